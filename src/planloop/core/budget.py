@@ -1,0 +1,119 @@
+"""Limits on a run, and the running count against them."""
+
+import time
+from dataclasses import dataclass, fields
+from typing import TypeVar
+
+from planloop.core.status import Status, Stop
+
+N = TypeVar("N", int, float)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """Limits on one run, its sub-agents included. `None` lifts a limit.
+
+    Args:
+        llm_calls: Calls to the model.
+        tool_calls: Calls to tools.
+        tokens: Input and output tokens together.
+        usd: Dollars. The model needs a price.
+        seconds: Active time.
+        plan_tokens: Output tokens of one planning call. Here `None` means the model's default.
+    """
+
+    llm_calls: int | None = 30
+    tool_calls: int | None = 100
+    tokens: int | None = None
+    usd: float | None = None
+    seconds: float | None = None
+    plan_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            limit = getattr(self, field.name)
+            whole = field.name not in ("usd", "seconds")
+            least = 1 if field.name == "plan_tokens" else 0
+            if limit is None:
+                continue
+            if isinstance(limit, bool) or not isinstance(limit, int if whole else int | float):
+                kind = "a whole number" if whole else "a number"
+                raise TypeError(f"The budget's {field.name} is {kind} or None, not {limit!r}.")
+            if not least <= limit < float("inf"):
+                raise ValueError(f"The budget's {field.name} is {least} or more, not {limit!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """What a run used. A figure that the provider left out of any reply is `None`."""
+
+    llm_calls: int = 0
+    tool_calls: int = 0
+    input_tokens: int | None = 0
+    cached_tokens: int | None = 0
+    output_tokens: int | None = 0
+    usd: float | None = 0.0
+    seconds: float = 0.0
+
+
+def add_known(total: N | None, more: N | None) -> N | None:
+    """A sum with an unknown part is unknown: the known parts alone would understate it."""
+    return None if total is None or more is None else total + more
+
+
+class OverBudget(Stop):
+    def __init__(self, meter: "Meter", limit: str) -> None:
+        super().__init__(Status.BUDGET, f"The run reached its limit of {limit}.")
+        self.meter = meter
+
+
+class Meter:
+    """Counts spending against a budget. A sub-agent's meter also charges its parent's."""
+
+    def __init__(self, budget: Budget, parent: "Meter | None" = None) -> None:
+        self.budget = budget
+        self._chain: tuple[Meter, ...] = (*(parent._chain if parent else ()), self)
+        self._started = time.monotonic()
+        self._llm_calls = self._tool_calls = self._tokens = 0
+        self._usd = 0.0
+
+    @property
+    def limits_dollars(self) -> bool:
+        return any(meter.budget.usd is not None for meter in self._chain)
+
+    def out_of_time(self) -> OverBudget:
+        return OverBudget(self, f"{self.budget.seconds:g} seconds")
+
+    def start_model_call(self, least_tokens: int, least_usd: float) -> None:
+        """Count a model call, or refuse it if even its least cost would pass a limit."""
+        for meter in self._chain:
+            meter._check_time()
+            budget = meter.budget
+            if budget.llm_calls is not None and meter._llm_calls >= budget.llm_calls:
+                raise OverBudget(meter, f"{budget.llm_calls:,} model calls")
+            if budget.tokens is not None and meter._tokens + least_tokens >= budget.tokens:
+                raise OverBudget(meter, f"{budget.tokens:,} tokens")
+            if budget.usd is not None and meter._usd + least_usd > budget.usd:
+                raise OverBudget(meter, f"${budget.usd:g}")
+        for meter in self._chain:
+            meter._llm_calls += 1
+
+    def charge(self, tokens: int, usd: float) -> None:
+        for meter in self._chain:
+            meter._tokens += tokens
+            meter._usd += usd
+
+    def start_tool_call(self) -> None:
+        for meter in self._chain:
+            meter._check_time()
+            limit = meter.budget.tool_calls
+            if limit is not None and meter._tool_calls >= limit:
+                raise OverBudget(meter, f"{limit:,} tool calls")
+        for meter in self._chain:
+            meter._tool_calls += 1
+
+    def _check_time(self) -> None:
+        # The run's timer cannot fire while an async tool blocks the loop.
+        limit = self.budget.seconds
+        if limit is not None and time.monotonic() - self._started >= limit:
+            raise self.out_of_time()

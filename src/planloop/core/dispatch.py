@@ -1,0 +1,90 @@
+"""Checks and runs one tool call. Whatever goes wrong becomes a result that says what to correct."""
+
+import asyncio
+import difflib
+import inspect
+from collections.abc import AsyncIterator, Collection, Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from planloop.core.results import ToolResult, failure, settle
+from planloop.core.schemas import explain, problems_of
+from planloop.core.status import describe
+from planloop.core.threads import being_cancelled, in_thread
+from planloop.core.tools import Tool
+from planloop.core.values import Json, as_text, shorten
+
+_MAX_ERROR_CHARACTERS = 2000
+
+
+class Refusal(Exception):
+    """A call that must not run. The text is for the model."""
+
+
+def no_such_tool(name: str, known: Collection[str]) -> str:
+    text = f"There is no tool {shorten(name, 80)!r}."
+    if close := difflib.get_close_matches(name[:80], known, n=1):
+        text += f" Did you mean {close[0]}?"
+    return f"{text} The tools are: {', '.join(known)}." if known else f"{text} There are no tools."
+
+
+def bad_arguments(tool: Tool, problem: str) -> str:
+    return f"Bad arguments for {tool.signature}: {problem}."
+
+
+def bind(tool: Tool, args: Json) -> dict[str, Any]:
+    """The keywords to call the tool with. Raises Refusal."""
+    if not isinstance(args, dict):
+        problem = f"they must be one JSON object (got {shorten(as_text(args), 80)})"
+        raise Refusal(bad_arguments(tool, problem))
+    try:
+        return tool.bind(args)
+    except ValidationError as error:
+        raise Refusal(bad_arguments(tool, explain(problems_of(error)))) from None
+    except Exception as error:  # raised by a validator of the user's own
+        raise Refusal(bad_arguments(tool, describe(error))) from None
+
+
+async def invoke(tool: Tool, keywords: dict[str, Any]) -> ToolResult:
+    """Run a tool. Only a stop or a cancellation of the run gets out."""
+    timer = asyncio.timeout(tool.timeout)
+    try:
+        async with timer:
+            returned = await _call(tool, keywords)
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if isinstance(error, asyncio.CancelledError) and being_cancelled():
+            raise
+        if timer.expired():
+            return _timed_out(tool)
+        return failure(shorten(describe(error), _MAX_ERROR_CHARACTERS))
+    try:
+        return settle(returned, read_only=tool.read_only)
+    except Exception as error:
+        problem = f"its result could not be kept ({shorten(describe(error), 200)})"
+        if tool.read_only:
+            return failure(f"{tool.name} ran, but {problem}.")
+        # The write happened: calling it a failure would invite a second one.
+        return ToolResult(text=f"Done, but {problem}.")
+
+
+async def _call(tool: Tool, keywords: dict[str, Any]) -> object:
+    if tool.is_async:
+        returned = tool.function(**keywords)
+    else:
+        returned = await in_thread(tool.function, **keywords)
+    if inspect.isawaitable(returned):
+        returned = await returned
+    # A generator's body has not run yet, and must do so inside the time limit.
+    if isinstance(returned, AsyncIterator):
+        return [item async for item in returned]
+    if isinstance(returned, Iterator):
+        return await in_thread(list, returned)
+    return returned
+
+
+def _timed_out(tool: Tool) -> ToolResult:
+    text = f"{tool.name} timed out after {tool.timeout:g} seconds."
+    if tool.read_only:
+        return failure(f"{text} Ask for less, or use another tool.", timed_out=True)
+    return failure(f"{text} It may still have taken effect: check, do not repeat.", timed_out=True)

@@ -1,0 +1,278 @@
+"""The events that a trace is made of. docs/traces.md describes their stored form."""
+
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, ClassVar
+
+from pydantic import TypeAdapter
+
+from planloop.core.results import Outcome
+from planloop.core.values import Json, JsonObject
+
+FORMAT_VERSION = 1
+
+_COMMON = ("seq", "path", "type", "time")
+_KINDS: dict[str, type["Event"]] = {}
+
+
+@dataclass(kw_only=True)
+class Event:
+    """One thing that happened in a run.
+
+    Attributes:
+        seq: Its place in the trace, from 0.
+        path: The address of the call that it belongs to, whatever order calls finished in.
+        type: Its kind, such as `tool_call`.
+        time: When it happened, in seconds since 1970.
+    """
+
+    kind: ClassVar[str] = ""
+
+    seq: int = 0
+    path: str = ""
+    type: str = ""
+    time: float = 0.0
+
+    def __init_subclass__(cls) -> None:
+        if cls.kind:
+            _KINDS[cls.kind] = cls
+
+    @property
+    def data(self) -> JsonObject:
+        """The fields that its type adds."""
+        return {name: getattr(self, name) for name in _own_fields(self.__class__)}
+
+    @property
+    def record(self) -> JsonObject:
+        return {name: getattr(self, name) for name in _COMMON} | self.data
+
+
+@dataclass(kw_only=True)
+class UnknownEvent(Event):
+    """An event of a type that a later release added."""
+
+    rest: JsonObject
+
+    @property
+    def data(self) -> JsonObject:
+        return self.rest
+
+
+@dataclass(kw_only=True)
+class RunStarted(Event):
+    """The manifest: always the first line."""
+
+    kind = "run_start"
+    format: int = FORMAT_VERSION
+    id: str
+    planloop: str
+    task: str
+    model: str
+    params: JsonObject
+    price: JsonObject | None
+    strategy: str
+    protocol: str
+    instructions: str
+    budget: JsonObject
+    reading_window: int
+    output: JsonObject | None
+    #: The turns that this run follows up: each has `id`, `task`, `answer` and `steps`.
+    earlier: list[JsonObject]
+    #: The options of the command that started it, if one did.
+    command: JsonObject | None = None
+
+
+@dataclass(kw_only=True)
+class Opened(Event):
+    """The tools and the opening observations that an agent starts with."""
+
+    kind = "opened"
+    tools: list[JsonObject]
+    #: A message id.
+    observation: str | None = None
+
+
+@dataclass(kw_only=True)
+class MessageStored(Event):
+    kind = "message"
+    id: str
+    message: JsonObject
+
+
+@dataclass(kw_only=True)
+class BlobStored(Event):
+    """An image, a schema or a list of tools, kept once."""
+
+    kind = "blob"
+    id: str
+    media_type: str
+    content: Json
+
+
+@dataclass(kw_only=True)
+class ModelRequested(Event):
+    """A prompt: the first `keep` messages of the request at `extends`, then `messages`."""
+
+    kind = "model_request"
+    hash: str
+    purpose: str
+    model: str
+    extends: int | None
+    keep: int
+    messages: list[str]
+    tools: str | None = None
+    schema: str | None = None
+    max_tokens: int | None = None
+    stop: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class ModelReplied(Event):
+    """A reply. It is stored here, and later prompts refer to it by `id`."""
+
+    kind = "model_reply"
+    id: str
+    message: JsonObject
+    input_tokens: int | None
+    cached_tokens: int | None
+    output_tokens: int | None
+    usd: float | None
+    seconds: float
+
+
+@dataclass(kw_only=True)
+class ModelFailed(Event):
+    kind = "model_error"
+    error: str
+
+
+@dataclass(kw_only=True)
+class ToolCalled(Event):
+    kind = "tool_call"
+    hash: str
+    tool: str
+    args: Json
+    read_only: bool
+    #: False for a call that was refused before it ran, and for built-in steps.
+    counted: bool
+    step: str | None = None
+
+
+@dataclass(kw_only=True)
+class ToolReturned(Event):
+    kind = "tool_result"
+    tool: str
+    outcome: Outcome
+    value: Json
+    #: None when the model reads the value itself.
+    text: str | None
+    images: list[str]
+    facts: JsonObject
+    seconds: float
+
+
+@dataclass(kw_only=True)
+class Planned(Event):
+    kind = "plan"
+    number: int
+    steps: list[JsonObject]
+
+
+@dataclass(kw_only=True)
+class StepPassedOver(Event):
+    """A plan step that made no call: it is `reused`, `skipped` or `failed`."""
+
+    kind = "step"
+    step: str
+    state: str
+    reason: str
+
+
+@dataclass(kw_only=True)
+class Expected(Event):
+    kind = "expect"
+    step: str
+    condition: str
+    held: bool
+
+
+@dataclass(kw_only=True)
+class RepairStarted(Event):
+    kind = "repair_start"
+    step: str
+    problem: str
+
+
+@dataclass(kw_only=True)
+class RepairEnded(Event):
+    kind = "repair_end"
+    step: str
+    repaired: bool
+    value: Json = None
+
+
+@dataclass(kw_only=True)
+class ReplyRejected(Event):
+    """A reply that could not be read, and what the model was told."""
+
+    kind = "rejected"
+    reason: str
+
+
+@dataclass(kw_only=True)
+class Nudged(Event):
+    kind = "nudge"
+    repeats: int
+    text: str
+
+
+@dataclass(kw_only=True)
+class Stopped(Event):
+    """The point at which a limit ended the run, or a sub-agent's part of it."""
+
+    kind = "stop"
+    status: str
+    reason: str
+
+
+@dataclass(kw_only=True)
+class Warned(Event):
+    kind = "warning"
+    text: str
+
+
+@dataclass(kw_only=True)
+class RunEnded(Event):
+    """The ending. A later one supersedes an earlier one."""
+
+    kind = "run_end"
+    status: str
+    reason: str | None
+    answer: Json
+    verdict: str
+    verdict_reason: str | None = None
+    usage: JsonObject
+
+    def __post_init__(self) -> None:
+        #: On a live event, the finished Run. It is how a stream's reader gets it.
+        self.run: Any = None
+
+
+@cache
+def _own_fields(kind: type[Event]) -> tuple[str, ...]:
+    return tuple(f.name for f in fields(kind) if f.name not in _COMMON)
+
+
+@cache
+def _reader(kind: type[Event]) -> TypeAdapter[Event]:
+    return TypeAdapter(kind)
+
+
+def read_event(record: JsonObject) -> Event:
+    """Build an event from its stored form, passing over unknown fields. Raises ValueError."""
+    if not isinstance(record, dict) or any(name not in record for name in _COMMON):
+        raise ValueError("it is not an event")
+    if kind := _KINDS.get(str(record["type"])):
+        return _reader(kind).validate_python(record)
+    rest = {name: value for name, value in record.items() if name not in _COMMON}
+    return _reader(UnknownEvent).validate_python(record | {"rest": rest})

@@ -1,0 +1,80 @@
+"""The line between the context and a model: a request goes in and a reply comes out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from planloop.core.messages import Message
+from planloop.core.tools import Tool
+from planloop.core.values import JsonObject
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    messages: Sequence[Message]
+    #: Tools to offer through the provider's own tool calling.
+    tools: Sequence[Tool] = ()
+    #: A JSON Schema that the reply must follow.
+    schema: JsonObject | None = None
+    max_tokens: int | None = None
+    #: Text at which the reply may be ended. Only a saving: a model is free to ignore it.
+    stop: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+    def of(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
+        fresh = max(input_tokens - cached_tokens, 0)
+        total = fresh * self.input + cached_tokens * self.cached + output_tokens * self.output
+        return total / 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What suits a model. Strategies read these, and never a model's name."""
+
+    #: The ReAct protocol to use when the user names none.
+    protocol: str
+    #: It needs short prompts, worked examples and schema-constrained plans.
+    small: bool = False
+    #: It is normally driven by native tool calls, so another protocol marks it as small.
+    served: bool = False
+    #: The output cap of a planning call. A hosted model's reasoning counts against it too.
+    plan_tokens: int = 8192
+
+
+class ModelError(Exception):
+    """The model gave no usable reply, and asking again would not help."""
+
+
+Complete: TypeAlias = Callable[[Request], Awaitable[Reply]]
+Warn: TypeAlias = Callable[[str], None]
+
+
+class Backend(ABC):
+    """One way of reaching a model. It is shared by runs, and each run opens a connection."""
+
+    #: How the trace names the model. It holds no secret.
+    name: str
+    traits: Traits
+    price: Price | None = None
+
+    @abstractmethod
+    def connect(self, warn: Warn) -> AbstractAsyncContextManager[Complete]:
+        """Get ready for one run's requests. Raises ModelError if that cannot be done."""

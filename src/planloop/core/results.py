@@ -1,0 +1,79 @@
+"""What a tool call gives back."""
+
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Literal
+
+from planloop.core.messages import MAX_IMAGE_BYTES, image_type
+from planloop.core.values import Json, JsonObject, as_text, is_blank, to_json
+
+Outcome = Literal["ok", "empty", "error"]
+
+MAX_RESULT_CHARACTERS = 20_000_000
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """The result of a call. Return one from a tool to say more than a bare value can.
+
+    Args:
+        value: What later plan steps get. It is turned into JSON.
+        text: What the model reads, if that should differ from the value.
+        images: PNG, JPEG, GIF or WebP files for the model.
+        outcome: `error` reports a failure without raising; `empty`, a read that found nothing.
+        facts: Notes for readers of the trace. The model never sees them.
+    """
+
+    value: Json = None
+    _: KW_ONLY
+    text: str = ""
+    images: tuple[bytes, ...] = ()
+    outcome: Outcome = "ok"
+    facts: JsonObject = field(default_factory=dict)
+
+
+def failure(text: str, **facts: Json) -> ToolResult:
+    return ToolResult(text=text, outcome="error", facts=facts)
+
+
+def default_text(value: Json, outcome: Outcome) -> str:
+    """What the model reads when a tool gave only a value."""
+    if outcome == "empty":
+        return "Nothing was found."
+    if outcome == "ok" and (value is None or value == ""):
+        return "Done."
+    return as_text(value)
+
+
+def settle(returned: object, *, read_only: bool) -> ToolResult:
+    """Turn whatever a tool returned into a result with a JSON value, an outcome and text."""
+    if isinstance(returned, bytes) and image_type(returned):
+        returned = ToolResult(images=(returned,))
+    result = returned if isinstance(returned, ToolResult) else ToolResult(returned)
+    images = tuple(result.images)
+    if not all(isinstance(i, bytes) and image_type(i) for i in images):
+        raise ValueError("images must be the bytes of PNG, JPEG, GIF or WebP files")
+    if any(len(image) > MAX_IMAGE_BYTES for image in images):
+        raise ValueError(f"an image is over the limit of {MAX_IMAGE_BYTES:,} bytes")
+    if result.outcome not in ("ok", "empty", "error"):
+        raise ValueError(f"an outcome is ok, empty or error, not {result.outcome!r}")
+
+    value, text = to_json(result.value), as_text(to_json(result.text or ""))
+    outcome = result.outcome
+    if outcome == "ok" and value is None and text:
+        value = text
+    if outcome != "error":
+        nothing = outcome == "empty" or (is_blank(value) and not images)
+        outcome = "empty" if read_only and nothing else "ok"
+    if images and value is None:
+        text = text or "The result is an image."
+    text = text or default_text(value, outcome)
+    if len(text) > MAX_RESULT_CHARACTERS:
+        raise ValueError(f"it is over the limit of {MAX_RESULT_CHARACTERS:,} characters")
+    return replace(
+        result,
+        value=None if outcome == "error" else value,
+        text=text,
+        images=images,
+        outcome=outcome,
+        facts=to_json(result.facts) if result.facts else {},
+    )

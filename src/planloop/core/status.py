@@ -1,0 +1,42 @@
+"""How a run ended, and whether it worked: two separate facts."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    FINISHED = "finished"
+    INFEASIBLE = "infeasible"
+    BUDGET = "budget"
+    STUCK = "stuck"
+    PAUSED = "paused"
+    CANCELLED = "cancelled"
+    ERROR = "error"
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    ERRORED = "errored"
+    UNCHECKED = "unchecked"
+
+
+class Stop(BaseException):
+    """Ends a run without an answer.
+
+    Like a cancellation it is not an `Exception`, so that the `except Exception` of a tool or a
+    custom strategy cannot swallow a spent budget.
+    """
+
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.reason = reason
+
+
+def describe(error: BaseException) -> str:
+    """An exception as one line that names its kind."""
+    try:
+        text = str(error).strip()
+    except Exception:  # a broken __str__ must not hide the fault it describes
+        text = ""
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__

@@ -1,0 +1,290 @@
+"""Tools: plain functions, described by their type hints and docstrings."""
+
+import functools
+import inspect
+import re
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ParamSpec, TypeVar, overload
+
+import docstring_parser
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
+from pydantic.fields import FieldInfo
+
+from planloop.core.results import ToolResult
+from planloop.core.schemas import show_fields, show_type, tidy
+from planloop.core.values import JsonObject, encode
+
+DEFAULT_TIMEOUT = 120.0
+
+# The widest form that OpenAI, Anthropic and Gemini all accept.
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+_OPTIONS = "__planloop_tool__"
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Injected:
+    """Base of the types that dispatch passes to a tool, and that its schema hides."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    """A tool as strategies and models see it."""
+
+    name: str
+    description: str
+    parameters: JsonObject
+    read_only: bool
+    returns: JsonObject | None = None
+    timeout: float | None = DEFAULT_TIMEOUT
+    #: Part of the runtime, not of the user's world: its calls are not counted.
+    built_in: bool = False
+    #: Validates JSON arguments and gives the keywords for `function`; raises ValidationError.
+    validate: Callable[[JsonObject], dict[str, Any]] = field(repr=False)
+    function: Callable[..., Any] = field(repr=False)
+    is_async: bool = field(repr=False)
+    context_parameter: str | None = field(default=None, repr=False)
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({show_fields(self.parameters)})"
+
+    @functools.cached_property
+    def listing(self) -> str:
+        """Its entry in a prompt's list of tools."""
+        returns = f" -> {show_type(self.returns)}" if self.returns else ""
+        notes = [" ".join(self.description.split())] + [
+            f"{name}: {' '.join(schema['description'].split())}"
+            for name, schema in self.parameters.get("properties", {}).items()
+            if isinstance(schema, dict) and schema.get("description")
+        ]
+        return f"- {self.signature}{returns}: {' '.join(notes).strip()}".removesuffix(": ")
+
+    @functools.cached_property
+    def record(self) -> JsonObject:
+        return {
+            "name": self.name,
+            "description": self.description,
+            "parameters": self.parameters,
+            "read_only": self.read_only,
+        }
+
+    def takes_text(self, parameter: str) -> bool:
+        """Whether the parameter takes a string and no number."""
+        schema = self.parameters.get("properties", {}).get(parameter)
+        if not isinstance(schema, dict):
+            return False
+        kinds = [option.get("type") for option in schema.get("anyOf", [schema])]
+        return "string" in kinds and "integer" not in kinds and "number" not in kinds
+
+    def bind(self, args: JsonObject) -> dict[str, Any]:
+        """Validate arguments. A whole number may stand for text, since that loses nothing."""
+        return self.validate(
+            {k: str(v) if type(v) is int and self.takes_text(k) else v for k, v in args.items()}
+        )
+
+
+@dataclass(frozen=True)
+class _Options:
+    name: str | None = None
+    description: str | None = None
+    read_only: bool = False
+    timeout: float | None = None
+
+
+@overload
+def tool(
+    function: Callable[P, R],
+    /,
+    *,
+    read_only: bool = False,
+    name: str | None = None,
+    description: str | None = None,
+    timeout: float | None = None,
+) -> Callable[P, R]: ...
+
+
+@overload
+def tool(
+    *,
+    read_only: bool = False,
+    name: str | None = None,
+    description: str | None = None,
+    timeout: float | None = None,
+) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+
+
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    read_only: bool = False,
+    name: str | None = None,
+    description: str | None = None,
+    timeout: float | None = None,
+) -> Callable[..., Any]:
+    """Set a tool's options. The function can still be called as before.
+
+    Args:
+        read_only: It changes nothing, so it may run beside other reads, and run again.
+        name: The name that the model uses; by default the function's.
+        description: What the model is told about it; by default the docstring.
+        timeout: Seconds to wait for it. The default is 120, or no limit if it takes the Context.
+    """
+    if timeout is not None and not timeout > 0:
+        raise ValueError(f"A tool's timeout must be more than 0 seconds, not {timeout!r}.")
+
+    def mark(target: Callable[..., Any]) -> Callable[..., Any]:
+        # A wrapper, so that one function can be made into two tools with different options.
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            return target(*args, **kwargs)
+
+        async def awaiting(*args: Any, **kwargs: Any) -> Any:
+            return await target(*args, **kwargs)
+
+        wrapper = functools.wraps(target)(awaiting if is_async(target) else plain)
+        setattr(wrapper, _OPTIONS, _Options(name, description, read_only, timeout))
+        return wrapper
+
+    return mark if function is None else mark(function)
+
+
+def is_marked(candidate: object) -> bool:
+    """Whether `@tool` was applied to it."""
+    return inspect.isroutine(candidate) and hasattr(candidate, _OPTIONS)
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    )
+
+
+def check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError(
+            f"{name!r} cannot be a tool's name: use up to 64 ASCII letters, digits, _ or -, "
+            "starting with a letter. Set one with tool(function, name=...)."
+        )
+    return name
+
+
+def make_tool(function: Callable[..., Any] | Tool) -> Tool:
+    """Describe a function as a tool. Raises TypeError or ValueError if it cannot be one."""
+    if isinstance(function, Tool):
+        return function
+    if not callable(function) or isinstance(function, type):
+        raise TypeError(f"A tool is a function or an instance of a toolset, not {function!r}.")
+    source = _definition(function)
+    options = getattr(function, _OPTIONS, None) or getattr(
+        getattr(function, "func", None), _OPTIONS, _Options()
+    )
+    own_name = type(source.__self__).__name__ if source.__name__ == "__call__" else source.__name__
+    name = check_name(options.name or own_name)
+    try:
+        hints = typing.get_type_hints(source, include_extras=True)
+    except NameError as error:
+        raise TypeError(f"A type hint of the tool {name} cannot be resolved: {error}.") from None
+
+    docstring = docstring_parser.parse(inspect.getdoc(source) or "")
+    parameters = _parameters(function)
+    injected = next((p.name for p in parameters if _is_injected(hints.get(p.name))), None)
+    if injected and not is_async(function):
+        raise TypeError(f"The tool {name} takes the Context, so it must be an async function.")
+    notes = {p.arg_name: p.description for p in docstring.params if p.description}
+    try:
+        arguments = _arguments_model([p for p in parameters if p.name != injected], hints, notes)
+        schema = tidy(arguments.model_json_schema())
+    except PydanticUserError as error:
+        cause = error.message.split(". ")[0]
+        raise TypeError(f"The tool {name} has a parameter with no JSON form: {cause}.") from None
+
+    def validate(args: JsonObject) -> dict[str, Any]:
+        # JSON mode, so that strict models accept dates and tuples in their JSON form.
+        valid = arguments.model_validate_json(encode(args))
+        named = {str(f.alias): getattr(valid, key) for key, f in arguments.model_fields.items()}
+        return named | (valid.model_extra or {})
+
+    summary = "\n\n".join(filter(None, [docstring.short_description, docstring.long_description]))
+    if docstring.returns and docstring.returns.description:
+        summary += f"\nReturns: {docstring.returns.description}"
+    return Tool(
+        name=name,
+        description=(options.description or summary).strip(),
+        parameters=schema,
+        returns=_return_schema(hints.get("return")),
+        read_only=options.read_only,
+        timeout=options.timeout or (None if injected else DEFAULT_TIMEOUT),
+        validate=validate,
+        function=_by_keyword(function, parameters),
+        is_async=is_async(function),
+        context_parameter=injected,
+    )
+
+
+def _definition(function: Callable[..., Any]) -> Any:
+    """The function that holds the name, hints and docstring, under any wrappers."""
+    inner = inspect.unwrap(function)
+    if isinstance(inner, functools.partial):
+        return _definition(inner.func)
+    return inner if hasattr(inner, "__name__") else inner.__call__
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    # What a partial has fixed is the user's choice: the model may not see or override it.
+    inner = inspect.unwrap(function)
+    fixed = inner.keywords if isinstance(inner, functools.partial) else {}
+    return [
+        parameter
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.name not in fixed and parameter.kind is not parameter.VAR_POSITIONAL
+    ]
+
+
+def _is_injected(hint: object) -> bool:
+    return any(
+        inspect.isclass(option) and Injected in option.__mro__
+        for option in (hint, *typing.get_args(hint))
+    )
+
+
+def _arguments_model(
+    parameters: list[inspect.Parameter], hints: dict[str, Any], notes: dict[str, str]
+) -> type[BaseModel]:
+    fields: dict[str, Any] = {}
+    for index, parameter in enumerate(parameters):
+        if parameter.kind is parameter.VAR_KEYWORD:
+            continue
+        hint, default = hints.get(parameter.name, Any), parameter.default
+        if isinstance(default, FieldInfo):
+            hint, default = Annotated[hint, default], parameter.empty
+        if parameter.name in notes:
+            hint = Annotated[hint, Field(description=notes[parameter.name])]
+        # Aliases, since a parameter may have a name that pydantic reserves (`schema`, `_id`).
+        hint = Annotated[hint, Field(alias=parameter.name)]
+        fields[f"argument_{index}"] = hint if default is parameter.empty else (hint, default)
+    open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    config = ConfigDict(extra="allow" if open_ended else "forbid")
+    return create_model("Arguments", __config__=config, **fields)
+
+
+def _by_keyword(
+    function: Callable[..., Any], parameters: list[inspect.Parameter]
+) -> Callable[..., Any]:
+    positional = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
+    if not positional:
+        return function
+    return lambda **kwargs: function(*[kwargs.pop(name) for name in positional], **kwargs)
+
+
+def _return_schema(hint: Any) -> JsonObject | None:
+    """The shape of the result, which a planner needs in order to take a part of it."""
+    if hint in (None, type(None), ToolResult, bytes):
+        return None
+    try:
+        return tidy(TypeAdapter(hint).json_schema(mode="serialization"))
+    except PydanticUserError:
+        return None

@@ -1,0 +1,92 @@
+"""Toolsets: environments that bring their own tools, opening observation and lifetime."""
+
+import asyncio
+import concurrent.futures
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self
+
+from planloop.core.threads import run_sync
+from planloop.core.tools import Tool, check_name
+
+
+class Environment(Protocol):
+    """One run's instance of a toolset. A check reaches it through `run.environment(toolset)`.
+
+    Beside `tools` it may have `observation` (text or a ToolResult, shown to the model before its
+    first step) and `warnings` (a list of sentences for the user, to which it may add as it works).
+    """
+
+    @property
+    def tools(self) -> Sequence[Callable[..., Any] | Tool]: ...
+
+
+class Toolset(ABC):
+    """Holds what runs share, and opens a separate instance for each run.
+
+    The agent starts and stops it around a run, unless the caller holds it open with `with` or
+    `async with`, or another run is using it.
+
+    Args:
+        prefix: Put before the name of each of its tools.
+    """
+
+    #: The names of its tools, if they are known before it opens. A clash is then found early.
+    tool_names: ClassVar[tuple[str, ...]] = ()
+
+    # Defaults on the class, so that a subclass works without calling `super().__init__()`.
+    prefix = ""
+    _holders = 0
+    _last_in_line: "concurrent.futures.Future[None] | None" = None
+    _line_lock: ClassVar[threading.Lock] = threading.Lock()
+
+    def __init__(self, *, prefix: str = "") -> None:
+        self.prefix = check_name(prefix) if prefix else ""
+
+    @abstractmethod
+    def open(self, folder: Path) -> AbstractAsyncContextManager[Environment]:
+        """Open an instance for one run. `folder` is for its files: create it if you need it."""
+
+    async def start(self) -> None:  # noqa: B027 - most toolsets share nothing
+        """Set up what runs share."""
+
+    async def stop(self) -> None:  # noqa: B027
+        """Release what `start` set up."""
+
+    async def __aenter__(self) -> Self:
+        async with self._alone():
+            if not self._holders:
+                await self.start()
+            self._holders += 1
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        async with self._alone():
+            self._holders -= 1
+            if not self._holders:
+                await self.stop()
+
+    def __enter__(self) -> Self:
+        return run_sync(self.__aenter__())
+
+    def __exit__(self, *exception: object) -> None:
+        run_sync(self.__aexit__())
+
+    @asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
+        """A lock that, unlike asyncio's, works between runs on different event loops."""
+        mine: concurrent.futures.Future[None] = concurrent.futures.Future()
+        with self._line_lock:
+            ahead, self._last_in_line = self._last_in_line, mine
+        try:
+            if ahead and not ahead.done():
+                await asyncio.shield(asyncio.wrap_future(ahead))
+            yield
+        finally:
+            if ahead:
+                ahead.add_done_callback(lambda _: mine.set_result(None))
+            else:
+                mine.set_result(None)

@@ -1,0 +1,77 @@
+"""Reading a trace: the prompts, calls and usage that its events add up to."""
+
+from collections.abc import Iterator, Sequence
+
+from planloop.core.budget import Usage, add_known
+from planloop.core.events import (
+    Event,
+    MessageStored,
+    ModelReplied,
+    ModelRequested,
+    ToolCalled,
+    ToolReturned,
+)
+from planloop.core.results import default_text
+from planloop.core.values import JsonObject
+
+
+def usage_of(events: Sequence[Event], seconds: float) -> Usage:
+    """Add up a trace. A model call counts once it has been answered."""
+    replies = [event for event in events if isinstance(event, ModelReplied)]
+    input_tokens: int | None = 0
+    cached_tokens: int | None = 0
+    output_tokens: int | None = 0
+    usd: float | None = 0.0
+    for reply in replies:
+        input_tokens = add_known(input_tokens, reply.input_tokens)
+        cached_tokens = add_known(cached_tokens, reply.cached_tokens)
+        output_tokens = add_known(output_tokens, reply.output_tokens)
+        usd = add_known(usd, reply.usd)
+    return Usage(
+        llm_calls=len(replies),
+        tool_calls=sum(isinstance(event, ToolCalled) and event.counted for event in events),
+        input_tokens=input_tokens,
+        cached_tokens=cached_tokens,
+        output_tokens=output_tokens,
+        usd=usd if usd is None else round(usd, 10),
+        seconds=round(seconds, 6),
+    )
+
+
+def text_of(result: ToolReturned) -> str:
+    return default_text(result.value, result.outcome) if result.text is None else result.text
+
+
+def finished_calls(events: Sequence[Event]) -> Iterator[tuple[ToolCalled, ToolReturned]]:
+    """Pair each tool call with its result, in the order in which they finished."""
+    started: dict[str, ToolCalled] = {}
+    for event in events:
+        if isinstance(event, ToolCalled):
+            started[event.path] = event
+        elif isinstance(event, ToolReturned) and event.path in started:
+            yield started.pop(event.path), event
+
+
+class Prompts:
+    """Rebuilds whole prompts from a trace's events, taken in order."""
+
+    def __init__(self) -> None:
+        self._messages: dict[str, JsonObject] = {}
+        self._requests: dict[int, ModelRequested] = {}
+
+    def take(self, event: Event) -> None:
+        if isinstance(event, MessageStored | ModelReplied):
+            self._messages[event.id] = event.message
+        elif isinstance(event, ModelRequested):
+            self._requests[event.seq] = event
+
+    def added_by(self, request: ModelRequested) -> list[JsonObject]:
+        return [self._messages[name] for name in request.messages]
+
+    def whole(self, request: ModelRequested) -> list[JsonObject]:
+        parts, wanted = [self.added_by(request)], request.keep
+        while request.extends is not None and wanted:
+            request = self._requests[request.extends]
+            parts.append(self.added_by(request)[: max(wanted - request.keep, 0)])
+            wanted = min(wanted, request.keep)
+        return [message for part in reversed(parts) for message in part]

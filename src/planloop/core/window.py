@@ -1,0 +1,59 @@
+"""Cuts long results for the model, and lets it read on."""
+
+import functools
+from dataclasses import replace
+
+from planloop.core.results import ToolResult, failure
+from planloop.core.tools import Tool, make_tool, tool
+from planloop.core.values import dump
+
+DEFAULT_READING_WINDOW = 6000
+
+
+class Window:
+    """Remembers the whole text of each result that it has cut."""
+
+    def __init__(self, size: int, taken: frozenset[str]) -> None:
+        self.size = size
+        self._whole: dict[str, str] = {}
+        name = "read_more"
+        while name in taken:
+            name += "_"
+        self.tool = replace(_template(), name=name, function=self._read_more)
+
+    @property
+    def has_cut(self) -> bool:
+        return bool(self._whole)
+
+    def cut(self, result: ToolResult, path: str) -> ToolResult:
+        if len(result.text) <= self.size:
+            return result
+        self._whole[f"r{path}"] = result.text
+        return replace(result, text=self._page(f"r{path}", 0))
+
+    async def _read_more(self, result: str, start: int) -> ToolResult:
+        if result not in self._whole:
+            known = ", ".join(self._whole) or "none"
+            return failure(f"No result {result!r} was cut. The ones that were: {known}.")
+        whole = self._whole[result]
+        if not 0 <= start < len(whole):
+            return failure(f"start must be from 0 to {len(whole) - 1}.")
+        return ToolResult(whole[start : start + self.size], text=self._page(result, start))
+
+    def _page(self, name: str, start: int) -> str:
+        whole, end = self._whole[name], start + self.size
+        if end >= len(whole):
+            return whole[start:]
+        return (
+            f"{whole[start:end]}\n[Cut at character {end} of {len(whole)}. To read on, call "
+            f"{self.tool.name} with {dump({'result': name, 'start': end})}.]"
+        )
+
+
+@functools.cache
+def _template() -> Tool:
+    @tool(read_only=True)
+    async def read_more(result: str, start: int) -> None:
+        """Read on in a result that says it was cut."""
+
+    return replace(make_tool(read_more), built_in=True)
