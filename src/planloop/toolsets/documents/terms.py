@@ -1,0 +1,116 @@
+"""Turns text into the words that the index holds, and a query into the terms to look for."""
+
+import itertools
+import re
+import unicodedata
+from typing import NamedTuple
+
+MAX_QUERY_CHARACTERS = 100_000
+
+_STOP_LIST = """a about after all also am an and any are as at be been before being both but by can
+could did do does doing done for from had has have he her here him his how i if in into is it its
+many me much my of on or our please s she should so some t tell than that the their them then there
+these they this those to us was we were what when where which while who whom whose why will with
+would you your"""
+_STOP_WORDS = frozenset(_STOP_LIST.split())
+
+# Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean: scripts that do not set every word apart.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+    "\U00020000-\U0003134f]+)"
+)
+# Accents, the vowel points of Hebrew and Arabic, and variation selectors. Other marks are letters.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652\ufe00-\ufe0f]")
+_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_NON_ASCII = re.compile(r"[^\x00-\x7f]+")
+_WORD = re.compile(r"[a-z0-9\x80-\U0010ffff]+(?:(?<=\b[a-z])(?:\+\+|#)(?!\w))?")
+_IDENTIFIER = re.compile(r"\w+(?:(?:[-./@]|::?)\w+)*")
+
+
+class Term(NamedTuple):
+    #: One word, or several that must stand together. They hold no character of the index's syntax.
+    phrase: str
+    weight: float
+
+
+class Query(NamedTuple):
+    #: A passage must have one of these.
+    terms: list[Term]
+    #: These only add to the score of a passage that has been found.
+    extras: list[Term]
+    #: Names such as `os.path.join`, as typed, each with its share of the query.
+    identifiers: dict[str, float]
+
+
+class _Folding(dict[int, str]):
+    """A table for `str.translate` that is filled in as characters are met."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        if category == "Pd" or character == "−":
+            folded = "-"
+        elif category == "Cf" and character != "\u200b":  # such as a soft hyphen
+            folded = ""
+        elif category[0] in "LNM":
+            bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", character).casefold())
+            folded = unicodedata.normalize("NFC", bare).translate(_PLAIN)
+        else:
+            folded = " "
+        self[code] = folded
+        return folded
+
+
+_FOLDING = _Folding()
+
+
+def fold(text: str) -> str:
+    """Remove what a searcher would not think of as a difference: case, accents and width."""
+    if not text.isascii():
+        # NFKC would glue "TM" to the name before it.
+        text = unicodedata.normalize("NFKC", text.replace("™", " "))
+        text = _NON_ASCII.sub(lambda run: run[0].translate(_FOLDING), text)
+    return text.lower()
+
+
+def words(text: str) -> list[str]:
+    """What the index holds for a text. SQLite then reduces English words to their stems."""
+    folded = fold(text)
+    if not folded.isascii():
+        folded = _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", folded)
+    return _WORD.findall(folded)
+
+
+def parse(query: str) -> Query:
+    folded = fold(query[:MAX_QUERY_CHARACTERS])
+    spaced = _UNSPACED.sub(" ", folded)
+    runs = _UNSPACED.findall(folded)
+    every = words(spaced)
+    telling = [word for word in every if word not in _STOP_WORDS]
+    if not telling and not runs:
+        telling = every
+
+    terms = dict.fromkeys(telling, 1.0)
+    # Words that stand together in the query count for more where they do in a passage.
+    extras = {f"{a} {b}": 0.3 for a, b in itertools.pairwise(every) if a in terms and b in terms}
+    if 1 < len(every) <= 8:
+        extras[" ".join(every)] = 0.3
+    # "IT policy" and "vitamin A": a capital can make a stop word a name.
+    for word in re.findall(r"(?<=\w )[A-HJ-Z]\b|\b[A-Z]{2,3}\b", query[:1000]):
+        if not query.isupper() and word not in ("AND", "OR"):
+            terms[word.lower()] = 1.0
+    for run in runs:
+        # With no dictionary to find words, each pair of characters stands for one.
+        terms |= {" ".join(pair): 1.0 for pair in itertools.pairwise(run)} or {run: 1.0}
+        extras |= dict.fromkeys(run, 0.3)
+
+    identifiers = {}
+    for name in _IDENTIFIER.findall(spaced):
+        if not name.isalnum() and (parts := words(name)[:12]):
+            identifiers[name] = min(len(parts) / (len(telling) + len(runs)), 1.0)
+            terms[" ".join(parts)] = 1.0
+    return Query(
+        [Term(*term) for term in terms.items()],
+        [Term(*extra) for extra in extras.items() if extra[0] not in terms],
+        dict(itertools.islice(identifiers.items(), 8)),
+    )
