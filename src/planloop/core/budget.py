@@ -81,6 +81,10 @@ class Meter:
     def limits_dollars(self) -> bool:
         return any(meter.budget.usd is not None for meter in self._chain)
 
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
     def out_of_time(self) -> OverBudget:
         return OverBudget(self, f"{self.budget.seconds:g} seconds")
 
@@ -115,5 +119,5 @@ class Meter:
     def _check_time(self) -> None:
         # The run's timer cannot fire while an async tool blocks the loop.
         limit = self.budget.seconds
-        if limit is not None and time.monotonic() - self._started >= limit:
+        if limit is not None and self.seconds >= limit:
             raise self.out_of_time()

@@ -5,6 +5,7 @@ import copy
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, TypeAlias, TypeVar
 
@@ -41,7 +42,10 @@ class Briefing:
     images: tuple[bytes, ...] = ()
     output: Output | None = None
     protocol: str
+    #: The model needs short prompts and worked examples.
     small: bool
+    #: Its plans and typed answers are held to a schema.
+    constrained: bool
     plan_tokens: int
 
 
@@ -62,6 +66,7 @@ class Session:
     model: Backend
     complete: Complete
     window: Window
+    folder: Path
     #: Writes that timed out, and so may or may not have happened.
     unsettled: set[str] = field(default_factory=set)
 
@@ -84,7 +89,7 @@ class Context(Injected):
         self._tools = dict(tools)
         self._home: Scope = parent._scope if parent else Scope(session.recorder)
         self._depth: int = parent._depth if parent else 0
-        self._vetoes: tuple[Veto, ...] = ()
+        self._vetoes: tuple[Veto, ...] = parent._vetoes if parent else ()
 
     @property
     def tools(self) -> Mapping[str, Tool]:
@@ -147,6 +152,11 @@ class Context(Injected):
         return results
 
     # What follows serves the built-in strategies, and is not public.
+
+    @property
+    def path(self) -> str:
+        """The address of the tool call that this context was made for."""
+        return self._home.prefix.rstrip("/")
 
     def opening(self, system: str, user: str, examples: Sequence[Message] = ()) -> list[Message]:
         """Start a conversation. What never changes comes first, so that prefix caches hit."""
@@ -321,4 +331,5 @@ class Context(Injected):
             raise Stop(Status.STUCK, reason)
         text = nudge(repeats)
         recorder.add(Nudged(repeats=repeats, text=text), path)
-        return replace(result, text=f"{result.text}\n[{text}]")
+        facts = result.facts | {"repeats": repeats}
+        return replace(result, text=f"{result.text}\n[{text}]", facts=facts)

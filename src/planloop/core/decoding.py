@@ -29,7 +29,7 @@ _SUPERSETS = {
 _CHARACTER_SETS = ("cp", "iso8859", "iso2022", "koi8", "mac-", "euc", "gb", "big5", "shift", "tis")
 
 # The codes of each character set's punctuation and everyday characters. Text read with the wrong
-# one of these is often valid, but is full of rare characters.
+# one of these is often valid, but is full of rare characters. In a tie, the first wins.
 _EVERYDAY = {
     "gb18030": ((0xA1A1, 0xA3FE), (0xB0A1, 0xD7F9)),
     "cp932": ((0x8140, 0x8396), (0x889F, 0x9872)),
@@ -43,7 +43,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 # What other alphabets look like in Windows-1252: a string of accents, or a symbol within a word.
-_NOT_WESTERN = re.compile(r"[À-ÿ]{4,}|(?<=[A-Za-z])[³¹¿¾¥£¯¼Ÿ](?=[a-zÀ-ÿ])")
+_NOT_WESTERN = re.compile(r"[À-ÿ]{4,}|(?<=[A-Za-z])[³¹¿¾¥£¯¼Ÿì](?=[a-zÀ-ÿ])|ø[íá]")
 
 
 class NotTextError(ValueError):
@@ -143,7 +143,9 @@ def _guess_east_asian(sample: bytes) -> str | None:
     if shares[best] < 0.7:
         return None
     # All of Korean's codes are everyday Chinese too, but no Chinese sentence keeps to them.
-    if shares["cp949"] == shares[best] and len(re.findall(rb"[\xb0-\xc8][\xa1-\xfe]", sample)) > 7:
+    pairs = len(re.findall(rb"[\xb0-\xc8][\xa1-\xfe]", sample))
+    spaced = re.search(rb"[\xa1-\xfe] [\xb0-\xc8]", sample)
+    if shares["cp949"] == shares[best] and pairs > (4 if spaced else 7):
         return "cp949"
     return best
 
@@ -155,7 +157,11 @@ def _everyday_share(sample: bytes, encoding: str) -> float:
     if not runs or sum(len(run) for run in runs if len(run) > 1) < len(characters) / 2:
         return 0
     everyday = _everyday(encoding)
-    return (sum(c in everyday for c in characters) - characters.count("\ufffd")) / len(characters)
+    count: float = sum(c in everyday for c in characters) - characters.count("\ufffd")
+    if encoding == "gb18030":  # it holds traditional characters too
+        traditional = _everyday("cp950")
+        count += 0.9 * sum(c in traditional and c not in everyday for c in characters)
+    return count / len(characters)
 
 
 @functools.cache

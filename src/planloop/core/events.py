@@ -40,7 +40,7 @@ class Event:
     @property
     def data(self) -> JsonObject:
         """The fields that its type adds."""
-        return {name: getattr(self, name) for name in _own_fields(self.__class__)}
+        return {name: getattr(self, name) for name in _own_fields(self.kind)}
 
     @property
     def record(self) -> JsonObject:
@@ -259,20 +259,20 @@ class RunEnded(Event):
 
 
 @cache
-def _own_fields(kind: type[Event]) -> tuple[str, ...]:
-    return tuple(f.name for f in fields(kind) if f.name not in _COMMON)
+def _own_fields(kind: str) -> tuple[str, ...]:
+    return tuple(f.name for f in fields(_KINDS.get(kind, Event)) if f.name not in _COMMON)
 
 
 @cache
-def _reader(kind: type[Event]) -> TypeAdapter[Event]:
-    return TypeAdapter(kind)
+def _reader(kind: str) -> TypeAdapter[Event]:
+    return TypeAdapter(_KINDS.get(kind, UnknownEvent))
 
 
 def read_event(record: JsonObject) -> Event:
     """Build an event from its stored form, passing over unknown fields. Raises ValueError."""
     if not isinstance(record, dict) or any(name not in record for name in _COMMON):
         raise ValueError("it is not an event")
-    if kind := _KINDS.get(str(record["type"])):
+    if (kind := str(record["type"])) in _KINDS:
         return _reader(kind).validate_python(record)
     rest = {name: value for name, value in record.items() if name not in _COMMON}
-    return _reader(UnknownEvent).validate_python(record | {"rest": rest})
+    return _reader("").validate_python(record | {"rest": rest})

@@ -176,12 +176,12 @@ class _Reader:
         if opener is None:
             return None
         closer, start = _QUOTES[opener], self.at + len(opener)
-        for mark in re.compile(rf"\\.|{closer}", re.DOTALL).finditer(self.text, start):
-            if mark[0] == closer:
-                self.at = mark.end()
-                return _unescape(self.text[start : mark.start()])
-        self.at = len(self.text)
-        self.fail("a closing quote")
+        marks = re.compile(rf"\\.|{closer}", re.DOTALL).finditer(self.text, start)
+        end = next((mark for mark in marks if mark[0] == closer), None)
+        self.at = end.end() if end else len(self.text)
+        if not end:
+            self.fail("a closing quote")
+        return _unescape(self.text[start : end.start()])
 
 
 def _unescape(body: str) -> str:

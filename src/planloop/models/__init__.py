@@ -1,0 +1,5 @@
+"""Models: the ways of getting a reply."""
+
+from planloop.models.spec import Model, ModelLike
+
+__all__ = ["Model", "ModelLike"]

@@ -1,0 +1,149 @@
+"""The one entry point."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from planloop.agent.delegation import delegate_to
+from planloop.agent.running import Job, perform
+from planloop.agent.setup import ToolLike, make_setup
+from planloop.core.budget import Budget
+from planloop.core.checks import Check
+from planloop.core.events import Event
+from planloop.core.output import Output
+from planloop.core.run import Run
+from planloop.core.store import Store
+from planloop.core.threads import run_sync
+from planloop.core.tools import check_name, tool
+from planloop.core.window import DEFAULT_READING_WINDOW
+from planloop.models import ModelLike
+from planloop.strategies import Strategy
+
+
+class Agent:
+    """A model, its tools and a strategy. It keeps no state, so it can serve many runs at once.
+
+    A mistake in these arguments raises here. Nothing that a model, a provider or a tool does
+    raises from a run: see `Run.status`.
+
+    Args:
+        model: A string such as `local` or `chat:NAME@BASE_URL`, a `Model`, or a function from a
+            list of messages to the reply's text.
+        tools: Functions and toolsets.
+        strategy: `auto`, `react`, `rewoo`, `plan-execute`, or an async function of `(ctx, task)`.
+        protocol: How ReAct steps are written: `native`, `text`, `json` or `xml`. By default, the
+            one that suits the model.
+        instructions: Added to the system prompt.
+        budget: Limits on each run.
+        store: A folder for traces. By default they are kept in memory only.
+        reading_window: How many characters of one result the model sees at a time.
+    """
+
+    def __init__(
+        self,
+        model: ModelLike,
+        *,
+        tools: Iterable[ToolLike] = (),
+        strategy: str | Strategy = "auto",
+        protocol: str | None = None,
+        instructions: str | None = None,
+        budget: Budget | None = None,
+        store: str | os.PathLike[str] | None = None,
+        reading_window: int = DEFAULT_READING_WINDOW,
+    ) -> None:
+        self._setup = make_setup(
+            model,
+            tools=tools,
+            strategy=strategy,
+            protocol=protocol,
+            instructions=instructions or "",
+            budget=Budget() if budget is None else budget,
+            reading_window=reading_window,
+        )
+        self._store = None if store is None else Store(Path(store))
+
+    def run(
+        self,
+        task: str,
+        *,
+        check: Check | None = None,
+        check_timeout: float = 0,
+        output: Any = None,
+        after: Run | None = None,
+    ) -> Run:
+        """Do a task, and wait for it. This also works inside a running event loop.
+
+        Args:
+            check: A function of the run that looks at what changed. It gives the verdict.
+            check_timeout: Seconds for which to keep trying a check that has not passed.
+            output: The answer's type: a pydantic model, or any type that pydantic can validate.
+            after: An earlier run that this one follows up.
+        """
+        job = _job(task, check, check_timeout, output, after)
+        return run_sync(perform(self._setup, self._store, job))
+
+    async def arun(
+        self,
+        task: str,
+        *,
+        check: Check | None = None,
+        check_timeout: float = 0,
+        output: Any = None,
+        after: Run | None = None,
+    ) -> Run:
+        """Like `run`, on the caller's event loop."""
+        job = _job(task, check, check_timeout, output, after)
+        return await perform(self._setup, self._store, job)
+
+    def stream(
+        self,
+        task: str,
+        *,
+        check: Check | None = None,
+        check_timeout: float = 0,
+        output: Any = None,
+        after: Run | None = None,
+    ) -> AsyncGenerator[Event, None]:
+        """Like `arun`, but yield each event as it happens. Closing the stream cancels the run.
+
+        The last event has the type `run_end`, and its `run` is the finished `Run`.
+        """
+        return self._stream(_job(task, check, check_timeout, output, after))
+
+    async def _stream(self, job: Job) -> AsyncGenerator[Event, None]:
+        queue: asyncio.Queue[Event | None] = asyncio.Queue()
+        running = asyncio.create_task(perform(self._setup, self._store, job, queue.put_nowait))
+        running.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while event := await queue.get():
+                yield event
+            await running
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+
+    def as_tool(
+        self,
+        *,
+        name: str = "agent",
+        description: str | None = None,
+        read_only: bool | None = None,
+    ) -> Callable[..., Awaitable[Any]]:
+        """This agent as a tool that takes a task. It joins its caller's trace and budget.
+
+        Args:
+            read_only: By default, true if it has no toolset and all of its tools are read-only.
+        """
+        setup = self._setup
+        if read_only is None:
+            read_only = not setup.toolsets and all(own.read_only for own in setup.tools)
+        return tool(
+            delegate_to(setup), name=check_name(name), description=description, read_only=read_only
+        )
+
+
+def _job(task: str, check: Check | None, timeout: float, output: Any, after: Run | None) -> Job:
+    typed = None if output in (None, str) else Output(output)
+    return Job(task=task, check=check, check_timeout=timeout, output=typed, after=after)

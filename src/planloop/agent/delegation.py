@@ -1,0 +1,37 @@
+"""An agent as another agent's tool."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import Any
+
+from planloop.agent.setup import Setup
+from planloop.agent.working import Work
+from planloop.core.budget import OverBudget
+from planloop.core.context import Context
+from planloop.core.results import failure
+from planloop.core.status import Status, Stop
+
+
+def delegate_to(setup: Setup) -> Callable[[Context, str], Awaitable[Any]]:
+    async def delegate(ctx: Context, task: str) -> Any:
+        """Hand a task to another agent, and get its answer.
+
+        Args:
+            task: The whole task: the agent sees nothing else.
+        """
+        session = ctx.session
+        folder = session.folder / f"agent-{ctx.path.replace('/', '-')}"
+        work = Work(setup=setup, task=task, recorder=session.recorder, folder=folder, parent=ctx)
+        try:
+            async with AsyncExitStack() as stack:
+                return await work.do(stack)
+        except Stop as stop:
+            if isinstance(stop, OverBudget):
+                its_own = stop.meter is work.meter
+            else:
+                its_own = stop.status not in (Status.PAUSED, Status.CANCELLED)
+            if not its_own:
+                raise
+            return failure(f"The agent ended as {stop.status}. {stop.reason}")
+
+    return delegate

@@ -1,0 +1,169 @@
+"""A whole run: from its manifest, through its work and its check, to its ending."""
+
+import asyncio
+import logging
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from planloop._version import VERSION
+from planloop.agent.setup import Setup, SetupError
+from planloop.agent.turns import turns_up_to
+from planloop.agent.working import Work
+from planloop.core.checks import Check, judge
+from planloop.core.events import Event, RunEnded, RunStarted
+from planloop.core.output import Output
+from planloop.core.recorder import Recorder
+from planloop.core.run import Run
+from planloop.core.scope import current_scope
+from planloop.core.status import Status, Stop, describe
+from planloop.core.store import Store, new_run_id
+from planloop.core.threads import being_cancelled
+from planloop.core.trace import usage_of
+from planloop.core.values import JsonObject, to_json
+
+logger = logging.getLogger("planloop")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What one run is asked to do."""
+
+    task: str
+    check: Check | None = None
+    check_timeout: float = 0
+    output: Output | None = None
+    after: Run | None = None
+    command: JsonObject | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.task, str):
+            raise TypeError(f"A task is text, not {type(self.task).__name__}.")
+        if not self.task.strip():
+            raise SetupError("The task is empty.")
+        if self.check is not None and not callable(self.check):
+            raise TypeError(f"check= takes a function of the run, not {self.check!r}.")
+        if self.after is not None and not isinstance(self.after, Run):
+            raise TypeError(f"after= takes an earlier Run, not {self.after!r}.")
+        if not 0 <= self.check_timeout < float("inf"):
+            raise SetupError(f"The check's timeout is 0 or more seconds, not {self.check_timeout}.")
+
+
+async def perform(
+    setup: Setup, store: Store | None, job: Job, listener: Callable[[Event], None] | None = None
+) -> Run:
+    """Do a job. Only a mistake in set-up, or a cancellation, is raised."""
+    run_id = new_run_id()
+    earlier = turns_up_to(job.after, setup.reading_window) if job.after else []
+    recorder = _recorder(store, run_id, listener)
+    scratch = Path(tempfile.gettempdir(), f"planloop-{secrets.token_hex(16)}")
+    work = Work(
+        setup=setup,
+        task=job.task,
+        recorder=recorder,
+        folder=store.folder / run_id if store else scratch,
+        output=job.output,
+        earlier=earlier,
+    )
+    recorder.add(_manifest(setup, job, run_id, earlier))
+    outer_scope = current_scope.set(None)
+    run: Run | None = None
+    try:
+        async with AsyncExitStack() as stack:
+            run = await _work_to_ending(work, stack, run_id)
+            if job.check:
+                await judge(run, job.check, job.check_timeout)
+    except SetupError as error:
+        run = _ended(work, run_id, Status.ERROR, str(error))
+        raise
+    except Exception as error:
+        if run is None:
+            raise
+        recorder.warn(f"A toolset did not close cleanly: {describe(error)}")
+    finally:
+        run = run or _ended(work, run_id, Status.CANCELLED, "The run was cancelled.")
+        _record_ending(recorder, run)
+        current_scope.reset(outer_scope)
+        if not store:
+            shutil.rmtree(scratch, ignore_errors=True)
+    return run
+
+
+def _recorder(
+    store: Store | None, run_id: str, listener: Callable[[Event], None] | None
+) -> Recorder:
+    if store is None:
+        return Recorder(None, listener)
+    try:
+        return Recorder(store.file_for(run_id), listener)
+    except OSError as error:
+        raise SetupError(f"Traces cannot be kept in {store.folder}: {error.strerror}.") from None
+
+
+async def _work_to_ending(work: Work, stack: AsyncExitStack, run_id: str) -> Run:
+    try:
+        answer = await work.do(stack)
+        to_json(answer)  # an answer that the trace cannot hold is the strategy's fault
+    except Stop as stop:
+        return _ended(work, run_id, stop.status, stop.reason)
+    except (Exception, asyncio.CancelledError) as error:
+        if isinstance(error, SetupError) or being_cancelled():
+            raise
+        logger.debug("The run %s failed.", run_id, exc_info=True)
+        opened = len(work.equipment.environments) == len(work.setup.toolsets)
+        culprit = "The strategy raised" if opened else "A toolset could not be opened:"
+        return _ended(work, run_id, Status.ERROR, f"{culprit} {describe(error)}")
+    return _ended(work, run_id, Status.FINISHED, None, answer)
+
+
+def _ended(work: Work, run_id: str, status: Status, reason: str | None, answer: Any = None) -> Run:
+    return Run(
+        id=run_id,
+        task=work.task,
+        answer=answer,
+        status=status,
+        reason=reason,
+        usage=usage_of(work.recorder.events, work.meter.seconds if work.meter else 0.0),
+        trace=work.recorder.events,
+        _environments=work.equipment.environments,
+    )
+
+
+def _record_ending(recorder: Recorder, run: Run) -> None:
+    ending = RunEnded(
+        status=run.status.value,
+        reason=run.reason,
+        answer=to_json(run.answer),
+        verdict=run.verdict.value,
+        verdict_reason=run.verdict_reason,
+        usage=asdict(run.usage),
+    )
+    ending.run = run
+    recorder.add(ending)
+    recorder.close()
+    if recorder.fault and run.reason != recorder.fault:
+        logger.warning("%s", recorder.fault)
+
+
+def _manifest(setup: Setup, job: Job, run_id: str, earlier: list[JsonObject]) -> RunStarted:
+    return RunStarted(
+        id=run_id,
+        planloop=VERSION,
+        task=job.task,
+        model=setup.model.name,
+        params=setup.params,
+        price=asdict(setup.model.price) if setup.model.price else None,
+        strategy=setup.strategy_name,
+        protocol=setup.protocol,
+        instructions=setup.instructions,
+        budget=asdict(setup.budget),
+        reading_window=setup.reading_window,
+        output=job.output.schema if job.output else None,
+        earlier=earlier,
+        command=job.command,
+    )

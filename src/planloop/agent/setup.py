@@ -1,0 +1,148 @@
+"""An agent's parts, checked when it is made, and opened for each run."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from planloop.core.budget import Budget
+from planloop.core.model import Backend
+from planloop.core.results import ToolResult, settle
+from planloop.core.tools import Tool, check_name, is_async, make_tool
+from planloop.core.toolset import Toolset
+from planloop.core.values import JsonObject
+from planloop.core.window import Window
+from planloop.models.spec import ModelLike, resolve
+from planloop.strategies import STRATEGIES, Strategy
+from planloop.strategies.protocols import PROTOCOLS
+
+MIN_READING_WINDOW = 100
+
+ToolLike: TypeAlias = Callable[..., Any] | Toolset | Tool
+
+
+class SetupError(ValueError):
+    """A mistake in how an agent was put together."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """Never changes, so any number of runs can share it."""
+
+    model: Backend
+    params: JsonObject
+    tools: Sequence[Tool]
+    toolsets: Sequence[Toolset]
+    strategy: Strategy
+    strategy_name: str
+    protocol: str
+    instructions: str
+    budget: Budget
+    reading_window: int
+
+    @property
+    def small(self) -> bool:
+        traits = self.model.traits
+        return traits.small or (traits.served and self.protocol != "native")
+
+    @property
+    def custom(self) -> bool:
+        return self.strategy not in STRATEGIES.values()
+
+
+def make_setup(
+    model: ModelLike,
+    *,
+    tools: Iterable[ToolLike],
+    strategy: str | Strategy,
+    protocol: str | None,
+    instructions: str,
+    budget: Budget,
+    reading_window: int,
+) -> Setup:
+    if isinstance(strategy, str) and strategy not in STRATEGIES:
+        raise SetupError(f"There is no strategy {strategy!r}. Use {', '.join(STRATEGIES)}.")
+    if not isinstance(strategy, str) and not is_async(strategy):
+        raise TypeError("A strategy is a name, or an async function of (ctx, task).")
+    if protocol is not None and protocol not in PROTOCOLS:
+        raise SetupError(f"There is no protocol {protocol!r}. Use {', '.join(PROTOCOLS)}.")
+    if not isinstance(budget, Budget):
+        raise TypeError(f"budget= takes a Budget, not {budget!r}.")
+    if not isinstance(instructions, str):
+        raise TypeError(f"instructions= takes text, not {instructions!r}.")
+    if reading_window < MIN_READING_WINDOW:
+        raise SetupError(f"The reading window is at least {MIN_READING_WINDOW} characters.")
+    if isinstance(tools, str) or not isinstance(tools, Iterable):
+        raise TypeError("tools= takes a list of functions and toolsets.")
+
+    given = list(tools)
+    toolsets = [item for item in given if isinstance(item, Toolset)]
+    plain = [make_tool(item) for item in given if not isinstance(item, Toolset)]
+    declared = [toolset.prefix + name for toolset in toolsets for name in toolset.tool_names]
+    _require_unique([*(tool.name for tool in plain), *declared])
+    backend, params = resolve(model)
+    if budget.usd is not None and backend.price is None:
+        raise SetupError(
+            f"The budget is in dollars, but the price of {backend.name} is not known. "
+            "Give one with Model(price=...), or --price."
+        )
+    return Setup(
+        model=backend,
+        params=params,
+        tools=plain,
+        toolsets=toolsets,
+        strategy=STRATEGIES[strategy] if isinstance(strategy, str) else strategy,
+        strategy_name=strategy if isinstance(strategy, str) else _name_of(strategy),
+        protocol=protocol or backend.traits.protocol,
+        instructions=instructions,
+        budget=budget,
+        reading_window=reading_window,
+    )
+
+
+def _name_of(strategy: Strategy) -> str:
+    return strategy.__name__ if inspect.isroutine(strategy) else type(strategy).__name__
+
+
+def _require_unique(names: list[str]) -> None:
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise SetupError(
+            f"Two tools are named {twice}. Rename one with tool(function, name=...), or give a "
+            "toolset a prefix=."
+        )
+
+
+@dataclass
+class Equipment:
+    """The tools and the open environments of one run."""
+
+    tools: dict[str, Tool] = field(default_factory=dict)
+    environments: list[tuple[Toolset, Any]] = field(default_factory=list)
+
+    async def open(self, setup: Setup, stack: AsyncExitStack, folder: Path) -> None:
+        tools = list(setup.tools)
+        for index, toolset in enumerate(setup.toolsets):
+            await stack.enter_async_context(toolset)
+            own_folder = folder / f"{type(toolset).__name__.lower()}-{index}"
+            environment = await stack.enter_async_context(toolset.open(own_folder))
+            self.environments.append((toolset, environment))
+            try:
+                for tool in map(make_tool, environment.tools):
+                    tools.append(replace(tool, name=check_name(toolset.prefix + tool.name)))
+            except (TypeError, ValueError) as error:
+                raise SetupError(str(error)) from None
+        _require_unique([tool.name for tool in tools])
+        self.tools = {tool.name: tool for tool in tools}
+
+    def observations(self, window: Window, path: str) -> list[ToolResult]:
+        seen = [getattr(environment, "observation", None) for _, environment in self.environments]
+        return [
+            window.cut(settle(observation, read_only=True), f"{path}o{index}")
+            for index, observation in enumerate(seen)
+            if observation
+        ]
+
+    def warnings(self) -> list[str]:
+        return [text for _, found in self.environments for text in getattr(found, "warnings", ())]

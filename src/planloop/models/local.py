@@ -1,0 +1,117 @@
+"""The embedded model: llama.cpp in this process."""
+
+import atexit
+import importlib.util
+import os
+import re
+import secrets
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from planloop.core.model import Backend, Complete, ModelError, Price, Reply, Request, Traits, Warn
+from planloop.core.status import describe
+from planloop.core.threads import in_thread
+from planloop.core.values import JsonObject
+from planloop.models import chat, hub
+from planloop.models.transport import open_endpoint
+
+CONTEXT_TOKENS = 8192
+
+_NEEDED = ("xllamacpp", "gguf", "huggingface_hub", "filelock")
+_DEFAULTS: JsonObject = {
+    "temperature": 0,
+    "max_tokens": 1024,
+    # On a CPU, a hybrid model's thinking would take minutes a call.
+    "chat_template_kwargs": {"enable_thinking": False},
+}
+_CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
+
+
+class LocalBackend(Backend):
+    traits = Traits(protocol="text", small=True, plan_tokens=512)
+    price = Price(0, 0, 0)
+
+    def __init__(self, source: str, params: JsonObject) -> None:
+        if not all(importlib.util.find_spec(name) for name in _NEEDED):
+            raise ImportError(
+                "The embedded model needs the extra `local`. In planloop's source folder, run: "
+                'pip install ".[local]"'
+            )
+        self.name = f"local:{source}" if source else "local"
+        self._source = hub.parse_source(source)
+        self._fixed = _DEFAULTS | params
+        if "max_completion_tokens" in params:
+            del self._fixed["max_tokens"]
+
+    @asynccontextmanager
+    async def connect(self, warn: Warn) -> AsyncIterator[Complete]:
+        server = await in_thread(_server_for, self._source)
+        # No time limit: it cannot go away, and a long prompt on a slow CPU takes many minutes.
+        async with open_endpoint(server.url, server.key, seconds=None) as endpoint:
+
+            async def complete(request: Request) -> Reply:
+                fixed = self._fixed | ({"stop": list(request.stop)} if request.stop else {})
+                return await chat.complete(endpoint, _as_plain_text(request, warn), fixed, warn)
+
+            yield complete
+
+
+def _as_plain_text(request: Request, warn: Warn) -> Request:
+    """Leave out images, and keep a document's `<|im_start|>` from being read as a new turn."""
+    messages = []
+    for message in request.messages:
+        text = _CONTROL_TOKEN.sub("< ", message.content)
+        if message.images:
+            warn("The embedded model cannot see images, so they were left out of its prompt.")
+            text += "\n[An image is left out here: this model cannot see it.]"
+        messages.append(replace(message, content=text, images=()))
+    return replace(request, messages=messages)
+
+
+@dataclass(frozen=True)
+class _Server:
+    url: str
+    key: str
+    running: Any
+
+
+_servers: dict[hub.Source, _Server] = {}
+_loading = threading.Lock()
+atexit.register(_servers.clear)  # its threads must stop before the interpreter does
+
+
+def _server_for(source: hub.Source) -> _Server:
+    """Load a model once for the whole process."""
+    with _loading:
+        if source not in _servers:
+            _servers[source] = _load(hub.model_file(source))
+        return _servers[source]
+
+
+def _load(file: Path) -> _Server:
+    import xllamacpp
+
+    # llama.cpp's server always listens on a port. The key keeps other programs out of it.
+    key = secrets.token_urlsafe(24)
+    params = xllamacpp.CommonParams()
+    params.model.path, params.hostnames, params.api_keys = str(file), ["127.0.0.1"], [key]
+    params.offline, params.ui, params.warmup, params.verbosity = True, False, False, -1
+    params.n_ctx, params.n_parallel = CONTEXT_TOKENS, 1
+    # Room to keep the planner's prompt while the solver's is in use.
+    params.cache_ram_mib = 2048
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    try:
+        running = xllamacpp.Server(params)
+    except Exception as error:
+        raise ModelError(f"llama.cpp could not load {file} ({describe(error)}).") from None
+    return _Server(f"{running.listening_address}/v1/chat/completions", key, running)
+
+
+def _threads() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # On larger machines half of the processors are hyperthreads, which only slow it down.
+    return max((usable or 1) // 2, min(usable or 1, 4))

@@ -1,0 +1,94 @@
+"""Turns a model's last words into a run's answer."""
+
+import re
+from typing import Any
+
+from pydantic import ValidationError
+
+from planloop.core.context import Context
+from planloop.core.lenient import Unreadable, read_value, read_whole
+from planloop.core.model import Request
+from planloop.core.output import Output
+from planloop.core.schemas import explain, problems_of
+from planloop.core.status import Status, Stop, describe
+from planloop.core.values import Json, as_text, shorten, to_json
+from planloop.strategies.replies import ask_until_read, unfenced
+
+_INFEASIBLE = re.compile(r"[*`]*(?:(?i:infeasible)[*`]*\s*[:：]|INFEASIBLE\b)[*`.\s]*", re.DOTALL)
+
+
+def declared_infeasible(text: str) -> str | None:
+    """The model's reason, if the text declares that the task cannot be done."""
+    declared = _INFEASIBLE.match(text)
+    if not declared:
+        return None
+    return shorten(" ".join(text[declared.end() :].split()), 300) or "it gave no reason."
+
+
+def stop_if_infeasible(text: str) -> None:
+    if reason := declared_infeasible(text):
+        raise Stop(Status.INFEASIBLE, f"The model declared the task infeasible: {reason}")
+
+
+def answer_format(ctx: Context) -> str:
+    """What to add to a prompt that asks for the answer."""
+    output = ctx.briefing.output
+    return f"\nGive the final answer as JSON of this type: {output.shape}" if output else ""
+
+
+def read_answer(ctx: Context, text: str) -> Any:
+    """The answer, of the type that the run asked for. Raises Unreadable."""
+    stop_if_infeasible(text)
+    output = ctx.briefing.output
+    if not output:
+        return text
+    problems = []
+    for value in _readings(text):
+        try:
+            return _validated(output, value)
+        except Unreadable as problem:
+            problems.append(problem)
+    raise problems[0]
+
+
+def _readings(text: str) -> list[Json]:
+    """The text as JSON, if it is or holds some, then as a bare string."""
+    try:
+        return [read_whole(unfenced(text)), text]
+    except Unreadable:
+        opening = re.search(r"[\[{]", text)
+    try:
+        value, end = read_value(text, opening.start() if opening else len(text))
+    except Unreadable:
+        return [text]
+    return [text] if re.search(r"[\[{]", text[end:]) else [value, text]
+
+
+def _validated(output: Output, value: Json) -> Any:
+    try:
+        return output.validate(value)
+    except ValidationError as error:
+        problem = explain(problems_of(error))
+    except Exception as error:  # raised by a validator of the user's own
+        problem = describe(error)
+    raise Unreadable(f"the answer must be JSON of the type {output.shape}; {problem}")
+
+
+async def conform(ctx: Context, task: str, answer: object) -> Any:
+    """Give a custom strategy's answer the run's type, asking the model only if that takes it."""
+    output = ctx.briefing.output
+    if not output:
+        return answer
+    try:
+        return read_answer(ctx, as_text(to_json(answer)))
+    except Unreadable:
+        prompt = f"Task: {task}\n\nAnswer: {as_text(to_json(answer))}\n{answer_format(ctx)}"
+    request = Request(messages=ctx.opening("", prompt), schema=answer_schema(ctx))
+    typed, _ = await ask_until_read(ctx, request, lambda text: read_answer(ctx, text), "format")
+    return typed
+
+
+def answer_schema(ctx: Context) -> Json:
+    """The schema to hold a small model's answer to. Others do well unconstrained."""
+    briefing = ctx.briefing
+    return briefing.output.schema if briefing.output and briefing.constrained else None

@@ -1,0 +1,136 @@
+"""Reads a tool call in the forms that models write: JSON objects, `f(a=1)` and `f[text]`."""
+
+import re
+from collections.abc import Mapping
+
+from planloop.core.dispatch import bad_arguments, no_such_tool
+from planloop.core.lenient import Unreadable, read_arguments, read_whole
+from planloop.core.tools import Tool
+from planloop.core.values import Json, JsonObject
+
+NAME_KEYS = ("tool", "name", "action", "tool_name", "function")
+ARGUMENT_KEYS = ("args", "arguments", "action_input", "tool_input", "input", "parameters", "params")
+
+_NOTHING = re.compile(r"\(?(none|null|n/?a|no (input|arguments))?\)?\.?", re.IGNORECASE)
+
+
+def find_tool(name: str, tools: Mapping[str, Tool]) -> Tool | None:
+    """The tool of that name; failing that, the only one whose name differs just in case."""
+    if name in tools:
+        return tools[name]
+    wanted = name.removeprefix("functions.").casefold()
+    alike = [tool for known, tool in tools.items() if known.casefold() == wanted]
+    return alike[0] if len(alike) == 1 else None
+
+
+def require_tool(name: str, tools: Mapping[str, Tool]) -> Tool:
+    if tool := find_tool(name, tools):
+        return tool
+    raise Unreadable(no_such_tool(name, [n for n, tool in tools.items() if not tool.built_in]))
+
+
+def is_finish(name: str, tools: Mapping[str, Tool]) -> bool:
+    """Whether a call is really the final answer. A user's own tool of that name comes first."""
+    word = re.sub(r"[\s_-]", "", name).casefold()
+    return word in ("finish", "finalanswer") and not find_tool(name, tools)
+
+
+def split_call(found: JsonObject) -> tuple[str, Json]:
+    """The name and the arguments of a call written as one object."""
+    for key in ("action", "function"):
+        if isinstance(found.get(key), dict):
+            return split_call(found[key])
+    name = next((found[key] for key in NAME_KEYS if isinstance(found.get(key), str)), None)
+    if name is None:
+        raise Unreadable("the JSON names no tool")
+    given = next((key for key in ARGUMENT_KEYS if key in found), None)
+    if given is None and found.keys() - {*NAME_KEYS, "thought", "id", "type"}:
+        raise Unreadable('the arguments belong in an object under "args"')
+    return name, found[given] if given else None
+
+
+def arguments_from_value(tool: Tool, value: Json) -> JsonObject:
+    """Arguments from a JSON value: an object, an object written in a string, or one argument."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = read_whole(value)
+    if isinstance(value, dict):
+        return value
+    if value is None or (value in ("", []) and not _names(tool, required=True)):
+        return {}
+    return {_sole_parameter(tool): value}
+
+
+def arguments_from_text(tool: Tool, text: str, *, quotes_delimit: bool = True) -> JsonObject:
+    """Arguments from text that is not a JSON object: `a=1, b=2`, or a tool's only argument."""
+    if not text or (not _names(tool, required=True) and _NOTHING.fullmatch(text)):
+        return {}
+    keyword = re.match(r"(\w+)\s*[=:]", text)
+    if keyword and keyword[1] in _names(tool):
+        return _listed(tool, text)
+    if len(_names(tool, required=True)) > 1:
+        return _listed(tool, text)
+    name = _sole_parameter(tool)
+    quoted = quotes_delimit and text[0] in "\"'“"
+    if quoted and not re.search("[\"'”]", text[1:]):
+        raise Unreadable("the input's quote is never closed")
+    try:
+        if quoted or not tool.takes_text(name):
+            return {name: read_whole(text)}
+    except Unreadable:
+        pass
+    return {name: text}
+
+
+def read_bracketed(tool: Tool, text: str, start: int) -> tuple[JsonObject, int]:
+    """Read the arguments in `(...)` or `[...]` at `start`, and the position after them."""
+    if text[start] == "(" or text[start + 1 :].lstrip().startswith("{"):
+        try:
+            positional, keywords, end = read_arguments(text, start)
+            return _named(tool, positional, keywords), end
+        except Unreadable:
+            if re.match(r"\s*([{\"']|\w+\s*=)", text[start + 1 :]):
+                raise
+    inside, end = between_brackets(text, start)
+    # In the ReAct paper's form the text is the argument exactly, with any quotes that it has.
+    return arguments_from_text(tool, inside, quotes_delimit=False), end
+
+
+def between_brackets(text: str, start: int) -> tuple[str, int]:
+    """The text inside the bracket at `start`, and the position after its closer."""
+    depth = 0
+    pair = re.compile(r"[()]" if text[start] == "(" else r"[\[\]]")
+    for bracket in pair.finditer(text, start):
+        depth += 1 if bracket[0] == text[start] else -1
+        if not depth:
+            return text[start + 1 : bracket.start()].strip(), bracket.end()
+    raise Unreadable(f"the call is cut off: its {text[start]} is never closed")
+
+
+def _listed(tool: Tool, text: str) -> JsonObject:
+    try:
+        positional, keywords, end = read_arguments(f"({text}\n)", 0)
+    except Unreadable:
+        end = 0
+    if end != len(text) + 3:
+        raise Unreadable(bad_arguments(tool, "write them as one JSON object"))
+    return _named(tool, positional, keywords)
+
+
+def _named(tool: Tool, positional: list[Json], keywords: JsonObject) -> JsonObject:
+    if len(positional) == 1 and isinstance(positional[0], dict) and not keywords:
+        return positional[0]
+    named = dict(zip(_names(tool), positional, strict=False))
+    if len(named) < len(positional) or named.keys() & keywords.keys():
+        raise Unreadable(bad_arguments(tool, "there are too many"))
+    return named | keywords
+
+
+def _names(tool: Tool, *, required: bool = False) -> list[str]:
+    return list(tool.parameters.get("required" if required else "properties", ()))
+
+
+def _sole_parameter(tool: Tool) -> str:
+    names = _names(tool, required=True) or _names(tool)
+    if len(names) != 1:
+        raise Unreadable(bad_arguments(tool, "write them as one JSON object"))
+    return names[0]

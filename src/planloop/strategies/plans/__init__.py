@@ -1,0 +1,1 @@
+"""What the planning strategies share: writing, checking, running and repairing a plan."""

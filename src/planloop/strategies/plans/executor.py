@@ -1,0 +1,268 @@
+"""Runs a checked plan, without the model."""
+
+import asyncio
+from collections import ChainMap
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from planloop.core.context import Context, StepLabel
+from planloop.core.events import Expected, StepPassedOver
+from planloop.core.results import ToolResult, failure
+from planloop.core.values import Json, JsonObject, as_text, shorten
+from planloop.strategies.plans.conditions import NotComparable
+from planloop.strategies.plans.plan import Plan, Step
+from planloop.strategies.plans.progress import Finding, FinishedCall, Progress, brief_call, found
+from planloop.strategies.plans.references import (
+    ITEM,
+    MissingPart,
+    references_in,
+    structured,
+    substitute,
+)
+from planloop.strategies.plans.safeguards import Reuse, Safeguards
+
+MAX_REPAIRS = 5
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """One call of a step that failed, or a read that came back empty."""
+
+    step: Step
+    args: JsonObject
+    result: ToolResult
+    #: Whether a later step takes its value as an argument.
+    needed: bool
+
+
+#: Returns a result to use in place of the troubled one, or None.
+Repair: TypeAlias = Callable[[Context, Trouble], Awaitable[ToolResult | None]]
+
+
+@dataclass
+class _Call:
+    """One call of a step. A `for_each` step has one for each item."""
+
+    args: JsonObject
+    known: Mapping[str, Json]
+    result: ToolResult | None = None
+    #: A repair has had its turn.
+    examined: bool = False
+    settled: bool = False
+
+
+@dataclass
+class _Work:
+    step: Step
+    calls: list[_Call] | None = None
+    findings: list[Finding] = field(default_factory=list)
+    over: bool = False
+
+
+async def execute(
+    ctx: Context,
+    plan: Plan,
+    progress: Progress,
+    *,
+    repair: Repair | None = None,
+    read_past_failure: bool = False,
+) -> str | None:
+    """Run a plan into `progress`, and return what went wrong if it could not be finished.
+
+    No write runs after a failure, since it may have relied on the step that failed.
+    """
+    execution = _Execution(ctx, plan, progress, repair)
+    for batch in plan.batches():
+        if execution.failure and not read_past_failure:
+            break
+        await execution.run_batch([_Work(step) for step in batch])
+    progress.guarded |= execution.safeguards.unanswered()
+    return execution.failure
+
+
+class _Execution:
+    def __init__(self, ctx: Context, plan: Plan, progress: Progress, repair: Repair | None) -> None:
+        self.plan, self.progress, self.repair = plan, progress, repair
+        self.ctx = ctx.derive(tools={**ctx.tools, **{s.tool.name: s.tool for s in plan.steps}})
+        self.own_tools = ctx.tools
+        self.failure: str | None = None
+        self.safeguards = Safeguards(plan, progress)
+        self._reuse = Reuse(plan, progress)
+        self._repairs = 0
+        # A new plan may use an id again. The old value must not stand in if the new step fails.
+        self._earlier = dict(progress.values)
+        for step in plan.steps:
+            progress.values.pop(step.id, None)
+
+    async def run_batch(self, batch: list[_Work]) -> None:
+        while open_work := [work for work in batch if not work.over]:
+            await self._run_together(open_work)
+            troubled = [(work, call) for work in open_work if (call := self._trouble(work))]
+            for work, call in troubled:
+                await self._mend(work, call)
+            if not troubled:
+                break
+        for work in batch:
+            self.progress.findings += work.findings
+
+    async def _run_together(self, batch: list[_Work]) -> None:
+        """Start each step as soon as the steps that it needs have had their turn."""
+        turn_over = {work.step.id: asyncio.Event() for work in batch}
+        by_id = {work.step.id: work for work in batch}
+
+        async def follow(work: _Work) -> None:
+            try:
+                ahead = [n for n in work.step.needs if n in by_id and n != work.step.id]
+                for name in ahead:
+                    await turn_over[name].wait()
+                if all(by_id[name].over for name in ahead):
+                    await self._advance(work)
+            finally:
+                turn_over[work.step.id].set()
+
+        await (follow(batch[0]) if len(batch) == 1 else self.ctx.gather(*map(follow, batch)))
+
+    async def _advance(self, work: _Work) -> None:
+        """Make a step's remaining calls. It is left open if one of them is in trouble."""
+        step = work.step
+        if work.calls is None:
+            if reason := self._reason_to_skip(step):
+                return self._pass_over(work, "skipped", reason)
+            try:
+                work.calls = self._calls_of(step)
+            except MissingPart as error:
+                return self._fail(work, str(error))
+        fresh = [call for call in work.calls if call.result is None]
+        if step.tool.read_only and len(fresh) > 1:
+            await self.ctx.gather(*(self._make(step, call) for call in fresh))
+        for call in work.calls:
+            if call.result is None:
+                if self.progress.barred and not step.tool.read_only:
+                    return self._pass_over(work, "skipped", self.progress.barred)
+                await self._make(step, call)
+            if self._in_trouble(step, call):
+                return None
+            if not call.settled and (problem := self._settle(work, call)):
+                return self._fail(work, problem)
+        values = [call.result.value for call in work.calls if call.result]
+        self.progress.values[step.id] = values if step.for_each is not None else values[0]
+        if not values:
+            work.findings.append(Finding(step.id, step.tool.name, "NOT RUN: its list is empty."))
+        work.over = True
+        return self.safeguards.finish(step)
+
+    def _known(self, step: Step) -> ChainMap[str, Json]:
+        own = {step.id: self._earlier[step.id]} if step.id in self._earlier else {}
+        return ChainMap(own, self.progress.values)
+
+    def _reason_to_skip(self, step: Step) -> str | None:
+        if not step.tool.read_only and (self.progress.barred or self.failure):
+            return self.progress.barred or "an earlier step failed."
+        known = self._known(step)
+        if missing := next((name for name in step.needs if name not in known), None):
+            return f"it needs {missing}, which has no result."
+        return None
+
+    def _calls_of(self, step: Step) -> list[_Call]:
+        known = self._known(step)
+        if step.for_each is None:
+            return [_resolved(step, known)]
+        items = structured(substitute(step.for_each, known))
+        if not isinstance(items, list | None):
+            raise MissingPart(f"for_each needs a list, and got {shorten(as_text(items), 80)}.")
+        return [_resolved(step, known.new_child({ITEM: item})) for item in items or []]
+
+    async def _make(self, step: Step, call: _Call) -> None:
+        if reused := self._reuse.take(step, call.args):
+            call.result, call.examined = reused, True
+            self.ctx.note(StepPassedOver(step=step.id, state="reused", reason="It ran before."))
+            return
+        ctx = self.ctx
+        if step.tool.built_in:  # it may go on to call tools of its own choosing
+            ctx = ctx.derive(veto=self.safeguards.veto_for(step, call.args))
+        label = StepLabel(self.plan.number, step.id)
+        call.result = await ctx.dispatch(step.tool.name, call.args, label)
+        if not self._in_trouble(step, call):
+            self._remember(step, call.args, call.result)
+
+    def _remember(self, step: Step, args: JsonObject, result: ToolResult) -> None:
+        call = FinishedCall(step.tool.name, args, step.tool.read_only, result, step.args)
+        self.progress.finished.append(call)
+
+    def _in_trouble(self, step: Step, call: _Call) -> bool:
+        if call.result is None or call.result.outcome == "ok":
+            return False
+        # With an `expect`, or as one item of many, finding nothing is an answer.
+        suspect = self.repair and not call.examined and not step.expect and step.for_each is None
+        return call.result.outcome == "error" or bool(suspect)
+
+    def _trouble(self, work: _Work) -> _Call | None:
+        calls = [] if work.over else work.calls or []
+        return next((call for call in calls if self._in_trouble(work.step, call)), None)
+
+    async def _mend(self, work: _Work, call: _Call) -> None:
+        step, result = work.step, call.result
+        assert result is not None
+        mended = None
+        if self.repair and not self.failure and self._repairs < MAX_REPAIRS:
+            self._repairs += 1
+            needed = any(step.id in references_in(other.args) for other in self.plan.steps)
+            veto = self.safeguards.veto_for(step, call.args)
+            ctx = self.ctx.derive(tools=self.own_tools, veto=veto)
+            mended = await self.repair(ctx, Trouble(step, call.args, result, needed))
+        if mended:
+            call.result, call.examined = mended, True
+            self._remember(step, call.args, mended)
+            return
+        # Items that finished after the failed one are evidence too.
+        for other in work.calls or []:
+            if other.result and not other.settled:
+                work.findings.append(found(step.id, step.tool.name, other.args, other.result))
+        work.over = True
+        verb = "failed" if result.outcome == "error" else "found nothing"
+        shown = brief_call(step.tool.name, call.args)
+        self.failure = self.failure or f"{step.id}: {shown} {verb}: {result.text}"
+
+    def _settle(self, work: _Work, call: _Call) -> str | None:
+        """Take in a finished call and test its condition. Returns why that could not be done."""
+        step, result = work.step, call.result
+        assert result is not None
+        call.settled = True
+        finding = found(step.id, step.tool.name, call.args, result)
+        work.findings.append(finding)
+        if not step.expect:
+            return None
+        try:
+            held = step.expect.holds(result.value, call.known)
+        except (MissingPart, NotComparable) as error:
+            return f"its expect cannot be checked: {error}"
+        self.ctx.note(Expected(step=step.id, condition=str(step.expect), held=held))
+        if not held:
+            reason = f"the condition of {step.id} ({step.expect}) is false."
+            self.progress.barred = self.progress.barred or reason
+            work.findings[-1] = replace(finding, text=f"{finding.text}\n(So {reason})")
+        return None
+
+    def _fail(self, work: _Work, reason: str) -> None:
+        self._pass_over(work, "failed", reason)
+        self.failure = self.failure or f"{work.step.id} failed: {reason}"
+
+    def _pass_over(self, work: _Work, state: str, reason: str) -> None:
+        step = work.step
+        self.ctx.note(StepPassedOver(step=step.id, state=state, reason=reason))
+        text = f"{'NOT RUN' if state == 'skipped' else 'FAILED'}: {reason}"
+        work.findings.append(Finding(step.id, brief_call(step.tool.name, step.args), text))
+        work.over = True
+
+
+def _resolved(step: Step, known: Mapping[str, Json]) -> _Call:
+    try:
+        args = substitute(step.args, known)
+    except MissingPart as error:
+        return _Call(step.args, known, failure(str(error)))
+    for name, value in args.items():
+        # A price from an earlier step may be written into a note.
+        if isinstance(value, int | float) and step.tool.takes_text(name):
+            args[name] = as_text(value)
+    return _Call(args, known)

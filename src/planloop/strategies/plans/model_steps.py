@@ -1,0 +1,94 @@
+"""The two built-in steps that use the model: `extract` and `explore`."""
+
+import functools
+import re
+from dataclasses import replace
+from typing import Any
+
+from planloop.core.context import Context
+from planloop.core.lenient import Unreadable, read_whole
+from planloop.core.messages import Message
+from planloop.core.results import ToolResult, failure
+from planloop.core.tools import Tool, make_tool, tool
+from planloop.core.values import Json, as_text
+from planloop.strategies import examples
+from planloop.strategies.plans import prompts
+from planloop.strategies.plans.progress import Progress
+from planloop.strategies.plans.repair import keep_calls, results_so_far, side_loop
+from planloop.strategies.protocols.text import strip_final_label
+from planloop.strategies.replies import spoken, unfenced
+
+EXPLORE_STEPS = 10
+MAX_EXTRACT_WINDOWS = 8
+
+
+@tool(read_only=True)
+async def extract(ctx: Context, source: Any, question: str) -> ToolResult:
+    """Have a model pull one value, or a list, out of an earlier result."""
+    text, size = _prose(source), ctx.session.window.size
+    # Windows overlap, so that a value on the border between two is whole in one of them.
+    starts = range(0, max(len(text) - size // 20, 1), size - size // 20)
+    shown = examples.for_extract() if ctx.briefing.small else []
+    listed: list[Json] = []
+    for start in starts[:MAX_EXTRACT_WINDOWS] if text.strip() else ():
+        prompt = prompts.EXTRACT_TASK.format(text=text[start : start + size], question=question)
+        messages = [Message("system", prompts.EXTRACT), *shown, Message("user", prompt)]
+        try:
+            value = _extracted(spoken(await ctx.ask(messages, purpose="extract")))
+        except Unreadable as problem:
+            return failure(f"The value could not be read: {problem}.")
+        if isinstance(value, list):  # a list may go on in the next window
+            listed += [item for item in value if item not in listed] if listed else value
+        elif value is not None and not listed:
+            return ToolResult(value)
+    if len(starts) > MAX_EXTRACT_WINDOWS:
+        return failure("The source is too long to read to its end: take a part of it first.")
+    return ToolResult(listed or None)
+
+
+def _prose(source: Json) -> str:
+    """A source as a model reads it best: a list one item a line, without JSON's escapes."""
+    if isinstance(source, list):
+        return "\n".join(_prose(item) for item in source)
+    if isinstance(source, dict) and not any(isinstance(v, list | dict) for v in source.values()):
+        return "; ".join(f"{name}: {as_text(value)}" for name, value in source.items())
+    return "" if source is None else as_text(source)
+
+
+def _extracted(reply: str) -> Json:
+    text = unfenced(strip_final_label(reply))
+    if re.fullmatch(r"\W*(none|null|not found)\W*", text, re.IGNORECASE):
+        return None
+    try:
+        value = read_whole(text)
+    except Unreadable:
+        return text
+    # "1.10" may be a version: as text it is exact, and a tool that wants a number converts it.
+    return text if isinstance(value, float) and as_text(value) != text else value
+
+
+@functools.cache
+def extract_step() -> Tool:
+    return replace(make_tool(extract), built_in=True)
+
+
+async def explore(ctx: Context, task: str) -> None:
+    """Hand a sub-task whose steps cannot be known yet to an agent with the same tools."""
+
+
+@functools.cache
+def _explore_template() -> Tool:
+    return replace(make_tool(explore), built_in=True)
+
+
+def explore_step(outer: Context, whole_task: str, progress: Progress) -> Tool:
+    async def run(ctx: Context, task: str) -> ToolResult:
+        ctx = ctx.derive(tools=outer.tools)
+        results = results_so_far(progress)
+        prompt = prompts.EXPLORE.format(task=whole_task, results=results, part=task)
+        episode = await side_loop(ctx, prompt, EXPLORE_STEPS, "explore")
+        keep_calls(ctx, progress, episode)
+        return failure(episode.failure) if episode.failure else ToolResult(episode.answer)
+
+    read_only = all(tool.read_only for tool in outer.tools.values())
+    return replace(_explore_template(), function=run, read_only=read_only)

@@ -1,0 +1,93 @@
+"""Reads a planner's reply: a JSON list of steps, or the ReWOO paper's `#E1 = tool[input]`."""
+
+import re
+from collections.abc import Mapping
+
+from planloop.core.lenient import Unreadable, read_value
+from planloop.core.tools import Tool
+from planloop.core.values import Json, JsonObject, shorten
+from planloop.strategies import calls
+from planloop.strategies.plans.conditions import Condition
+from planloop.strategies.plans.plan import Step
+from planloop.strategies.plans.references import is_reference
+
+_GAP = r"(?:\s|//[^\n]*\n)*"
+_JSON_START = re.compile(
+    rf"""\[{_GAP}\{{|\{{{_GAP}["'“]?\w+["'”]?\s*:|^[ \t]*\[\s*\][ \t]*\r?$""", re.MULTILINE
+)
+_PAPER_STEP = re.compile(r"(#E[0-9]+)\**[ \t]*=[ \t]*\**([^\W\d][\w-]*)[ \t]*(?=[\[(])")
+_PAPER_START = re.compile(r"#E[0-9]+\**[ \t]*=")
+_MEANINGFUL = {"id", "for_each", "expect", *calls.NAME_KEYS, *calls.ARGUMENT_KEYS}
+_REMARKS = {"thought", "description", "reason", "why", "plan", "note", "comment", "purpose"}
+_REMARKS |= {"step", "depends_on", "explanation"}
+
+FORM = '[{"id": "E1", "tool": "name", "args": {...}}, ...]'
+
+
+def parse_plan(text: str, tools: Mapping[str, Tool]) -> list[Step]:
+    """Raises Unreadable."""
+    start, paper = _JSON_START.search(text), _PAPER_STEP.search(text)
+    if paper and (not start or paper.start() < start.start()):
+        written = _paper_steps(text, tools)
+    elif start:
+        written = _json_steps(text, start.start())
+    else:
+        raise Unreadable(f"it holds no plan; reply with a JSON list: {FORM}")
+    return [_step(found, position, tools) for position, found in enumerate(written, 1)]
+
+
+def _json_steps(text: str, start: int) -> list[Json]:
+    found, end = read_value(text, start)
+    # More steps after the list mean two drafts or a misplaced bracket, and either is a guess.
+    if (more := _JSON_START.search(text, end)) and re.search(
+        r"\btool\W?\s*:", text[more.start() :]
+    ):
+        raise Unreadable("it holds more than one plan; reply with a single JSON list")
+    if isinstance(found, dict):
+        found = found.get("steps", found.get("plan", [found] if "tool" in found else None))
+    if not isinstance(found, list):
+        raise Unreadable(f"a plan is a JSON list: {FORM}")
+    return found
+
+
+def _paper_steps(text: str, tools: Mapping[str, Tool]) -> list[Json]:
+    steps, at = [], 0
+    while start := _PAPER_START.search(text, at):
+        line = _PAPER_STEP.match(text, start.start())
+        if not line:
+            raise Unreadable(f"{start[0]} is not followed by a whole call")
+        tool = calls.require_tool(line[2], tools)
+        args, at = calls.read_bracketed(tool, text, line.end())
+        steps.append({"id": line[1], "tool": tool.name, "args": args})
+    if re.search(r"^(Plan:|#E)", text[at:], re.MULTILINE):
+        raise Unreadable("the plan is cut off: its last step has no call")
+    return steps
+
+
+def _step(found: Json, position: int, tools: Mapping[str, Tool]) -> Step:
+    if not isinstance(found, dict):
+        raise Unreadable(f"step {position} is not an object; a plan is {FORM}")
+    given = shorten(str(found.get("id", position)), 40)
+    number = re.fullmatch(r"#?[Ee]?([0-9]{1,4})", given)
+    if not number:
+        raise Unreadable(f"step ids are E1, E2 and so on, not {given!r}")
+    try:
+        return _read_step(f"E{number[1]}", found, tools)
+    except Unreadable as problem:
+        raise Unreadable(f"E{number[1]}: {problem}") from None
+
+
+def _read_step(name: str, found: JsonObject, tools: Mapping[str, Tool]) -> Step:
+    # Passing over a key such as "if" would run a step that its author meant to be conditional.
+    if unknown := [k for k, v in found.items() if k not in _MEANINGFUL | _REMARKS and v]:
+        raise Unreadable(
+            f'a step has no "{unknown[0]}"; it has id, tool, args, and may have for_each and expect'
+        )
+    call = {key: found[key] for key in (*calls.NAME_KEYS, *calls.ARGUMENT_KEYS) if key in found}
+    tool_name, given = calls.split_call(call)
+    tool = calls.require_tool(tool_name, tools)
+    for_each, expect = found.get("for_each"), found.get("expect")
+    if not (for_each is None or isinstance(for_each, list) or is_reference(for_each)):
+        raise Unreadable('"for_each" is a list, or a reference to one such as "#E1"')
+    condition = None if expect is None else Condition.read(expect)
+    return Step(name, tool, calls.arguments_from_value(tool, given), for_each, condition)

@@ -1,0 +1,90 @@
+"""Asks the model for plans."""
+
+from collections.abc import Mapping, Sequence
+
+from planloop.core.context import Context
+from planloop.core.events import Planned
+from planloop.core.messages import Message
+from planloop.core.model import Request
+from planloop.core.status import Status, Stop
+from planloop.core.tools import Tool
+from planloop.core.values import shorten
+from planloop.strategies.answers import stop_if_infeasible
+from planloop.strategies.plans import prompts
+from planloop.strategies.plans.conditions import COMPARISONS
+from planloop.strategies.plans.parsing import parse_plan
+from planloop.strategies.plans.plan import Plan, Step, check
+from planloop.strategies.plans.progress import Progress, report
+from planloop.strategies.plans.safeguards import require_conditions_kept
+from planloop.strategies.plans.small import Guidance
+from planloop.strategies.replies import ask_until_read
+
+MAX_REPLANS = 3
+
+
+class Planner:
+    """One conversation, only ever appended to, so that a new plan pays little for the old."""
+
+    def __init__(
+        self, ctx: Context, task: str, progress: Progress, model_steps: Sequence[Tool] = ()
+    ) -> None:
+        self._ctx, self._task, self._progress = ctx, task, progress
+        # A user's own tool wins its name.
+        self._tools = {**ctx.tools, **{t.name: t for t in model_steps if t.name not in ctx.tools}}
+        self._guidance = Guidance(task, self._tools) if ctx.briefing.small else None
+        self._history: list[Message] = []
+        self._plans = self._findings_shown = self._highest_id = 0
+
+    async def plan(self) -> Plan:
+        if not self._ctx.tools:
+            return Plan(0, [])  # there is nothing to plan, so no call is spent on it
+        task = f"Task: {self._task}"
+        if guidance := self._guidance:
+            system = prompts.PLAN_SMALL.format(tools=_listing(guidance.tools))
+            return await self._ask(self._ctx.opening(system, task, guidance.examples))
+        system = prompts.PLAN.format(
+            tools=_listing(self._tools), comparisons=", ".join(COMPARISONS)
+        )
+        return await self._ask(self._ctx.opening(system, task))
+
+    async def plan_again(self, problem: str) -> Plan:
+        if self._plans > MAX_REPLANS:
+            last = shorten(" ".join(problem.split()), 300)
+            raise Stop(Status.STUCK, f"{self._plans} plans were not enough; the last: {last}")
+        progress = self._progress
+        results, images = report(progress.findings[self._findings_shown :])
+        self._findings_shown = len(progress.findings)
+        prompt = prompts.PLAN_AGAIN.format(
+            results=results or "(nothing new)",
+            problem=problem,
+            barred=prompts.BARRED.format(reason=progress.barred) if progress.barred else "",
+            next_id=self._highest_id + 1,
+        )
+        return await self._ask([*self._history, Message("user", prompt, images=images)])
+
+    async def _ask(self, messages: list[Message]) -> Plan:
+        ctx, guidance = self._ctx, self._guidance
+        constrained = ctx.briefing.constrained
+        request = Request(
+            messages=messages,
+            schema=guidance.schema(first=not self._plans) if constrained and guidance else None,
+            max_tokens=ctx.briefing.plan_tokens,
+        )
+        steps, self._history = await ask_until_read(ctx, request, self._read, "plan")
+        self._plans += 1
+        self._highest_id = max([self._highest_id, *(int(step.id[1:]) for step in steps)])
+        ctx.note(Planned(number=self._plans, steps=[step.record for step in steps]))
+        return Plan(self._plans, steps)
+
+    def _read(self, text: str) -> list[Step]:
+        stop_if_infeasible(text)
+        reading = self._ctx.session.window.tool
+        steps = check(
+            parse_plan(text, self._tools | {reading.name: reading}), self._progress.values
+        )
+        require_conditions_kept(steps, self._progress)
+        return steps
+
+
+def _listing(tools: Mapping[str, Tool]) -> str:
+    return "\n".join(tool.listing for tool in tools.values())

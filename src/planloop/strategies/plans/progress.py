@@ -1,0 +1,60 @@
+"""What a run's plans have done so far. It outlives each plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from planloop.core.results import ToolResult
+from planloop.core.values import Json, JsonObject, shorten, show_call
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of evidence for the solver and for the next plan."""
+
+    step: str
+    call: str
+    #: Follows the call: `= result`, `FAILED: why` or `NOT RUN: why`.
+    text: str
+    images: tuple[bytes, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.step}: {self.call} {self.text}".removeprefix(": ")
+
+
+def brief_call(tool: str, args: Json) -> str:
+    """A call with long arguments cut, since they repeat results that are shown anyway."""
+    if isinstance(args, dict):
+        args = {k: shorten(v, 200) if isinstance(v, str) else v for k, v in args.items()}
+    return shorten(show_call(tool, args), 600)
+
+
+def found(step: str, tool: str, args: Json, result: ToolResult) -> Finding:
+    text = f"FAILED: {result.text}" if result.outcome == "error" else f"= {result.text}"
+    return Finding(step, brief_call(tool, args), text, result.images)
+
+
+def report(findings: Sequence[Finding]) -> tuple[str, tuple[bytes, ...]]:
+    """Findings as a prompt's text and images."""
+    images = tuple(image for finding in findings for image in finding.images)
+    return "\n".join(map(str, findings)), images
+
+
+@dataclass(frozen=True)
+class FinishedCall:
+    tool: str
+    args: JsonObject
+    read_only: bool
+    result: ToolResult
+    #: Its arguments as the plan wrote them, with references.
+    written: JsonObject | None = None
+
+
+@dataclass
+class Progress:
+    values: dict[str, Json] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    finished: list[FinishedCall] = field(default_factory=list)
+    #: Why no write may run any more. A false `expect` sets it for the rest of the run.
+    barred: str | None = None
+    #: Writing tools that wait on an `expect` which a failure left unanswered.
+    guarded: set[str] = field(default_factory=set)

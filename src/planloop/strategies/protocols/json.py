@@ -1,0 +1,51 @@
+"""The JSON protocol: each reply is one object, held to a schema where the model allows it."""
+
+from collections.abc import Mapping, Sequence
+
+from planloop.core.context import Context
+from planloop.core.lenient import Unreadable, read_value
+from planloop.core.messages import Message
+from planloop.core.model import Request
+from planloop.core.schemas import closed_object
+from planloop.core.tools import Tool
+from planloop.core.values import JsonObject, dump
+from planloop.strategies import calls, examples
+from planloop.strategies.protocols.base import Decision, WrittenProtocol, decide, final
+from planloop.strategies.replies import unfenced
+
+
+class JsonProtocol(WrittenProtocol):
+    form = (
+        "Reply with one JSON object. To call a tool:\n"
+        '{"thought": "what to do next", "action": {"tool": "its name", "args": {...}}}\n'
+        "When you have the answer:\n"
+        '{"thought": "why", "action": {"answer": "the answer"}}'
+    )
+
+    def write_call(self, call: examples.Call) -> str:
+        return dump({"thought": call.thought, "action": {"tool": call.tool, "args": call.args}})
+
+    def write_answer(self, answer: str) -> str:
+        return dump({"thought": "I have the answer.", "action": {"answer": answer}})
+
+    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
+        window, output = ctx.session.window, ctx.briefing.output
+        tools = [*ctx.tools.values(), *([window.tool] if window.has_cut else [])]
+        actions = [closed_object({"tool": {"const": t.name}, "args": t.parameters}) for t in tools]
+        actions.append(closed_object({"answer": output.schema if output else {"type": "string"}}))
+        thought: JsonObject = {"type": "string", "maxLength": 300}
+        # The choice sits below the root, where OpenAI allows `anyOf`.
+        schema = closed_object({"thought": thought, "action": {"anyOf": actions}})
+        return Request(messages=history, schema=schema)
+
+    def parse(self, text: str, tools: Mapping[str, Tool]) -> Decision:
+        text = unfenced(text)
+        if "{" not in text:
+            raise Unreadable("it is not a JSON object")
+        found, _ = read_value(text, text.index("{"))
+        action = found["action"] if isinstance(found.get("action"), dict) else found
+        if not any(isinstance(action.get(key), str | dict) for key in calls.NAME_KEYS):
+            for key in ("answer", "final_answer"):
+                if key in action:
+                    return final({"answer": action[key]})
+        return decide(*calls.split_call(action), tools)

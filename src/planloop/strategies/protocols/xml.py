@@ -1,0 +1,104 @@
+"""The XML protocol: tags around raw text, so that code and prose need no escaping."""
+
+import re
+from collections.abc import Mapping
+
+from planloop.core.lenient import Unreadable, read_value, read_whole
+from planloop.core.tools import Tool
+from planloop.core.values import Json, JsonObject, as_text
+from planloop.strategies import calls, examples
+from planloop.strategies.protocols.base import Action, Decision, WrittenProtocol, decide, final
+
+_OPENING = re.compile(
+    r"""<(?P<tag>thought|tool_call|tool|action|final_answer|answer)
+    (?:\s+name\s*=\s*["']?(?P<name>[^"'<>\s/]+)["']?)?\s*(?P<empty>/)?>""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ARGUMENT = re.compile(r"\s*<([^\W\d][\w-]*)\s*(/)?>")
+_CDATA = re.compile(r"\s*<!\[CDATA\[(.*?)\]\]>\s*", re.DOTALL)
+
+
+class XmlProtocol(WrittenProtocol):
+    form = (
+        "To call a tool, reply in this form, then stop and wait for the observation:\n"
+        "<thought>what to do next</thought>\n"
+        '<tool name="its name"><argument_name>value</argument_name></tool>\n'
+        "Write text as it is, with no escaping, and lists and objects as JSON.\n"
+        "When you have the answer, reply:\n"
+        "<answer>the answer</answer>"
+    )
+    stop = ("\n<observation>",)
+
+    def write_call(self, call: examples.Call) -> str:
+        args = "".join(f"<{name}>{as_text(value)}</{name}>" for name, value in call.args.items())
+        return f'<thought>{call.thought}</thought>\n<tool name="{call.tool}">{args}</tool>'
+
+    def write_answer(self, answer: str) -> str:
+        return f"<answer>{answer}</answer>"
+
+    def write_result(self, text: str) -> str:
+        # A result must not be able to close its own tag and speak as the user.
+        inside = re.sub("</observation", "&lt;/observation", text, flags=re.IGNORECASE)
+        return f"<observation>{inside}</observation>"
+
+    def parse(self, text: str, tools: Mapping[str, Tool]) -> Decision:
+        at = 0
+        while (opening := _OPENING.search(text, at)) and opening["tag"].lower() == "thought":
+            _, at = _content(text, opening.end(), opening["tag"])
+        if not opening:
+            raise Unreadable("it has neither a <tool> nor an <answer>")
+        tag, at = opening["tag"], opening.end()
+        if tag.lower().endswith("answer"):
+            return final(_content(text, at, tag)[0])
+        if not opening["name"]:
+            if not text[at:].lstrip().startswith("{"):
+                raise Unreadable('the tool is not named; write <tool name="its name">')
+            found, at = read_value(text, at)
+            _close(text, at, tag)
+            return decide(*calls.split_call(found), tools)
+        tool = calls.require_tool(opening["name"], tools)
+        args, end = ({}, at) if opening["empty"] else _arguments(tool, text, at, tag)
+        return Decision([Action(tool.name, args)], heard=text[:end] if text[end:] else None)
+
+
+def _content(text: str, at: int, tag: str) -> tuple[str, int]:
+    """The raw text up to the tag's closer, and the position after that."""
+    if data := _CDATA.match(text, at):
+        return data[1], _close(text, data.end(), tag)
+    depth = 1
+    for mark in re.compile(rf"<(/)?{re.escape(tag)}\s*>", re.IGNORECASE).finditer(text, at):
+        depth += -1 if mark[1] else 1
+        if not depth:
+            return text[at : mark.start()], mark.end()
+    raise Unreadable(f"<{tag}> is never closed")
+
+
+def _close(text: str, at: int, tag: str) -> int:
+    closer = re.compile(rf"\s*</{re.escape(tag)}\s*>", re.IGNORECASE).match(text, at)
+    if not closer:
+        raise Unreadable(f"</{tag}> is missing after the arguments")
+    return closer.end()
+
+
+def _arguments(tool: Tool, text: str, at: int, tag: str) -> tuple[JsonObject, int]:
+    args: JsonObject = {}
+    if text[at:].lstrip().startswith("{"):
+        args, at = read_value(text, at)
+    while opening := _ARGUMENT.match(text, at):
+        name = opening[1]
+        if name in args:
+            raise Unreadable(f"<{name}> is given twice; write a list as JSON")
+        raw, at = ("", opening.end()) if opening[2] else _content(text, opening.end(), name)
+        args[name] = _typed(tool, name, raw)
+    return args, _close(text, at, tag)
+
+
+def _typed(tool: Tool, name: str, raw: str) -> Json:
+    if tool.takes_text(name):
+        # Tags on lines of their own are layout. Every other character is the value's.
+        lines = re.fullmatch(r"\r?\n(.*?)\r?\n[ \t]*", raw, re.DOTALL)
+        return lines[1] if lines else raw
+    try:
+        return read_whole(raw)
+    except Unreadable:
+        return raw.strip()
