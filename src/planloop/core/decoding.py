@@ -40,6 +40,7 @@ _EVERYDAY = {
 _OTHER_ALPHABETS = ["cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8_r"]
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")  # as in a saved terminal log
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 # What other alphabets look like in Windows-1252: a string of accents, or a symbol within a word.
@@ -65,7 +66,8 @@ def decode(data: bytes, *, declared: str | None = None) -> str:
 def clean(text: str) -> str:
     """Give text one form, so that files that look the same compare equal."""
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", _CONTROLS.sub("", text).replace("\ufeff", ""))
+    text = _CONTROLS.sub("", _COLOUR_CODE.sub("", text)).replace("\ufeff", "")
+    return unicodedata.normalize("NFC", text)
 
 
 def _read(data: bytes, declared: str | None) -> str:
@@ -190,7 +192,8 @@ def _likelihood(text: str) -> float:
         if character < "\u0100":
             return character.isprintable() or character.isspace()
         if character < "\u1100" or "\u1e00" <= character < "\u2030" or character > "\uffff":
-            return 0.9 * character.isprintable()
+            # A zero second byte is more likely a small number, read the wrong way round.
+            return 0.9 * (character.isprintable() and ord(character) & 0xFF != 0)
         return 0.95 * any(character in _everyday(encoding) for encoding in _EVERYDAY)
 
     sample = text[:2000]

@@ -14,7 +14,7 @@ from planloop.core.values import digest_bytes
 T = TypeVar("T")
 
 #: Raise it with any change to the tables, or to the text, passages or words that a file gives.
-VERSION = 1
+VERSION = 2
 
 _WAIT_SECONDS = 30.0
 _TABLES = (

@@ -125,8 +125,9 @@ class _Page:
     def _write(self, text: str) -> None:
         if self._parts:
             text = _GAPS[self._gap] + text
-        if not text.isascii():
-            text = unicodedata.normalize("NFC", text)  # an entity may be a combining accent
+            if unicodedata.combining(text[0]):  # an accent written as an entity comes separately
+                self._length -= len(self._parts[-1])
+                text = unicodedata.normalize("NFC", self._parts.pop() + text)
         self._parts.append(text)
         self._length += len(text)
         self._gap = 0

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple, TypeVar
 
 from planloop.toolsets.documents import formats
@@ -112,8 +112,8 @@ def _examine(connection: sqlite3.Connection, source: str, file: File) -> _Update
         document, problem = formats.read_document(source, data), ""
     except UnreadableError as error:
         document, problem = Document(""), str(error)
-    name = words(source.removesuffix(source[len(source) - len(formats.extension(source)) :]))
-    title = " ".join(dict.fromkeys(name + words(document.title)[:40]))
+    name, own = words(str(PurePosixPath(source).with_suffix(""))), words(document.title)[:40]
+    title = " ".join(name if name[-len(own) :] == own else name + own)
     passages = [
         (passage, (title, " ".join(words(passage.heading)), " ".join(words(passage.text))))
         for passage in split(document)

@@ -12,6 +12,8 @@ from planloop.toolsets.documents.document import Document, UnreadableError
 _PDFIUM = threading.Lock()
 
 _PLACEHOLDER_TITLE = re.compile(r"^(untitled|microsoft \w+ - |document\d*$)|\.\w{3,4}$", re.I)
+_LEADER = re.compile(r" ?(?:\. ?){6,}")
+_CONTENTS_LINE = re.compile(r"^.* … \d+$", re.MULTILINE)
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 
 
@@ -33,7 +35,10 @@ def read_pdf(data: bytes) -> Document:
     lost = [str(number) for number, text in enumerate(pages, 1) if text is None]
     listed = ", ".join(lost[:10]) + (f" and {len(lost) - 10} more" if lost[10:] else "")
     missing = f"no text on scanned or damaged page{'s' * (len(lost) > 1)} {listed}" if lost else ""
-    return Document("\n\n".join(filter(None, pages)), title, missing=missing)
+    text = _LEADER.sub(" … ", "\n\n".join(filter(None, pages)))
+    # A line of a table of contents is a link in all but name.
+    links = [line.span() for line in _CONTENTS_LINE.finditer(text)]
+    return Document(text, title, links=links, missing=missing)
 
 
 def _title(pdf: Any) -> str:

@@ -1,6 +1,7 @@
 """Finds the few passages that best answer a query."""
 
 import functools
+import itertools
 import math
 import re
 import sqlite3
@@ -8,16 +9,19 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from planloop.toolsets.documents.formats import extension
-from planloop.toolsets.documents.passages import Passage
-from planloop.toolsets.documents.terms import Query, Term, fold, parse, words
+from planloop.toolsets.documents.passages import SHORTEST, Passage
+from planloop.toolsets.documents.terms import Query, fold, parse, words
 
 MAX_HITS = 4
 
-_CANDIDATES = 100
-_MOST_TERMS = 24
+_CANDIDATES = 60
+_MOST_TERMS = 16
+#: About how many passages SQLite may score for one query. This bounds the time of a search.
+_MOST_SCORED = 4000
 #: A hit is dropped if its score is below this share of the best.
 _FLOOR = 0.35
-_BM25 = "-bm25(words, 2.0, 2.0, 1.0)"  # the weights of title, heading and body
+# The body and its labels (title, heading) are scored apart, so that neither can stand in for both.
+_BM25 = "-(bm25(words, 0, 0, 1) + 0.5 * bm25(words, 1, 1, 0))"
 _NEGATIONS = {"no", "not", "never", "t", "cannot"}
 
 
@@ -45,28 +49,47 @@ def search(connection: sqlite3.Connection, text: str) -> list[Hit]:
     terms = _rarest(connection, query.terms)
     if not terms:
         return []
-    candidates = connection.execute(
-        f"SELECT rowid FROM words WHERE words MATCH ? ORDER BY {_BM25} DESC LIMIT {_CANDIDATES}",
-        (" OR ".join(f'"{term.phrase}"' for term in terms),),
+    rows = ",".join(map(str, _candidates(connection, terms)))
+    scores = _scores(connection, rows, terms)
+    found = connection.execute(
+        "SELECT ' ' || words.title || ' | ' || words.heading || ' | ' || body || ' ', passages.* "
+        f"FROM passages CROSS JOIN words ON words.rowid = id WHERE id IN ({rows})"
     )
-    rows = ",".join(str(row) for (row,) in candidates)
-    scores = _scores(connection, rows, terms | _rarest(connection, query.extras[:_MOST_TERMS]))
     hits = []
-    for row, source, *columns in connection.execute(f"SELECT * FROM passages WHERE id IN ({rows})"):
+    for indexed, row, source, *columns in found:
         passage = Passage(*columns)
-        hits.append(Hit(source, passage, scores[row] * _standing(passage, query)))
+        score = scores[row] * _likeness(passage, indexed, query) * _worth(passage)
+        hits.append(Hit(source, passage, score))
     return _choose(sorted(hits, key=lambda hit: (-hit.score, hit.source, hit.passage.start)))
 
 
-def _rarest(connection: sqlite3.Connection, terms: list[Term]) -> dict[Term, int]:
-    """The terms that tell most, each with the number of passages that have it."""
+def _rarest(connection: sqlite3.Connection, terms: list[str]) -> dict[str, int]:
+    """The terms that tell most, quoted, each with the number of passages that have it."""
     count = "SELECT count(*) FROM words WHERE words MATCH ?"
-    found = {term: connection.execute(count, (f'"{term.phrase}"',)).fetchone()[0] for term in terms}
+    quoted = (f'"{term}"' for term in terms)
+    found = {term: connection.execute(count, (term,)).fetchone()[0] for term in quoted}
     present = sorted(filter(found.get, found), key=found.__getitem__)
     return {term: found[term] for term in present[:_MOST_TERMS]}
 
 
-def _scores(connection: sqlite3.Connection, rows: str, terms: dict[Term, int]) -> dict[int, float]:
+def _candidates(connection: sqlite3.Connection, terms: dict[str, int]) -> set[int]:
+    """Passages worth a closer look. In a large folder, a common term alone does not make one so."""
+    names = list(terms)
+    affordable = sum(total <= _MOST_SCORED for total in itertools.accumulate(terms.values()))
+    cut = max(affordable, 1)
+    rare, common = " OR ".join(names[:cut]), " OR ".join(names[cut : cut + 4])
+    best = (
+        "SELECT rowid FROM words WHERE words MATCH ? "
+        f"ORDER BY bm25(words, 2, 2, 1) LIMIT {_CANDIDATES}"
+    )
+    both = connection.execute(best, (f"({rare}) AND ({common})",)).fetchall() if common else []
+    enough = not affordable and len(both) == _CANDIDATES
+    return {
+        row for (row,) in both + ([] if enough else connection.execute(best, (rare,)).fetchall())
+    }
+
+
+def _scores(connection: sqlite3.Connection, rows: str, terms: dict[str, int]) -> dict[int, float]:
     """BM25, with a measure of rarity that also suits small folders.
 
     FTS5 gives no weight to a term that half of the passages have, which in a folder of two files is
@@ -79,23 +102,35 @@ def _scores(connection: sqlite3.Connection, rows: str, terms: dict[Term, int]) -
     for term, count in terms.items():
         odds = (total - count + 0.5) / (count + 0.5)
         exchange = math.log1p(odds) / (math.log(odds) if odds > 1 else 1e-6)
-        for row, score in connection.execute(scoring, (f'"{term.phrase}"',)):
-            scores[row] += score * exchange * term.weight
+        for row, score in connection.execute(scoring, (term,)):
+            scores[row] += score * exchange
     return scores
 
 
-def _standing(passage: Passage, query: Query) -> float:
-    """What to multiply a score by, for what BM25 cannot see."""
-    standing = 1.0
+def _likeness(passage: Passage, indexed: str, query: Query) -> float:
+    """A factor for having the query's very wording, which BM25 cannot see."""
+    likeness = 1.0
+    if query.phrases:
+        likeness += 0.4 * sum(f" {pair} " in indexed for pair in query.phrases) / len(query.phrases)
+    if query.whole == " ".join(words(passage.title)):
+        likeness += 0.3
     if query.identifiers:
         heading, text = fold(f"{passage.title} {passage.heading}"), fold(passage.text)
         for name, share in query.identifiers.items():
             if _holds(heading, name):
-                standing += 4 * share
+                likeness += 4 * share
             elif _holds(text, name):
-                standing += 3 * share
-    # Indexes and tables of contents have all of the words and none of the answers.
-    return standing * (0.4 if passage.linked > 0.6 else 1.0)
+                likeness += 3 * share
+    return likeness
+
+
+def _worth(passage: Passage) -> float:
+    """A factor for how much a passage is likely to say, whatever the query."""
+    if passage.linked > 0.6:  # a table of contents has all of the words and none of the answers
+        return 0.4
+    opening = 1.1 if passage.lead or not passage.start else 1.0
+    # BM25 favours a scrap that has little but its heading.
+    return opening * min(1.0, 0.75 + 0.25 * (len(passage.text) - passage.lead) / SHORTEST)
 
 
 def _holds(text: str, name: str) -> bool:
@@ -108,19 +143,21 @@ def _choose(ranked: list[Hit]) -> list[Hit]:
     for hit in ranked:
         if len(chosen) == MAX_HITS or hit.score < _FLOOR * ranked[0].score:
             break
-        if not any(_repeats(hit, earlier) for earlier in chosen):
+        if hit.text and not any(_repeats(hit, earlier) for earlier in chosen):
             chosen.append(hit)
     return chosen
 
 
 def _repeats(hit: Hit, earlier: Hit) -> bool:
     """Whether a hit adds nothing. One changed name or number may be the answer, so it is kept."""
-    new, lost = hit.vocabulary - earlier.vocabulary, earlier.vocabulary - hit.vocabulary
+    export = _is_export(hit.source, earlier.source)
+    own = set(words(hit.passage.text[hit.passage.lead :])) if export else hit.vocabulary
+    new, lost = own - earlier.vocabulary, earlier.vocabulary - hit.vocabulary
     if (new | lost) & _NEGATIONS or any(not word.isalpha() for word in new):
         return False
-    if _is_export(hit.source, earlier.source):  # its markup and its cuts differ
-        return len(new) <= 0.4 * len(hit.vocabulary)
-    return not (new and lost) and len(new | lost) <= 0.15 * len(hit.vocabulary)
+    if export:  # its markup and its cuts differ
+        return len(new) <= 0.3 * len(own)
+    return not (new and lost) and len(new | lost) <= 0.15 * len(own)
 
 
 def _is_export(one: str, other: str) -> bool:

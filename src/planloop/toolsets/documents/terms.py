@@ -27,17 +27,13 @@ _WORD = re.compile(r"[a-z0-9\x80-\U0010ffff]+(?:(?<=\b[a-z])(?:\+\+|#)(?!\w))?")
 _IDENTIFIER = re.compile(r"\w+(?:(?:[-./@]|::?)\w+)*")
 
 
-class Term(NamedTuple):
-    #: One word, or several that must stand together. They hold no character of the index's syntax.
-    phrase: str
-    weight: float
-
-
 class Query(NamedTuple):
-    #: A passage must have one of these.
-    terms: list[Term]
-    #: These only add to the score of a passage that has been found.
-    extras: list[Term]
+    #: Each is a word, or several that must stand together, with no character of the index's syntax.
+    terms: list[str]
+    #: Words that stand together in the query. They raise a passage in which they do so too.
+    phrases: list[str]
+    #: All of its words, to compare with a title.
+    whole: str
     #: Names such as `os.path.join`, as typed, each with its share of the query.
     identifiers: dict[str, float]
 
@@ -90,27 +86,25 @@ def parse(query: str) -> Query:
     if not telling and not runs:
         telling = every
 
-    terms = dict.fromkeys(telling, 1.0)
-    # Words that stand together in the query count for more where they do in a passage.
-    extras = {f"{a} {b}": 0.3 for a, b in itertools.pairwise(every) if a in terms and b in terms}
-    if 1 < len(every) <= 8:
-        extras[" ".join(every)] = 0.3
+    terms = list(telling)
     # "IT policy" and "vitamin A": a capital can make a stop word a name.
     for word in re.findall(r"(?<=\w )[A-HJ-Z]\b|\b[A-Z]{2,3}\b", query[:1000]):
         if not query.isupper() and word not in ("AND", "OR"):
-            terms[word.lower()] = 1.0
+            terms.append(word.lower())
     for run in runs:
         # With no dictionary to find words, each pair of characters stands for one.
-        terms |= {" ".join(pair): 1.0 for pair in itertools.pairwise(run)} or {run: 1.0}
-        extras |= dict.fromkeys(run, 0.3)
+        terms += [" ".join(pair) for pair in itertools.pairwise(run)] or [run]
 
     identifiers = {}
     for name in _IDENTIFIER.findall(spaced):
         if not name.isalnum() and (parts := words(name)[:12]):
             identifiers[name] = min(len(parts) / (len(telling) + len(runs)), 1.0)
-            terms[" ".join(parts)] = 1.0
+            terms.append(" ".join(parts))
+    whole = words(folded)
+    pairs = (pair for pair in itertools.pairwise(whole[:40]) if not _STOP_WORDS.issuperset(pair))
     return Query(
-        [Term(*term) for term in terms.items()],
-        [Term(*extra) for extra in extras.items() if extra[0] not in terms],
+        list(dict.fromkeys(terms)),
+        [" ".join(pair) for pair in pairs],
+        " ".join(whole),
         dict(itertools.islice(identifiers.items(), 8)),
     )

@@ -58,7 +58,7 @@ class Reader:
     """One run's tools and warnings."""
 
     def __init__(self, index: Index) -> None:
-        self.tools = [self.search, self.read]
+        self.tools: list[Callable[..., ToolResult]] = [self.search, self.read]
         self.warnings: list[str] = []
         self._index = index
         self._closed = threading.Event()
