@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -80,8 +81,7 @@ def make_setup(
     given = list(tools)
     toolsets = [item for item in given if isinstance(item, Toolset)]
     plain = [make_tool(item) for item in given if not isinstance(item, Toolset)]
-    declared = [toolset.prefix + name for toolset in toolsets for name in toolset.tool_names]
-    _require_unique([*(tool.name for tool in plain), *declared])
+    _require_unique(_known_names([*plain, *toolsets]))
     backend, params = resolve(model)
     if budget.usd is not None and backend.price is None:
         raise SetupError(
@@ -104,6 +104,26 @@ def make_setup(
 
 def _name_of(strategy: Strategy) -> str:
     return strategy.__name__ if inspect.isroutine(strategy) else type(strategy).__name__
+
+
+def with_free_names(toolset: Toolset, word: str, others: Sequence[ToolLike]) -> Toolset:
+    """The toolset, with a prefix made from `word` if its names clash with those of `others`."""
+    taken = set(_known_names(others))
+    prefixes = chain(["", f"{word}_"], (f"{word}{number}_" for number in count(2)))
+    toolset.prefix = next(
+        p for p in prefixes if taken.isdisjoint(p + n for n in toolset.tool_names)
+    )
+    return toolset
+
+
+def _known_names(tools: Sequence[ToolLike]) -> list[str]:
+    names = []
+    for item in tools:
+        if isinstance(item, Toolset):
+            names += [item.prefix + name for name in item.tool_names]
+        else:
+            names.append(make_tool(item).name)
+    return names
 
 
 def _require_unique(names: list[str]) -> None:

@@ -1,0 +1,44 @@
+"""The `planloop` command."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from planloop._version import VERSION
+from planloop.cli.run import run
+from planloop.cli.runs import runs
+from planloop.cli.show import show
+
+app = typer.Typer(
+    help="Run LLM agents that call the model only when they must.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run, runs, show):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"planloop {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a narrow encoding must not lose a paid answer
+            stream.reconfigure(errors="backslashreplace")
+    app(prog_name="planloop")

@@ -1,0 +1,104 @@
+"""What the commands print, and the statuses that they exit with."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, NoReturn, TypeAlias
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from planloop.core.events import RunEnded
+from planloop.core.terminal import printable
+from planloop.core.values import Json, JsonObject
+
+WRONG_USAGE = 2
+
+JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console on which text is only ever text: no markup, emoji codes or guessed colours."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def line(*parts: str | tuple[str, str]) -> Text:
+    """Plain and (text, style) parts, each made safe for a terminal."""
+    styled = [(part, "") if isinstance(part, str) else part for part in parts]
+    return Text.assemble(*((printable(text), style) for text, style in styled))
+
+
+def print_json(value: Json) -> None:
+    print(json.dumps(value))
+
+
+def refuse(problem: str) -> NoReturn:
+    console(stderr=True).print(line(("error: ", "bold red"), problem))
+    raise typer.Exit(WRONG_USAGE)
+
+
+def warn(text: str) -> None:
+    console(stderr=True).print(line(("warning: ", "yellow"), text))
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            warn(record.getMessage())
+        else:
+            console(stderr=True).print(line((record.getMessage(), "dim")))
+
+
+@contextmanager
+def showing_notices() -> Iterator[None]:
+    """Print what the library logs."""
+    logger, handler = logging.getLogger("planloop"), _Notices()
+    before = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(before[0])
+        logger.propagate = before[1]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe_usage(usage: JsonObject) -> str:
+    parts = [counted(usage["llm_calls"], "model call"), counted(usage["tool_calls"], "tool call")]
+    if usage["input_tokens"] is None or usage["output_tokens"] is None:
+        parts.append("tokens not reported")
+    else:
+        cached = f" ({usage['cached_tokens']:,} cached)" if usage["cached_tokens"] else ""
+        parts.append(f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out")
+    if usage["usd"]:
+        parts.append(f"${usage['usd']:.4f}")
+    return " · ".join([*parts, f"{usage['seconds']:.1f} s"])
+
+
+def status_style(end: RunEnded) -> str:
+    return {0: "green", 3: "red"}.get(exit_status(end), "yellow")
+
+
+def ending_lines(end: RunEnded) -> list[Text]:
+    outcome = end.status if end.verdict == "unchecked" else f"{end.status}, check: {end.verdict}"
+    reasons = [line((reason, "yellow")) for reason in (end.reason, end.verdict_reason) if reason]
+    return [
+        *reasons,
+        line((outcome, f"bold {status_style(end)}"), f" · {describe_usage(end.usage)}"),
+    ]
+
+
+def exit_status(end: RunEnded) -> int:
+    if end.status in ("cancelled", "paused"):
+        return 130 if end.status == "cancelled" else 4
+    if end.status == "error" or end.verdict == "errored":
+        return 3
+    return 0 if end.status == "finished" and end.verdict != "fail" else 1

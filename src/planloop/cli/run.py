@@ -1,0 +1,86 @@
+"""`planloop run`."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from planloop.agent.running import Job
+from planloop.agent.setup import ToolLike, make_setup, with_free_names
+from planloop.cli import options, printing
+from planloop.cli.loading import Loader
+from planloop.cli.watching import watch
+from planloop.core.budget import Budget
+from planloop.core.window import DEFAULT_READING_WINDOW
+from planloop.models import Model
+from planloop.toolsets import Documents
+
+
+def run(
+    task: Annotated[str, typer.Argument(help="What to do, in plain words.", show_default=False)],
+    docs: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="A folder of documents to search.")
+    ] = None,
+    tools: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE.py", help="A file of functions to use.")
+    ] = None,
+    model: options.ModelName = "local",
+    param: options.Params = None,
+    price: options.PriceText = None,
+    strategy: options.StrategyName = "auto",
+    protocol: options.ProtocolName = None,
+    instructions: options.Instructions = "",
+    llm_calls: options.LlmCalls = Budget.llm_calls or 0,
+    tool_calls: options.ToolCalls = Budget.tool_calls or 0,
+    tokens: options.Tokens = None,
+    usd: options.Usd = None,
+    seconds: options.Seconds = None,
+    plan_tokens: options.PlanTokens = None,
+    reading_window: options.ReadingWindow = DEFAULT_READING_WINDOW,
+    check: options.CheckName = None,
+    check_timeout: options.CheckTimeout = 0,
+    as_json: printing.JsonFlag = False,
+) -> None:
+    """Run an agent on a task, showing each step as it happens."""
+    loader = Loader()
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            checker = loader.function(check) if check else None
+            chosen = loader.function(strategy) if ":" in strategy else strategy
+            equipment: list[ToolLike] = []
+            for file in tools or ():
+                equipment += loader.tools(file, leave_out=(checker, chosen))
+        for folder in docs or ():
+            equipment.append(with_free_names(Documents(folder), "docs", equipment))
+        setup = make_setup(
+            Model(model, params=options.read_params(param), price=options.read_price(price)),
+            tools=equipment,
+            strategy=chosen,
+            protocol=protocol,
+            instructions=instructions,
+            budget=Budget(
+                llm_calls=llm_calls,
+                tool_calls=tool_calls,
+                tokens=tokens,
+                usd=usd,
+                seconds=seconds,
+                plan_tokens=plan_tokens,
+            ),
+            reading_window=reading_window,
+        )
+        # With the manifest's other fields, this is enough to set the run up again.
+        command = {
+            "name": "run",
+            "folder": str(Path.cwd()),
+            "docs": [str(folder) for folder in docs or ()],
+            "tools": [str(file) for file in tools or ()],
+            "strategy": strategy,
+            "check": check,
+            "check_timeout": check_timeout,
+        }
+        job = Job(task=task, check=checker, check_timeout=check_timeout, command=command)
+    except (ValueError, TypeError, ImportError, OSError) as error:
+        printing.refuse(str(error))
+    watch(setup, job, as_json=as_json)
