@@ -158,6 +158,7 @@ def _manifest(setup: Setup, job: Job, run_id: str, earlier: list[JsonObject]) ->
         model=setup.model.name,
         params=setup.params,
         price=asdict(setup.model.price) if setup.model.price else None,
+        small=setup.model.traits.small,
         strategy=setup.strategy_name,
         protocol=setup.protocol,
         instructions=setup.instructions,

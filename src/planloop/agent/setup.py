@@ -44,11 +44,6 @@ class Setup:
     reading_window: int
 
     @property
-    def small(self) -> bool:
-        traits = self.model.traits
-        return traits.small or (traits.served and self.protocol != "native")
-
-    @property
     def custom(self) -> bool:
         return self.strategy not in STRATEGIES.values()
 

@@ -90,8 +90,7 @@ class Work:
             images=opening.images,
             output=self.output,
             protocol=setup.protocol,
-            small=setup.small,
-            constrained=setup.model.traits.small or setup.protocol == "json",
+            small=setup.model.traits.small,
             plan_tokens=setup.budget.plan_tokens or setup.model.traits.plan_tokens,
         )
         session = Session(

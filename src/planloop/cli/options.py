@@ -37,6 +37,15 @@ PriceText: TypeAlias = Annotated[
         rich_help_panel=_MODEL,
     ),
 ]
+Small: TypeAlias = Annotated[
+    bool | None,
+    typer.Option(
+        "--small/--not-small",
+        help="Worked examples and constrained replies. By default, only for local.",
+        rich_help_panel=_MODEL,
+        show_default=False,
+    ),
+]
 StrategyName: TypeAlias = Annotated[
     str,
     typer.Option(

@@ -29,6 +29,7 @@ def run(
     model: options.ModelName = "local",
     param: options.Params = None,
     price: options.PriceText = None,
+    small: options.Small = None,
     strategy: options.StrategyName = "auto",
     protocol: options.ProtocolName = None,
     instructions: options.Instructions = "",
@@ -55,7 +56,12 @@ def run(
         for folder in docs or ():
             equipment.append(with_free_names(Documents(folder), "docs", equipment))
         setup = make_setup(
-            Model(model, params=options.read_params(param), price=options.read_price(price)),
+            Model(
+                model,
+                params=options.read_params(param),
+                price=options.read_price(price),
+                small=small,
+            ),
             tools=equipment,
             strategy=chosen,
             protocol=protocol,

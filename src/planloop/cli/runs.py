@@ -41,6 +41,7 @@ def runs(
 
 
 def _table(summaries: list[Summary], width: int) -> Table:
+    roomy = width >= 120
     table = Table(box=None, pad_edge=False, header_style="bold")
     for title in ("run", "started", "status", "check", "calls", "tokens", "time", "task"):
         figure = title in ("calls", "tokens", "time")
@@ -49,13 +50,13 @@ def _table(summaries: list[Summary], width: int) -> Table:
         start, end, usage = summary.start, summary.end, summary.end.usage
         tokens = usage["input_tokens"], usage["output_tokens"]
         table.add_row(
-            line(start.id[-8:]),  # enough for `show`, and it leaves room for the task
+            line(start.id if roomy else start.id[-8:]),  # its end is enough for `show`
             time.strftime("%b %d %H:%M", time.localtime(start.time)),
             line((end.status, printing.status_style(end))),
             line("-" if end.verdict == "unchecked" else end.verdict),
             str(usage["llm_calls"]),
             "-" if None in tokens else f"{sum(tokens):,}",
             f"{usage['seconds']:.1f} s",
-            line(shorten(" ".join(start.task.split()), max(width - 68, 12))),
+            line(shorten(" ".join(start.task.split()), max(width - (84 if roomy else 68), 12))),
         )
     return table

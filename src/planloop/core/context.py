@@ -42,10 +42,7 @@ class Briefing:
     images: tuple[bytes, ...] = ()
     output: Output | None = None
     protocol: str
-    #: The model needs short prompts and worked examples.
     small: bool
-    #: Its plans and typed answers are held to a schema.
-    constrained: bool
     plan_tokens: int
 
 

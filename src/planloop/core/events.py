@@ -70,6 +70,7 @@ class RunStarted(Event):
     model: str
     params: JsonObject
     price: JsonObject | None
+    small: bool
     strategy: str
     protocol: str
     instructions: str

@@ -18,6 +18,8 @@ class Request:
     tools: Sequence[Tool] = ()
     #: A JSON Schema that the reply must follow.
     schema: JsonObject | None = None
+    #: A llama.cpp grammar, stricter than the schema, for a backend that can use one instead.
+    grammar: str | None = None
     max_tokens: int | None = None
     #: Text at which the reply may be ended. Only a saving: a model is free to ignore it.
     stop: Sequence[str] = ()
@@ -51,12 +53,13 @@ class Traits:
 
     #: The ReAct protocol to use when the user names none.
     protocol: str
-    #: It needs short prompts, worked examples and schema-constrained plans.
+    #: It needs short prompts, worked examples and constrained plans.
     small: bool = False
-    #: It is normally driven by native tool calls, so another protocol marks it as small.
-    served: bool = False
     #: The output cap of a planning call. A hosted model's reasoning counts against it too.
     plan_tokens: int = 8192
+
+
+SMALL = Traits(protocol="json", small=True, plan_tokens=512)
 
 
 class ModelError(Exception):

@@ -118,8 +118,10 @@ class Recorder:
             hashes.append(digest_bytes((hashes[-1] + name).encode()))
         tools = self._blob([tool.record for tool in request.tools])
         schema = self._blob(request.schema)
+        # A grammar is large, and follows from the task and the tools, so only its hash is kept.
+        options = [tools, schema, request.grammar, request.max_tokens, list(request.stop)]
         event = ModelRequested(
-            hash=digest([hashes[-1], tools, schema, request.max_tokens, list(request.stop)]),
+            hash=digest([hashes[-1], *options]),
             purpose=purpose,
             model=model,
             extends=base.seq if keep else None,

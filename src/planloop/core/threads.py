@@ -39,11 +39,14 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
 
     task = asyncio.run_coroutine_threadsafe(report(), loop)
     try:
-        return done.result()
+        # In short waits: a signal that lands on another thread does not wake an endless one.
+        while not done.done():
+            concurrent.futures.wait([done], timeout=0.1)
     except KeyboardInterrupt:
         task.cancel()
         concurrent.futures.wait([done], timeout=10)
         raise
+    return done.result()
 
 
 def _background_loop() -> asyncio.AbstractEventLoop:

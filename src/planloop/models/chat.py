@@ -14,7 +14,7 @@ _CAPS = ("max_completion_tokens", "max_tokens")
 
 
 class ChatBackend(Backend):
-    traits = Traits(protocol="native", served=True)
+    traits = Traits(protocol="native")
 
     def __init__(self, model: str, base_url: str, params: JsonObject, key: str | None) -> None:
         parts = urlsplit(base_url)
@@ -55,7 +55,8 @@ async def complete(endpoint: Endpoint, request: Request, fixed: JsonObject, warn
     if _tools_were_dropped(request, reply):
         warn(
             "The server counted too few tokens to have shown the model its tools: its template "
-            "probably has no place for them. Use the protocol text or json."
+            "probably has no place for them. Use the protocol text or json, or mark the model "
+            "as small."
         )
     return reply
 

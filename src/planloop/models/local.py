@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from planloop.core.model import Backend, Complete, ModelError, Price, Reply, Request, Traits, Warn
+from planloop.core.model import SMALL, Backend, Complete, ModelError, Price, Reply, Request, Warn
 from planloop.core.status import describe
 from planloop.core.threads import in_thread
 from planloop.core.values import JsonObject
@@ -32,7 +32,7 @@ _CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
 
 
 class LocalBackend(Backend):
-    traits = Traits(protocol="text", small=True, plan_tokens=512)
+    traits = SMALL
     price = Price(0, 0, 0)
 
     def __init__(self, source: str, params: JsonObject) -> None:
@@ -55,6 +55,8 @@ class LocalBackend(Backend):
 
             async def complete(request: Request) -> Reply:
                 fixed = self._fixed | ({"stop": list(request.stop)} if request.stop else {})
+                if request.grammar:
+                    fixed["grammar"], request = request.grammar, replace(request, schema=None)
                 return await chat.complete(endpoint, _as_plain_text(request, warn), fixed, warn)
 
             yield complete

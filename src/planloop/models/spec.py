@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from planloop.core.messages import Message
-from planloop.core.model import Backend, Price
+from planloop.core.model import SMALL, Backend, Price, Traits
 from planloop.core.values import JsonObject
 
 ModelFunction: TypeAlias = Callable[[list[Message]], str | Awaitable[str]]
@@ -27,6 +27,8 @@ class Model:
         price: Dollars for a million tokens: `{"input": 1, "output": 5}`, with `"cached"` if cached
             input costs less.
         api_key: By default `PLANLOOP_API_KEY`, if that is set.
+        small: Give it short prompts, worked examples and constrained replies, as a model of a few
+            billion parameters needs. By default, true for `local` only.
     """
 
     def __init__(
@@ -36,9 +38,13 @@ class Model:
         params: Mapping[str, Any] | None = None,
         price: Mapping[str, float] | Sequence[float] | None = None,
         api_key: str | None = None,
+        small: bool | None = None,
     ) -> None:
         self._params = _checked_params(params or {})
         self._backend = _backend_for(spec, self._params, api_key)
+        traits = self._backend.traits
+        if small is not None and small != traits.small:
+            self._backend.traits = SMALL if small else Traits(protocol=traits.protocol)
         if price is not None:
             self._backend.price = _checked_price(price)
 

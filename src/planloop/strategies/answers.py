@@ -91,4 +91,4 @@ async def conform(ctx: Context, task: str, answer: object) -> Any:
 def answer_schema(ctx: Context) -> Json:
     """The schema to hold a small model's answer to. Others do well unconstrained."""
     briefing = ctx.briefing
-    return briefing.output.schema if briefing.output and briefing.constrained else None
+    return briefing.output.schema if briefing.output and briefing.small else None

@@ -71,7 +71,7 @@ def arguments_from_text(tool: Tool, text: str, *, quotes_delimit: bool = True) -
         return _listed(tool, text)
     name = _sole_parameter(tool)
     quoted = quotes_delimit and text[0] in "\"'“"
-    if quoted and not re.search("[\"'”]", text[1:]):
+    if quoted and text[0].replace("“", "”") not in text[1:]:
         raise Unreadable("the input's quote is never closed")
     try:
         if quoted or not tool.takes_text(name):

@@ -41,11 +41,18 @@ def without_thinking(text: str) -> str:
             raise Unreadable(f"your <{opening[1]}> was never closed")
         start = closing.end()
     closing = None if start else _THINK_CLOSES.search(text)
-    if closing and "<think>" not in text[: closing.start()]:
+    if closing and not _is_quoted(text[: closing.start()]):
         start = closing.end()
     if not (said := text[start:].strip()):
         raise Unreadable("your reply was empty")
     return said
+
+
+def _is_quoted(before: str) -> bool:
+    """Whether a closing tag after this text has its own opener, or lies inside a JSON string."""
+    json_start = before.rfind('{"')
+    quotes = re.findall(r'\\.|(")', before[json_start:]).count('"') if json_start >= 0 else 0
+    return "<think>" in before or quotes % 2 == 1
 
 
 def unfenced(text: str) -> str:

@@ -90,6 +90,7 @@ class _Execution:
         self.safeguards = Safeguards(plan, progress)
         self._reuse = Reuse(plan, progress)
         self._repairs = 0
+        progress.latest = len(progress.findings)
         # A new plan may use an id again. The old value must not stand in if the new step fails.
         self._earlier = dict(progress.values)
         for step in plan.steps:
@@ -220,6 +221,8 @@ class _Execution:
             if other.result and not other.settled:
                 work.findings.append(found(step.id, step.tool.name, other.args, other.result))
         work.over = True
+        if not step.needs:
+            self.progress.bad_guesses.add(step.tool.name)
         verb = "failed" if result.outcome == "error" else "found nothing"
         shown = brief_call(step.tool.name, call.args)
         self.failure = self.failure or f"{step.id}: {shown} {verb}: {result.text}"

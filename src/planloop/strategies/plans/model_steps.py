@@ -11,12 +11,12 @@ from planloop.core.messages import Message
 from planloop.core.results import ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.values import Json, as_text
-from planloop.strategies import examples
 from planloop.strategies.plans import prompts
 from planloop.strategies.plans.progress import Progress
 from planloop.strategies.plans.repair import keep_calls, results_so_far, side_loop
 from planloop.strategies.protocols.text import strip_final_label
 from planloop.strategies.replies import spoken, unfenced
+from planloop.strategies.small import examples
 
 EXPLORE_STEPS = 10
 MAX_EXTRACT_WINDOWS = 8

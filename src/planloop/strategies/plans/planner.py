@@ -1,6 +1,7 @@
 """Asks the model for plans."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from planloop.core.context import Context
 from planloop.core.events import Planned
@@ -16,8 +17,8 @@ from planloop.strategies.plans.parsing import parse_plan
 from planloop.strategies.plans.plan import Plan, Step, check
 from planloop.strategies.plans.progress import Progress, report
 from planloop.strategies.plans.safeguards import require_conditions_kept
-from planloop.strategies.plans.small import Guidance
 from planloop.strategies.replies import ask_until_read
+from planloop.strategies.small.guidance import Guidance
 
 MAX_REPLANS = 3
 
@@ -33,43 +34,39 @@ class Planner:
         self._tools = {**ctx.tools, **{t.name: t for t in model_steps if t.name not in ctx.tools}}
         self._guidance = Guidance(task, self._tools) if ctx.briefing.small else None
         self._history: list[Message] = []
-        self._plans = self._findings_shown = self._highest_id = 0
+        self._plans = self._highest_id = 0
 
     async def plan(self) -> Plan:
-        if not self._ctx.tools:
+        ctx = self._ctx
+        if not ctx.tools:
             return Plan(0, [])  # there is nothing to plan, so no call is spent on it
-        task = f"Task: {self._task}"
-        if guidance := self._guidance:
-            system = prompts.PLAN_SMALL.format(tools=_listing(guidance.tools))
-            return await self._ask(self._ctx.opening(system, task, guidance.examples))
-        system = prompts.PLAN.format(
-            tools=_listing(self._tools), comparisons=", ".join(COMPARISONS)
-        )
-        return await self._ask(self._ctx.opening(system, task))
+        if self._guidance:
+            return await self._ask(self._guidance.request(ctx, self._progress))
+        listing = "\n".join(tool.listing for tool in self._tools.values())
+        system = prompts.PLAN.format(tools=listing, comparisons=", ".join(COMPARISONS))
+        return await self._ask(Request(messages=ctx.opening(system, f"Task: {self._task}")))
 
     async def plan_again(self, problem: str) -> Plan:
-        if self._plans > MAX_REPLANS:
-            last = shorten(" ".join(problem.split()), 300)
-            raise Stop(Status.STUCK, f"{self._plans} plans were not enough; the last: {last}")
         progress = self._progress
-        results, images = report(progress.findings[self._findings_shown :])
-        self._findings_shown = len(progress.findings)
+        progress.problems.append(shorten(" ".join(problem.split()), 300))
+        if self._plans > MAX_REPLANS:
+            last = progress.problems[-1]
+            raise Stop(Status.STUCK, f"{self._plans} plans were not enough; the last: {last}")
+        if self._guidance:
+            return await self.plan()
+        results, images = report(progress.findings[progress.latest :])
         prompt = prompts.PLAN_AGAIN.format(
             results=results or "(nothing new)",
-            problem=problem,
+            problem=progress.problems[-1],
             barred=prompts.BARRED.format(reason=progress.barred) if progress.barred else "",
             next_id=self._highest_id + 1,
         )
-        return await self._ask([*self._history, Message("user", prompt, images=images)])
+        asking = Message("user", prompt, images=images)
+        return await self._ask(Request(messages=[*self._history, asking]))
 
-    async def _ask(self, messages: list[Message]) -> Plan:
-        ctx, guidance = self._ctx, self._guidance
-        constrained = ctx.briefing.constrained
-        request = Request(
-            messages=messages,
-            schema=guidance.schema(first=not self._plans) if constrained and guidance else None,
-            max_tokens=ctx.briefing.plan_tokens,
-        )
+    async def _ask(self, request: Request) -> Plan:
+        ctx = self._ctx
+        request = replace(request, max_tokens=ctx.briefing.plan_tokens)
         steps, self._history = await ask_until_read(ctx, request, self._read, "plan")
         self._plans += 1
         self._highest_id = max([self._highest_id, *(int(step.id[1:]) for step in steps)])
@@ -84,7 +81,3 @@ class Planner:
         )
         require_conditions_kept(steps, self._progress)
         return steps
-
-
-def _listing(tools: Mapping[str, Tool]) -> str:
-    return "\n".join(tool.listing for tool in tools.values())

@@ -54,6 +54,12 @@ class Progress:
     values: dict[str, Json] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     finished: list[FinishedCall] = field(default_factory=list)
+    #: Why each plan so far was not enough.
+    problems: list[str] = field(default_factory=list)
+    #: Tools that failed on arguments which the planner wrote out itself.
+    bad_guesses: set[str] = field(default_factory=set)
+    #: Where the findings of the latest plan begin.
+    latest: int = 0
     #: Why no write may run any more. A false `expect` sets it for the rest of the run.
     barred: str | None = None
     #: Writing tools that wait on an `expect` which a failure left unanswered.

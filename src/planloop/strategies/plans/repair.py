@@ -15,6 +15,8 @@ from planloop.strategies.plans.references import structured
 from planloop.strategies.react import Episode, react_loop
 
 REPAIR_STEPS = 4
+# A small model that misses twice goes on to try values at random.
+SMALL_REPAIR_STEPS = 2
 
 
 async def repair(
@@ -31,7 +33,8 @@ async def repair(
         call=brief_call(step.tool.name, trouble.args),
         problem=trouble.result.text,
     )
-    episode = await side_loop(ctx, prompt, REPAIR_STEPS, "repair")
+    steps = SMALL_REPAIR_STEPS if ctx.briefing.small else REPAIR_STEPS
+    episode = await side_loop(ctx, prompt, steps, "repair")
     result = _outcome(ctx, trouble, episode)
     keep_calls(ctx, progress, episode, besides=result)
     value = result.value if result else None

@@ -29,6 +29,9 @@ async def solve(ctx: Context, task: str, progress: Progress, *, may_need: bool =
     if not ctx.tools:
         system, prompt = "", task
     elif ctx.briefing.small:
+        # Its latest plan is a whole one, and step ids or old failures would end up in the answer.
+        latest = progress.findings[progress.latest :]
+        results, images = report([replace(finding, step="") for finding in latest])
         system, prompt = "", prompts.SOLVE_SMALL_TASK.format(results=results, task=task)
     else:
         system = prompts.SOLVE + (prompts.SOLVE_NEED if may_need else "")

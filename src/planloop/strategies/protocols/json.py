@@ -9,9 +9,10 @@ from planloop.core.model import Request
 from planloop.core.schemas import closed_object
 from planloop.core.tools import Tool
 from planloop.core.values import JsonObject, dump
-from planloop.strategies import calls, examples
+from planloop.strategies import calls
 from planloop.strategies.protocols.base import Decision, WrittenProtocol, decide, final
 from planloop.strategies.replies import unfenced
+from planloop.strategies.small import examples
 
 
 class JsonProtocol(WrittenProtocol):

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject, dump
-from planloop.strategies import calls, examples
+from planloop.strategies import calls
 from planloop.strategies.protocols.base import Action, Decision, WrittenProtocol, decide, final
+from planloop.strategies.small import examples
 
 _WORDS = r"thought|action[ _-]?input|action|observation|final[ _-]?answer"
 # A label starts a line. It may be numbered, listed, a heading, or bold on either side of its colon.

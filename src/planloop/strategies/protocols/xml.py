@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from planloop.core.lenient import Unreadable, read_value, read_whole
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject, as_text
-from planloop.strategies import calls, examples
+from planloop.strategies import calls
 from planloop.strategies.protocols.base import Action, Decision, WrittenProtocol, decide, final
+from planloop.strategies.small import examples
 
 _OPENING = re.compile(
     r"""<(?P<tag>thought|tool_call|tool|action|final_answer|answer)

@@ -28,7 +28,8 @@ class Episode:
     answer: str
 
 
-PlanExample: TypeAlias = tuple[str, list[JsonObject]]
+#: A task, its hints and its steps.
+PlanExample: TypeAlias = tuple[str, list[str], list[JsonObject]]
 
 
 def _step(tool: str, **args: Json) -> JsonObject:
@@ -61,10 +62,20 @@ _EPISODES = [
 ]
 
 PLANS: list[PlanExample] = [
-    (_EPISODES[0].task, [_step("river", town="Vienna"), _step("length", river="#E1")]),
-    (_EPISODES[1].task, [_step("planet", moon="Titan")]),
+    (
+        _EPISODES[0].task,
+        ["length", "river"],
+        [_step("river", town="Vienna"), _step("length", river="#E1")],
+    ),
+    (_EPISODES[1].task, ["planet"], [_step("planet", moon="Titan")]),
+    (
+        "How heavy are 4 bricks?",
+        ["4"],
+        [_step("weight", thing="brick"), _step("times", a="#E1", b=4)],
+    ),
     (
         _EPISODES[2].task,
+        ["height"],
         [
             _step("height", peak="Everest"),
             _step("height", peak="Denali"),
@@ -74,9 +85,14 @@ PLANS: list[PlanExample] = [
 ]
 
 SEARCH_PLANS: list[PlanExample] = [
-    ("When did the Hubble telescope launch?", [_step("search", query="Hubble telescope launch")]),
+    (
+        "When did the Hubble telescope launch?",
+        [],
+        [_step("search", query="Hubble telescope launch")],
+    ),
     (
         "How long is the river that flows through Vienna?",
+        [],
         [
             _step("search", query="river that flows through Vienna"),
             _step("extract", source="#E1", question="Which river flows through Vienna?"),
@@ -87,11 +103,13 @@ SEARCH_PLANS: list[PlanExample] = [
 
 PART_PLAN: PlanExample = (
     "How far from the Sun is the planet that Io orbits?",
+    ["moon", "distance"],
     [_step("moon", name="Io"), _step("distance", planet="#E1[planet]")],
 )
 
 FOR_EACH_PLAN: PlanExample = (
     "How wide is each moon of Mars?",
+    ["moons", "width"],
     [
         _step("moons", planet="Mars"),
         {"tool": "width", "for_each": "#E1", "args": {"moon": "#item"}},
@@ -101,10 +119,12 @@ FOR_EACH_PLAN: PlanExample = (
 EXPECT_PLANS: list[PlanExample] = [
     (
         "Close the roof if the sky is cloudy.",
+        ["sky"],
         [_step("sky") | {"expect": {"equals": "cloudy"}}, _step("close", thing="roof")],
     ),
     (
         "If the wind on the pier is over 30, lower the flag.",
+        ["wind"],
         [
             _step("wind", place="pier") | {"expect": {"greater_than": 30}},
             _step("lower", thing="flag"),

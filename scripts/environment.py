@@ -1,0 +1,44 @@
+"""Makes the virtual environment that the other two scripts run in."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+
+
+def prepare(*, for_tests: bool) -> None:
+    """Install planloop with its extras into .venv, unless that has been done already."""
+    if sys.version_info < (3, 11):  # noqa: UP036 - this runs before pip can say so
+        sys.exit(f"planloop needs Python 3.11 or later; this is {sys.version.split()[0]}.")
+    import tomllib
+
+    project, constraints = ROOT / "pyproject.toml", ROOT / "constraints.txt"
+    wanted = hashlib.sha256(
+        project.read_bytes() + constraints.read_bytes() + bytes(ROOT)
+    ).hexdigest()
+    stamp = VENV / ("installed-for-tests" if for_tests else "installed")
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print("Installing planloop into .venv ...", file=sys.stderr, flush=True)
+    tools = (
+        tomllib.loads(project.read_text("utf-8"))["dependency-groups"]["dev"] if for_tests else []
+    )
+    run(sys.executable, "-m", "venv", VENV)
+    pip = [BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    run(*pip, "--constraint", constraints, "--editable", f"{ROOT}[all]", *tools)
+    stamp.write_text(wanted)
+
+
+def run(*command: object) -> None:
+    """Run a command in the project's folder, and exit with its status if it fails."""
+    try:
+        status = subprocess.call([str(part) for part in command], cwd=ROOT)
+    except KeyboardInterrupt:
+        status = 130
+    if status:
+        sys.exit(status)

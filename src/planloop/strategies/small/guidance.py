@@ -1,0 +1,119 @@
+"""A small model's planning request: a short prompt, worked examples, a hint and a constraint."""
+
+import re
+from collections.abc import Mapping
+
+from planloop.core.context import Context
+from planloop.core.messages import Message
+from planloop.core.model import Request
+from planloop.core.schemas import closed_object
+from planloop.core.tools import Tool
+from planloop.core.values import JsonObject, dump
+from planloop.strategies.plans import prompts
+from planloop.strategies.plans.conditions import COMPARISONS
+from planloop.strategies.plans.progress import Progress
+from planloop.strategies.small import examples, relevance
+from planloop.strategies.small.grammar import MAX_STEPS, PlanGrammar, is_arithmetic
+
+_CONDITIONAL = re.compile(r"\b(if|unless|provided|as long as|only when)\b", re.IGNORECASE)
+_REPEATED = re.compile(r"\b(each|every|all)\b", re.IGNORECASE)
+
+
+class Guidance:
+    """Offers only the plan features that a task can use: shown more, a small model misuses them."""
+
+    def __init__(self, task: str, tools: Mapping[str, Tool]) -> None:
+        own = [tool for tool in tools.values() if not tool.built_in]
+        returned = {kind for tool in own for kind in _kinds(tool.returns)}
+        question = task.rstrip().endswith("?")
+        self._task, self._own = task, own
+        self._searches = any(map(examples.is_search, own))
+        self._parts = "object" in returned
+        self._for_each = "array" in returned and bool(_REPEATED.search(task))
+        acts = not question and not all(tool.read_only for tool in own)
+        self._conditional = acts and bool(_CONDITIONAL.search(task))
+        extract = [t for t in tools.values() if t.built_in and t.name == "extract"]
+        self._tools = own + (extract if self._searches else [])
+        # A write is never suggested: "do not delete it" names a tool too.
+        self._suggestible = [t for t in own if t.read_only or (question and t.returns)]
+
+    def request(self, ctx: Context, progress: Progress) -> Request:
+        """Each plan starts afresh, since a small model only repeats a plan that it is shown.
+
+        Finished calls are not run again, and the grammar rules out the guesses that failed.
+        """
+        system = prompts.PLAN_SMALL.format(tools="\n".join(tool.listing for tool in self._tools))
+        named = relevance.named_tools(self._task, self._suggestible)
+        hints = [tool.name for tool in named if not examples.is_search(tool)]
+        if any(map(is_arithmetic, self._own)):
+            hints += relevance.written_numbers(self._task)
+        task = _with_hints(f"Task: {self._task}", hints if len(self._own) > 2 else [])
+        grammar = PlanGrammar(
+            tools=self._tools,
+            numbers=relevance.usable_numbers(self._task)[:6],
+            conditional=self._conditional,
+            for_each=self._for_each,
+            distrusted=progress.bad_guesses,
+            proven=[(call.tool, call.args) for call in progress.finished],
+        )
+        failures = "".join(f"\nThis did not work: {text}" for text in progress.problems)
+        return Request(
+            messages=ctx.opening(system, task + failures, self._examples()),
+            schema=self._schema(),
+            grammar=grammar.text(),
+        )
+
+    def _examples(self) -> list[Message]:
+        # Those that depend on the task come last, so that the others stay in the prefix cache.
+        extracts = any(tool.built_in for tool in self._tools)
+        shown = [
+            *(() if extracts and len(self._own) <= 2 else examples.PLANS),
+            *(examples.SEARCH_PLANS if extracts else ()),
+            *([examples.PART_PLAN] if self._parts else []),
+            *([examples.FOR_EACH_PLAN] if self._for_each else []),
+            *(examples.EXPECT_PLANS if self._conditional else ()),
+        ]
+        turns = []
+        for task, hints, steps in shown:
+            numbered = [{"id": f"E{n}"} | step for n, step in enumerate(steps, 1)]
+            turns.append(Message("user", _with_hints(f"{examples.HEADING} Task: {task}", hints)))
+            turns.append(Message("assistant", dump(numbered)))
+        return turns
+
+    def _schema(self) -> JsonObject:
+        """For a server that takes no grammar."""
+        steps = {"anyOf": [self._step_schema(tool) for tool in self._tools]}
+        return {"type": "array", "items": steps, "minItems": 1, "maxItems": MAX_STEPS}
+
+    def _step_schema(self, tool: Tool) -> JsonObject:
+        name = "(E[1-9]|item)" if self._for_each else "E[1-9]"
+        part = r"(\[[A-Za-z0-9_]{1,30}\])?" if self._parts else ""
+        reference = {"type": "string", "pattern": f"^#{name}{part}$"}
+        properties = {
+            key: reference if tool.built_in and key == "source" else {"anyOf": [schema, reference]}
+            for key, schema in tool.parameters.get("properties", {}).items()
+        }
+        fields: JsonObject = {
+            "id": {"type": "string", "pattern": "^E[1-9]$"},
+            "tool": {"const": tool.name},
+        }
+        if self._for_each:
+            fields["for_each"] = reference
+        fields["args"] = tool.parameters | {"properties": properties}
+        if self._conditional:
+            value = {"type": ["string", "number", "boolean"]}
+            field = {"part": {"type": "string"}} if "object" in _kinds(tool.returns) else {}
+            fields["expect"] = {"anyOf": [closed_object(field | {n: value}) for n in COMPARISONS]}
+        return closed_object(fields, optional=("for_each", "expect"))
+
+
+def _with_hints(task: str, hints: list[str]) -> str:
+    return task + (prompts.PLAN_HINT.format(hints=", ".join(hints)) if hints else "")
+
+
+def _kinds(schema: JsonObject | None) -> list[str]:
+    """The JSON types of a result, and of its items if it is a list."""
+    if not schema:
+        return []
+    inner = [*schema.get("anyOf", []), schema.get("items")]
+    return [str(schema.get("type")), *(kind for option in inner for kind in _kinds(option))]

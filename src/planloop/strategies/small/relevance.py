@@ -1,0 +1,59 @@
+"""What a task's own words say about its plan: which tools it names, and which numbers."""
+
+import re
+from collections.abc import Sequence
+
+from planloop.core.tools import Tool
+
+# Words that tasks and descriptions share whatever they are about.
+_COMMON = frozenset(
+    """a an the of in on to is are was be do does did that this which what who whom where when how
+    it its for by with and or from at as if not no we our my me you one two all each every any many
+    much have has number name return get give given look up value current""".split()  # noqa: SIM905
+)
+_NUMBER = re.compile(r"(?<![\w.:/-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/]|-\d)%?")
+_NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_SPELT = {word: str(number) for number, word in enumerate(_NUMBER_WORDS, 2)}
+_SPELT |= {"half": "2", "twice": "2", "double": "2", "average": "2", "triple": "3", "dozen": "12"}
+
+
+def _stems(text: str) -> set[str]:
+    words = re.findall(r"[^\W\d_]{2,}", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return {word.rstrip("s")[:5] for word in words if _COMMON.isdisjoint([word, word[:-1]])}
+
+
+def named_tools(task: str, tools: Sequence[Tool]) -> list[Tool]:
+    """The fewest tools whose names and first sentences account for the task's words."""
+    said = _stems(task)
+    matched = {tool.name: said & _stems(_summary(tool)) for tool in tools}
+    left, chosen = set(said), []
+
+    def gain(tool: Tool) -> tuple[int, int]:
+        return len(matched[tool.name] & left), len(_stems(tool.name) & left)
+
+    while tools and gain(best := max(tools, key=gain))[0]:
+        chosen.append(best.name)
+        left -= matched[best.name]
+    for name in list(chosen):  # later choices may have made an early one needless
+        if matched[name] <= {stem for other in chosen if other != name for stem in matched[other]}:
+            chosen.remove(name)
+    return [tool for tool in tools if tool.name in chosen]
+
+
+def _summary(tool: Tool) -> str:
+    first_sentence = re.split(r"\.\s|\n\n", tool.description)[0]
+    return f"{tool.name} {first_sentence} {' '.join(tool.parameters.get('required', ()))}"
+
+
+def written_numbers(task: str) -> list[str]:
+    """The numbers that the task gives in digits, as JSON would write them."""
+    return [re.sub(r"[,%]|(?<![\d.,])0+(?=\d)", "", found) for found in _NUMBER.findall(task)]
+
+
+def usable_numbers(task: str) -> list[str]:
+    """Every number that a sum in this task could need: written, spelt out or implied."""
+    numbers = written_numbers(task)
+    numbers += [_SPELT[word] for word in re.findall(r"[a-z]+", task.lower()) if word in _SPELT]
+    for percent in re.findall(r"(\d+(?:\.\d+)?)\s*(?:%|per ?cent)", task):
+        numbers += [f"{float(percent) / 100:g}", "100"]
+    return numbers

@@ -1,0 +1,65 @@
+"""The examples and the code in the docs run, and the package works once it is installed."""
+
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, plan, step
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def output_of(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_scripted_example():
+    printed = output_of(sys.executable, ROOT / "examples" / "scripted.py")
+    assert printed == "units_left gave 12\nStock(product='lamp', units=12)\n"
+
+
+def test_the_shop_example(serve, monkeypatch):
+    cheap = step("price", product="kettle", expect={"less_than": 40})
+    server = serve(plan(cheap, step("order", product="kettle", count=2)), "Ordered.")
+    monkeypatch.setenv("PLANLOOP_MODEL", server.model)
+    printed = output_of(sys.executable, ROOT / "examples" / "shop.py")
+    assert printed == "finished pass {'kettle': 2}\nOrdered.\n"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_in_a_page_runs(page, serve, monkeypatch, tmp_path):
+    """A page's blocks run in order, with a scripted server wherever they name the embedded model."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    model = serve("INFEASIBLE: this model is scripted").model
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        exec(compile(block.replace('"local"', repr(model)), page.name, "exec"), names)
+    assert "run" not in names or names["run"].status != "error"
+
+
+def test_a_wheel_works_outside_the_checkout(tmp_path):
+    uv = Path(sysconfig.get_path("scripts"), "uv")
+    output_of(uv, "build", "--quiet", "--out-dir", tmp_path, ROOT)
+    output_of(uv, "venv", "--python", sys.executable, tmp_path / "venv")
+    (wheel,) = tmp_path.glob("*.whl")
+    constraints = ROOT / "constraints.txt"
+    output_of(uv, "pip", "install", "--python", tmp_path / "venv", "-c", constraints, wheel)
+    command = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin") / "planloop"
+    typed = f"{plan(step('search', query='Kestrel office'))}\n\nTallinn"
+    arguments = ["run", "Where?", "--docs", ROOT / "examples" / "handbook", "--model", "human"]
+    assert output_of(command, *arguments, input=typed, cwd=tmp_path) == "Tallinn\n"
+    assert "works from the Tallinn office" in output_of(command, "show", "last", "--full")
