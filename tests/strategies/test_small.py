@@ -7,7 +7,7 @@ import pytest
 from planloop import Agent, Model, tool
 from planloop.core.tools import make_tool
 from planloop.strategies.small.grammar import PlanGrammar
-from planloop.strategies.small.relevance import named_tools, usable_numbers
+from planloop.strategies.small.relevance import description_in, named_tools, usable_numbers
 from tests.support import Script, plan, step
 
 read = tool(read_only=True)
@@ -60,7 +60,7 @@ def accepts(grammar, text):
 
 
 def grammar(**options):
-    defaults = {"numbers": ["3"], "conditional": False, "for_each": False}
+    defaults = {"numbers": ["3"], "reads_to_condition": 0, "for_each": False}
     return PlanGrammar(tools=TOOLS, **defaults | options).text()
 
 
@@ -86,7 +86,7 @@ def test_the_grammar_keeps_types_and_invents_no_number(steps, allowed):
 
 def test_in_a_conditional_task_no_write_comes_before_the_condition():
     freeing = step("release", animal="otter")
-    conditional = grammar(conditional=True)
+    conditional = grammar(reads_to_condition=1)
     assert accepts(conditional, plan(SIZE | {"expect": {"less_than": 3}}, freeing))
     assert not accepts(conditional, plan(SIZE, freeing))
 
@@ -121,6 +121,19 @@ def test_the_tools_that_a_task_names(task, names):
 )
 def test_the_numbers_that_a_task_gives(task, numbers):
     assert usable_numbers(task) == numbers
+
+
+@pytest.mark.parametrize(
+    ("task", "described"),
+    [
+        ("How large is the crew that feeds the otter?", "the crew that "),
+        ("What is the size of the keeper of the otter?", "the keeper of "),
+        ("What is the price of a lamp?", None),
+        ("How long is a shift?", None),
+    ],
+)
+def test_a_question_that_needs_two_searches(task, described):
+    assert description_in(task) == described
 
 
 def test_a_write_is_never_suggested():

@@ -46,6 +46,14 @@ Evidence:
 
 Answer in one short sentence from the evidence: {task}"""
 
+SOLVE_SMALL_ACTIONS = """\
+Task: {task}
+
+What happened:
+{results}
+
+Report in one short sentence what was done, or why it was not."""
+
 REPAIR = """\
 One step of a plan went wrong. The plan is for: {task}
 {results}The step: {call}

@@ -32,7 +32,9 @@ async def solve(ctx: Context, task: str, progress: Progress, *, may_need: bool =
         # Its latest plan is a whole one, and step ids or old failures would end up in the answer.
         latest = progress.findings[progress.latest :]
         results, images = report([replace(finding, step="") for finding in latest])
-        system, prompt = "", prompts.SOLVE_SMALL_TASK.format(results=results, task=task)
+        acted = any(not c.read_only and c.result.value is None for c in progress.finished)
+        form = prompts.SOLVE_SMALL_ACTIONS if acted or progress.barred else prompts.SOLVE_SMALL_TASK
+        system, prompt = "", form.format(results=results, task=task)
     else:
         system = prompts.SOLVE + (prompts.SOLVE_NEED if may_need else "")
         prompt = prompts.SOLVE_TASK.format(results=results or "(no call was made)", task=task)

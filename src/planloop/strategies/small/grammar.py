@@ -48,28 +48,53 @@ class _State:
     results: tuple[str, ...]
     #: The task's numbers that are still unused; None once that is no longer tracked.
     numbers: tuple[str, ...] | None
-    #: The task has a condition, and no step has an `expect` yet.
-    unguarded: bool
+    #: How many more steps there are up to the one with the `expect`, that one included.
+    unguarded: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlanGrammar:
     tools: Sequence[Tool]
     numbers: Sequence[str]
-    conditional: bool
+    #: For a conditional task, the step that must have the `expect`; else 0. Left to choose, a
+    #: small model never writes one.
+    reads_to_condition: int
     for_each: bool
+    #: The start of a description. The plan must search for it, extract its name, and search again.
+    described: str | None = None
     #: Tools whose guessed arguments failed. They now take only references, or `proven` arguments.
     distrusted: Collection[str] = ()
     proven: Sequence[tuple[str, JsonObject]] = ()
 
     def text(self) -> str:
         """The grammar, tracking as many steps as its size allows."""
+        if self.described:
+            return _two_hops(next(filter(is_search, self.tools)), self.described)
         for tracked in range(_TRACKED_STEPS, 0, -1):
             try:
                 return _Builder(self, tracked).build()
             except _TooLarge:
                 continue
         return _Builder(self, 0).build()
+
+
+def _two_hops(search: Tool, described: str) -> str:
+    steps = [
+        {"id": "E1", "tool": search.name, "args": {"query": f"{described}…"}},
+        {
+            "id": "E2",
+            "tool": "extract",
+            "args": {"source": "#E1", "question": f"What is the name of {described}…?"},
+        },
+        {"id": "E3", "tool": search.name, "args": {"query": "#E2 …"}},
+    ]
+    return f"root ::= {' char+ '.join(map(_literal, dump(steps).split('…')))}{_BASICS}"
+
+
+def likely_reads(tools: Sequence[Tool]) -> list[Tool]:
+    """With no tool marked read-only, those that return a value are the best guess."""
+    own = [tool for tool in tools if not tool.built_in]
+    return [tool for tool in own if tool.read_only] or [tool for tool in own if tool.returns] or own
 
 
 def is_arithmetic(tool: Tool) -> bool:
@@ -128,14 +153,11 @@ class _Builder:
         self._names: dict[_State, str] = {}
         self._rules: list[str] = []
         self._size = 0
-        tools = spec.tools
-        # With no tool marked read-only, one that returns a value is the best guess at a read.
-        self._reads = [t for t in tools if t.read_only and not t.built_in]
-        self._reads = self._reads or [t for t in tools if t.returns and not t.built_in] or [*tools]
+        self._reads = likely_reads(spec.tools)
 
     def build(self) -> str:
         numbers = tuple(self._spec.numbers) if self._tracked else None
-        first = self._rule(_State((), numbers, self._spec.conditional))
+        first = self._rule(_State((), numbers, self._spec.reads_to_condition))
         return "\n".join([f'root ::= "[" {first} "]"', *self._rules]) + _BASICS
 
     def _rule(self, state: _State) -> str:
@@ -143,9 +165,7 @@ class _Builder:
             state = _State((_UNKNOWN,) * len(state.results), None, state.unguarded)
         if state not in self._names:
             name = self._names[state] = f"step{len(self._names)}"
-            tools = [
-                t for t in self._spec.tools if not state.unguarded or t in self._reads or t.built_in
-            ]
+            tools = [t for t in self._spec.tools if not state.unguarded or t in self._reads]
             options = [option for tool in tools for option in self._steps(tool, state)]
             self._size += len(options)
             if self._tracked and self._size > _MAX_ALTERNATIVES:
@@ -160,10 +180,9 @@ class _Builder:
         for arguments, after in self._calls(tool, state):
             call = f'{opening} "\\"args\\": {{" {arguments} "}}"'
             after = replace(after, results=(*after.results, result))
-            yield f'{call} "}}" {self._more(after)}'
-            if state.unguarded:
-                expect = _expect(json.loads(result))
-                yield f'{call} {expect} "}}" {self._more(replace(after, unguarded=False))}'
+            expect = _expect(json.loads(result)) if state.unguarded == 1 else ""
+            after = replace(after, unguarded=max(state.unguarded - 1, 0))
+            yield f'{call} {expect} "}}" {self._more(after)}'
         for index, given in enumerate(state.results if self._spec.for_each else (), 1):
             listed = _present(json.loads(given))
             if listed.get("type") == "array" and (each := self._arguments(tool, state, listed)):

@@ -13,9 +13,8 @@ from planloop.strategies.plans import prompts
 from planloop.strategies.plans.conditions import COMPARISONS
 from planloop.strategies.plans.progress import Progress
 from planloop.strategies.small import examples, relevance
-from planloop.strategies.small.grammar import MAX_STEPS, PlanGrammar, is_arithmetic
+from planloop.strategies.small.grammar import MAX_STEPS, PlanGrammar, is_arithmetic, likely_reads
 
-_CONDITIONAL = re.compile(r"\b(if|unless|provided|as long as|only when)\b", re.IGNORECASE)
 _REPEATED = re.compile(r"\b(each|every|all)\b", re.IGNORECASE)
 
 
@@ -31,9 +30,10 @@ class Guidance:
         self._parts = "object" in returned
         self._for_each = "array" in returned and bool(_REPEATED.search(task))
         acts = not question and not all(tool.read_only for tool in own)
-        self._conditional = acts and bool(_CONDITIONAL.search(task))
+        self._condition = relevance.condition_in(task) if acts else None
         extract = [t for t in tools.values() if t.built_in and t.name == "extract"]
         self._tools = own + (extract if self._searches else [])
+        self._only_searches = self._searches and bool(extract) and len(own) <= 2
         # A write is never suggested: "do not delete it" names a tool too.
         self._suggestible = [t for t in own if t.read_only or (question and t.returns)]
 
@@ -45,14 +45,16 @@ class Guidance:
         system = prompts.PLAN_SMALL.format(tools="\n".join(tool.listing for tool in self._tools))
         named = relevance.named_tools(self._task, self._suggestible)
         hints = [tool.name for tool in named if not examples.is_search(tool)]
+        two_hops = self._only_searches and not progress.problems
         if any(map(is_arithmetic, self._own)):
             hints += relevance.written_numbers(self._task)
         task = _with_hints(f"Task: {self._task}", hints if len(self._own) > 2 else [])
         grammar = PlanGrammar(
             tools=self._tools,
             numbers=relevance.usable_numbers(self._task)[:6],
-            conditional=self._conditional,
+            reads_to_condition=self._reads_to_condition(),
             for_each=self._for_each,
+            described=relevance.description_in(self._task) if two_hops else None,
             distrusted=progress.bad_guesses,
             proven=[(call.tool, call.args) for call in progress.finished],
         )
@@ -63,15 +65,20 @@ class Guidance:
             grammar=grammar.text(),
         )
 
+    def _reads_to_condition(self) -> int:
+        if not self._condition:
+            return 0
+        return max(len(relevance.named_tools(self._condition, likely_reads(self._own))), 1)
+
     def _examples(self) -> list[Message]:
         # Those that depend on the task come last, so that the others stay in the prefix cache.
         extracts = any(tool.built_in for tool in self._tools)
         shown = [
-            *(() if extracts and len(self._own) <= 2 else examples.PLANS),
+            *(() if self._only_searches else examples.PLANS),
             *(examples.SEARCH_PLANS if extracts else ()),
             *([examples.PART_PLAN] if self._parts else []),
             *([examples.FOR_EACH_PLAN] if self._for_each else []),
-            *(examples.EXPECT_PLANS if self._conditional else ()),
+            *(examples.EXPECT_PLANS if self._condition else ()),
         ]
         turns = []
         for task, hints, steps in shown:
@@ -100,7 +107,7 @@ class Guidance:
         if self._for_each:
             fields["for_each"] = reference
         fields["args"] = tool.parameters | {"properties": properties}
-        if self._conditional:
+        if self._condition:
             value = {"type": ["string", "number", "boolean"]}
             field = {"part": {"type": "string"}} if "object" in _kinds(tool.returns) else {}
             fields["expect"] = {"anyOf": [closed_object(field | {n: value}) for n in COMPARISONS]}

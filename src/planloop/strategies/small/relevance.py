@@ -1,4 +1,4 @@
-"""What a task's own words say about its plan: which tools it names, and which numbers."""
+"""What a task's own words say about its plan: the tools, numbers and condition in it."""
 
 import re
 from collections.abc import Sequence
@@ -15,6 +15,25 @@ _NUMBER = re.compile(r"(?<![\w.:/-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/]|-\d)%?")
 _NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _SPELT = {word: str(number) for number, word in enumerate(_NUMBER_WORDS, 2)}
 _SPELT |= {"half": "2", "twice": "2", "double": "2", "average": "2", "triple": "3", "dozen": "12"}
+_CONDITION = re.compile(r"\b(?:if|unless|provided|as long as|only when)\b([^,;]*)", re.IGNORECASE)
+_DESCRIPTION = re.compile(r"\bthe (?:\w+ ){1,2}?(?:that|who|whose|which|where|of|behind) (?=\w)")
+
+
+def condition_in(task: str) -> str | None:
+    """The clause that makes the task conditional."""
+    found = _CONDITION.search(task)
+    return found[0] if found else None
+
+
+def description_in(task: str) -> str | None:
+    """The first words of the innermost thing described but not named, such as "the team that "."""
+    found = list(_DESCRIPTION.finditer(task))
+    # In "What is the price of a lamp?" the description is the question itself.
+    if not found or re.search(
+        r"(?i)\b(what|who)('s| is| are| was| were) $", task[: found[-1].start()]
+    ):
+        return None
+    return found[-1][0]
 
 
 def _stems(text: str) -> set[str]:
