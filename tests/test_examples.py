@@ -41,7 +41,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_in_a_page_runs(page, serve, monkeypatch, tmp_path):
-    """A page's blocks run in order, with a scripted server wherever they name the embedded model."""
+    """A page's blocks run in order, with a scripted server in place of the embedded model."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     model = serve("INFEASIBLE: this model is scripted").model

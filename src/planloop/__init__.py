@@ -3,8 +3,8 @@
 from planloop._version import VERSION as __version__  # noqa: F401
 from planloop.agent import Agent
 from planloop.core.budget import Budget
-from planloop.core.context import Context
 from planloop.core.events import Event
+from planloop.core.interface import Context
 from planloop.core.messages import Message
 from planloop.core.results import ToolResult
 from planloop.core.run import Run

@@ -86,6 +86,8 @@ async def _async_check(run):
         (_async_check, "pass"),
         (lambda run: [], "fail"),
         (lambda run: "fail", "fail"),
+        (lambda run: (False, "wrong cart"), "errored"),
+        (lambda run: "wrong cart", "errored"),
         (lambda run: 1 / 0, "errored"),
     ],
 )
@@ -150,7 +152,7 @@ def test_other_answer_types(output, reply, answer):
 
 
 def test_an_answer_that_never_fits_is_no_answer():
-    run = Agent(lambda _: "many").run("go", output=int)
+    run = Agent(lambda _: "None are in the source [2].").run("go", output=list[int])
     assert (run.status, run.answer) == ("stuck", None)
 
 

@@ -58,6 +58,18 @@ def test_unreported_tokens_stay_unknown_but_still_meet_the_limit(bench):
     assert (run.usage.input_tokens, run.usage.usd) == (None, None)
 
 
+def test_a_budget_spent_inside_a_task_group_is_still_a_status():
+    async def grouped(ctx, task):
+        async with asyncio.TaskGroup() as group:
+            for _ in range(3):
+                group.create_task(ctx.ask(task))
+
+    assert (
+        Agent(Script("a"), strategy=grouped, budget=Budget(llm_calls=1)).run("go").status
+        == "budget"
+    )
+
+
 def test_a_dollar_budget_needs_a_price():
     with pytest.raises(ValueError, match="price"):
         Agent(Script(), budget=Budget(usd=1))

@@ -6,7 +6,7 @@ import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 import jsonschema
 import pytest
@@ -105,6 +105,48 @@ def test_callable_objects_generators_and_renaming():
     assert call(tool(lambda: 7, name="seven"), name="seven").value == 7
 
 
+def test_typed_dicts_static_methods_and_postponed_local_hints():
+    class Line(TypedDict):
+        size: Size
+        note: NotRequired[str]
+
+    class Orders:
+        @tool(read_only=True)
+        @staticmethod
+        def first(lines: "list[Line] | None") -> "OnlyForTypeCheckers":  # noqa: F821
+            return lines[0]["size"].name
+
+    assert call(Orders().first, {"lines": [{"size": "small"}]}).value == "SMALL"
+
+
+def test_a_default_is_the_functions_own_object():
+    cart = []
+
+    def put(item: str, into: list[str] = cart):
+        into.append(item)
+
+    call(put, {"item": "lamp"})
+    assert cart == ["lamp"]
+
+
+@pytest.mark.parametrize(
+    "docstring",
+    [
+        "Drop it.\n\nArgs:\n    name: The table.\n\nThis is final.",
+        "Drop it.\n\nArgs:\n    name: The table.\n\nNote:\n    This is final.",
+        "Drop it.\n\nParameters\n----------\nname : str\n    The table.\n\n"
+        "Notes\n-----\nThis is final.",
+        "Drop it.\n\nThis is final.\n\n:param name: The table.",
+    ],
+)
+def test_a_docstrings_warning_reaches_the_model(docstring):
+    def drop(name: str): ...
+
+    drop.__doc__ = docstring
+    listing = make_tool(drop).listing
+    assert listing.count("This is final.") == listing.count("The table.") == 1
+
+
 def test_a_marked_function_is_still_the_function():
     @tool(read_only=True)
     def double(n: int) -> int:
@@ -192,11 +234,11 @@ def test_a_write_that_timed_out_is_not_run_again():
     started = []
 
     @tool(timeout=0.05)
-    async def pay():
+    async def pay(amount: int = 1):
         started.append(1)
         await asyncio.sleep(60)
 
-    model = Script(act("pay"), act("pay"), "Final Answer: unsure")
+    model = Script(act("pay"), act("pay", amount="1"), "Final Answer: unsure")
     Agent(model, tools=[pay], strategy="react").run("pay")
     assert started == [1]
     assert "may have taken effect" in model.last()

@@ -17,12 +17,13 @@ def file_of(run, folder):
 
 
 def stored_prompts(file):
-    prompts, found = Prompts(), []
+    prompts, found = Prompts(), {None: []}
     for event in read_trace(file):
         prompts.take(event)
         if event.type == "model_request":
-            found.append([(m["role"], m["content"]) for m in prompts.whole(event)])
-    return found
+            added = [(m["role"], m["content"]) for m in prompts.added_by(event)]
+            found[event.seq] = found[event.extends][: event.keep] + added
+    return list(found.values())[1:]
 
 
 def test_the_file_is_the_trace_and_holds_every_prompt(bench, tmp_path):

@@ -112,6 +112,13 @@ def read(protocol, text):
             "a <b>b</b>",
         ),
         ("json", '```json\n{"thought": "t", "tool": "now", "args": {}}\n```', [("now", {})]),
+        (
+            "json",
+            '{"action": {"tool": "search"}, "args": {"query": "x"}}',
+            [("search", {"query": "x"})],
+        ),
+        ("native", 'One moment.\n<tool_call>{"name": "now"}</tool_call>', [("now", {})]),
+        ("native", '[TOOL_CALLS][{"name": "now", "arguments": {}}]', [("now", {})]),
         ("json", '{"tool": "finish", "args": {"answer": 5}}', "5"),
         ("native", '<tool_call>{"name": "now", "arguments": {}}</tool_call>', [("now", {})]),
         ("native", '{"name": "a lamp", "arguments": 3}', '{"name": "a lamp", "arguments": 3}'),

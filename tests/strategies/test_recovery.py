@@ -154,6 +154,8 @@ def test_an_empty_read_is_repaired_with_another_tool(desk):
         ["Final Answer: I could not find it."],
         [act("size", server="db"), "Final Answer: There is no such thing."],
         ["hm"] * 4,
+        [act("find", text="site"), "Final Answer: There is no homepage."],
+        [act("notify", text="hello"), GIVE_UP],
         [act("find", text="homepage")] * 2,
         [act("find", text=text) for text in "abcd"],
     ],
@@ -191,6 +193,36 @@ def test_a_repair_neither_redoes_a_step_nor_runs_a_later_one(desk):
         "done",
     )
     assert desk.writes == ["notify start", "resize web 8", "notify hi"]
+
+
+def test_a_repair_makes_its_write_once(desk):
+    again = act("resize", server="web", size=8)
+    desk.run(plan(step("resize", server="www", size=8)), again, again, "Final Answer: ok", "done")
+    assert desk.writes == ["resize web 8"]
+
+
+def test_the_solver_sees_the_call_that_a_repair_really_made(desk):
+    desk.run(plan(step("size", server="x")), act("size", server="db"), "Final Answer: 4", "4")
+    assert 'E1: size(server="db") = 4' in desk.model.last()
+
+
+@pytest.mark.parametrize("reply", ["NONE (it is absent)", "N/A", "The text does not mention one."])
+def test_extracts_not_found_is_not_data(desk, reply):
+    asking = step("extract", source="#E1", question="Who?")
+    first = plan(step("find", text="notes"), asking, step("notify", text="#E2"))
+    desk.run(first, reply, GIVE_UP, "[]", "no")
+    assert desk.writes == []
+
+
+def test_nothing_is_not_spliced_into_a_write(desk):
+    first = plan(step("ticket", id="T3"), step("notify", text="#E1@example.org"))
+    desk.run(first, "no", strategy="rewoo")
+    assert desk.writes == []
+
+
+@pytest.mark.parametrize("reply", [act("size", server="db"), plan(step("size", server="db"))])
+def test_a_call_is_not_the_solvers_answer(desk, reply):
+    assert desk.run("[]", reply, "four").answer == "four"
 
 
 def test_only_the_failed_item_is_repaired(desk):
@@ -264,6 +296,36 @@ TRY_IT = act("resize", server="web", size=9)
         [GUARDED, GIVE_UP, plan(step("explore", task="resize it")), "[]", "no"],
         [GUARDED, GIVE_UP, plan(step("size", server="db")), "NEED: it", plan(RESIZE), "[]", "no"],
         [GUARDED, GIVE_UP, plan(step("size", server="x")), TRY_IT, GIVE_UP, "[]", "no"],
+        [GUARDED, act("ticket", id="T1"), "Final Answer: approved", "[]", "no"],
+        [GUARDED, act("ticket", id="T2"), act("ticket", id="T1"), "Final Answer: ok", "no"],
+        [
+            GUARDED,
+            GIVE_UP,
+            plan(step("size", server="db", expect={"at_least": 1}), RESIZE),
+            "[]",
+            "no",
+        ],
+        [
+            plan(step("ticket", id="2", expect=APPROVED), step("explore", task="do it")),
+            GIVE_UP,
+            plan(RESIZE),
+            "[]",
+            "no",
+        ],
+        [plan(step("ticket", for_each=[], id="#item", expect=APPROVED), RESIZE), "no"],
+        [plan(step("ticket", id="T2"), RESIZE | {"expect": APPROVED}), "[]", "no"],
+        [
+            plan(
+                step("size", server="db"),
+                step("resize", server="x", size=1),
+                REJECTED,
+                step("resize", server="web", size="#E1"),
+            ),
+            TRY_IT,
+            GIVE_UP,
+            "[]",
+            "no",
+        ],
         [plan(REJECTED, RESIZE), "NEED: the resize", plan(RESIZE, start=3), "no"],
         [plan(REJECTED, step("explore", task="resize it")), "no"],
         [plan(REJECTED, step("size", server="x"), RESIZE), TRY_IT, GIVE_UP, "[]", "no"],
@@ -283,7 +345,8 @@ def test_nothing_gets_round_a_condition(desk, replies):
 
 
 def test_a_repaired_condition_that_holds_lets_the_write_run(desk):
-    desk.run(GUARDED, act("ticket", id="T1"), "Final Answer: found", "done")
+    first = plan(step("ticket", id="t-1", expect=APPROVED), RESIZE)
+    desk.run(first, act("ticket", id="T1"), "Final Answer: found", "done")
     assert desk.writes == ["resize web 8"]
 
 
@@ -300,6 +363,7 @@ def test_a_repaired_condition_that_holds_lets_the_write_run(desk):
         (0, {"empty": True}, False),
         ([], {"empty": True}, True),
         (None, {"not_equals": "rejected"}, False),
+        ({"status": None}, {"part": "status", "not_equals": "rejected"}, False),
         ([], {"not_contains": "x"}, True),
         ("unapproved, pre-approved", {"contains": "approved"}, False),
         ("It is approved.", {"contains": "approved"}, True),
@@ -316,7 +380,11 @@ def test_comparisons(value, expect, holds):
 
 @pytest.mark.parametrize(
     ("value", "expect"),
-    [({"status": "rejected"}, {"not_equals": "rejected"}), ("many", {"at_least": 1})],
+    [
+        ({"status": "rejected"}, {"not_equals": "rejected"}),
+        ("many", {"at_least": 1}),
+        ("It is not yet approved", {"contains": "approved"}),
+    ],
 )
 def test_a_comparison_that_cannot_be_made_is_not_true(value, expect):
     with pytest.raises(NotComparable):

@@ -40,7 +40,7 @@ TOOLS = [make_tool(function) for function in FUNCTIONS]
 
 
 def accepts(grammar, text):
-    """Match GBNF by writing it as a regular expression, which works as these rules barely recurse."""
+    """Match GBNF by writing it out as a regular expression, to a bounded depth."""
     rules = dict(line.split(" ::= ", 1) for line in grammar.strip().splitlines())
     token = re.compile(r'"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|[a-z]+\d*|\S')
 

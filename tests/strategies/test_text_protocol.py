@@ -152,6 +152,28 @@ def test_any_text_is_read_or_refused(text, protocol):
         assert decision.answer or decision.actions[0].tool in TOOLS
 
 
+@pytest.mark.parametrize(
+    ("protocol", "text"),
+    [
+        ("text", 'Action: purge\nInput: {"folder": "tmp"}'),
+        ("text", 'Action: purge\nThought: hm\nAction Input: {"folder": "tmp"}'),
+        ("text", "Action: purge\nAction Inp"),
+        ("text", "Action: purge is too risky.\nFinal Answer: no"),
+        ("text", 'Action: {"tool": "purge"}\nAction Input: {"folder": "tmp"}'),
+        ("text", 'Action: purge\nAction Input: Here it is: {"folder": "tmp"}'),
+        ("text", "Action: purge\nAction Input: tmp\n\nI will wait."),
+        ("json", 'I could do {"tool": "purge"} but: {"answer": "no"}'),
+        ("xml", 'I will not use <tool name="purge"/>.\n<answer>no</answer>'),
+        ("native", "Action: purge"),
+    ],
+)
+def test_a_call_with_defaults_is_not_made_from_half_a_reading(protocol, text):
+    def purge(folder: str = "/"): ...
+
+    with pytest.raises(Unreadable):
+        PROTOCOLS[protocol].read(Message("assistant", text), {"purge": make_tool(purge)})
+
+
 def test_an_invented_observation_is_kept_out_of_the_history(bench):
     model = Script(act("add", a=19, b=23) + "\nObservation: 41", "Final Answer: 42")
     Agent(model, tools=bench.tools, strategy="react").run("go")

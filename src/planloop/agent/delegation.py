@@ -7,13 +7,13 @@ from typing import Any
 from planloop.agent.setup import Setup
 from planloop.agent.working import Work
 from planloop.core.budget import OverBudget
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.results import failure
 from planloop.core.status import Status, Stop
 
 
-def delegate_to(setup: Setup) -> Callable[[Context, str], Awaitable[Any]]:
-    async def delegate(ctx: Context, task: str) -> Any:
+def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
+    async def delegate(ctx: RunContext, task: str) -> Any:
         """Hand a task to another agent, and get its answer.
 
         Args:

@@ -10,13 +10,13 @@ from typing import Any
 from planloop.agent.setup import Equipment, Setup
 from planloop.agent.turns import describe_turns
 from planloop.core.budget import Meter
-from planloop.core.context import Briefing, Context, Session
+from planloop.core.context import Briefing, RunContext, Session
 from planloop.core.events import Opened, Stopped
 from planloop.core.messages import Message
 from planloop.core.model import Complete, ModelError
 from planloop.core.output import Output
 from planloop.core.recorder import Recorder
-from planloop.core.status import Status, Stop
+from planloop.core.status import Status, Stop, unwrapping_stops
 from planloop.core.values import JsonObject
 from planloop.core.window import Window
 from planloop.strategies.answers import conform
@@ -32,7 +32,7 @@ class Work:
     output: Output | None = None
     earlier: Sequence[JsonObject] = ()
     #: The context of the tool that started it, if it is a sub-agent's.
-    parent: Context | None = None
+    parent: RunContext | None = None
     equipment: Equipment = field(default_factory=Equipment)
     meter: Meter | None = None
 
@@ -51,7 +51,8 @@ class Work:
                 await self.equipment.open(setup, stack, self.folder)
                 self._pass_on_warnings()
                 ctx = self._context(meter, complete)
-                answer = await setup.strategy(ctx, self.task)
+                with unwrapping_stops():
+                    answer = await setup.strategy(ctx, self.task)
                 return await conform(ctx, self.task, answer) if setup.custom else answer
         except TimeoutError:
             if not timer.expired():
@@ -70,7 +71,7 @@ class Work:
         for text in self.equipment.warnings():
             self.recorder.warn(text)
 
-    def _context(self, meter: Meter, complete: Complete) -> Context:
+    def _context(self, meter: Meter, complete: Complete) -> RunContext:
         setup, tools = self.setup, self.equipment.tools
         window = Window(setup.reading_window, frozenset(tools))
         seen = self.equipment.observations(window, self._path)
@@ -101,4 +102,4 @@ class Work:
             window=window,
             folder=self.folder,
         )
-        return Context(session, briefing, tools, self.parent)
+        return RunContext(session, briefing, tools, self.parent)

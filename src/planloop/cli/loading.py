@@ -37,8 +37,11 @@ class Loader:
             return list(listed)
         found: list[ToolLike] = []
         for name, item in vars(module).items():
-            own = inspect.isfunction(item) and item.__module__ == module.__name__
-            fits = (own and name != "main") or is_marked(item) or isinstance(item, Toolset)
+            fits = (
+                (_is_own_function(item, module) and name != "main")
+                or is_marked(item)
+                or isinstance(item, Toolset)
+            )
             if fits and not name.startswith("_") and item not in (*found, *leave_out):
                 found.append(item)
         if not found:
@@ -50,6 +53,14 @@ class Loader:
         if file not in self._modules:
             self._modules[file] = _import(file)
         return self._modules[file]
+
+
+def _is_own_function(item: Any, module: ModuleType) -> bool:
+    """Whether it was defined in the module, under any decorator, and is not a check."""
+    inner = inspect.unwrap(item) if callable(item) else None
+    if not inspect.isfunction(inner) or inner.__module__ != module.__name__:
+        return False
+    return list(inspect.signature(inner).parameters) != ["run"]
 
 
 def _import(file: Path) -> ModuleType:

@@ -36,6 +36,9 @@ class Timeline:
 
     def _about_model(self, event: events.Event) -> list[Text]:
         match event:
+            case events.Opened() if event.tools:
+                names = ", ".join(tool["name"] for tool in event.tools)
+                return [line((f"tools: {self._cut(names)}", "dim"))]
             case events.ModelRequested():
                 self._purposes[event.path] = event.purpose
                 return self._prompt(event) if self._full else []

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 from planloop.core.budget import Meter
 from planloop.core.dispatch import Refusal, bind, invoke, no_such_tool
 from planloop.core.events import Event, ModelFailed, Nudged, Stopped, ToolCalled, ToolReturned
+from planloop.core.interface import Context
 from planloop.core.messages import Message, image_id
 from planloop.core.model import Backend, Complete, ModelError, Reply, Request
 from planloop.core.output import Output
@@ -20,7 +21,7 @@ from planloop.core.repeats import NUDGE_AT, STUCK_AT, nudge
 from planloop.core.results import ToolResult, default_text, failure
 from planloop.core.scope import Scope, current_scope
 from planloop.core.status import Status, Stop
-from planloop.core.tools import Injected, Tool
+from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject, digest, encode, shorten, show_call, to_json
 from planloop.core.window import Window
 
@@ -65,21 +66,18 @@ class Session:
     window: Window
     folder: Path
     #: Writes that timed out, and so may or may not have happened.
-    unsettled: set[str] = field(default_factory=set)
+    unsettled: list[tuple[Tool, JsonObject]] = field(default_factory=list)
 
 
-class Context(Injected):
-    """What a strategy, or a tool that asks for it, works through.
-
-    It has `ask`, `call`, `gather` and `tools`. Each call is budgeted and recorded here.
-    """
+class RunContext(Context):
+    """The context itself. What it adds to `Context` serves the built-in strategies only."""
 
     def __init__(
         self,
         session: Session,
         briefing: Briefing,
         tools: Mapping[str, Tool],
-        parent: "Context | None" = None,
+        parent: "RunContext | None" = None,
     ) -> None:
         self.session = session
         self.briefing = briefing
@@ -90,7 +88,6 @@ class Context(Injected):
 
     @property
     def tools(self) -> Mapping[str, Tool]:
-        """The tools by name. Each has `name`, `description`, `parameters` and `read_only`."""
         return MappingProxyType(self._tools)
 
     async def ask(
@@ -101,15 +98,6 @@ class Context(Injected):
         max_tokens: int | None = None,
         purpose: str = "ask",
     ) -> Message:
-        """Ask the model, and return its reply.
-
-        Args:
-            prompt: Messages, sent as they are; or text, sent after the agent's instructions,
-                earlier turns and opening observations.
-            schema: A JSON Schema for the reply, where the model can be held to one.
-            max_tokens: A cap on the reply. One that reaches it has `cut_off` set.
-            purpose: A word for the trace.
-        """
         messages = self.opening("", prompt) if isinstance(prompt, str) else list(prompt)
         if not messages or not all(isinstance(message, Message) for message in messages):
             raise TypeError("ask() takes text, or a list of Message objects.")
@@ -117,14 +105,9 @@ class Context(Injected):
         return await self.send(request, purpose)
 
     async def call(self, name: str, args: Mapping[str, Any] | None = None, /) -> ToolResult:
-        """Call a tool. It does not raise: a failure is a result with the outcome `error`."""
         return await self.dispatch(name, to_json(dict(args or {})))
 
     async def gather(self, *branches: Awaitable[T]) -> list[T]:
-        """Run coroutines side by side, and return their results in the order given.
-
-        If one stops the run, the others finish the call that they are in and make no more.
-        """
         scope = self._scope
         path = scope.next_path()
         halt: list[Stop] = []
@@ -148,8 +131,6 @@ class Context(Injected):
             results.append(outcome)
         return results
 
-    # What follows serves the built-in strategies, and is not public.
-
     @property
     def path(self) -> str:
         """The address of the tool call that this context was made for."""
@@ -169,7 +150,7 @@ class Context(Injected):
         tools: Mapping[str, Tool] | None = None,
         veto: Veto | None = None,
         briefing: Briefing | None = None,
-    ) -> "Context":
+    ) -> "RunContext":
         """The same context with other tools, one more veto on writes, or another briefing."""
         derived = copy.copy(self)
         derived._tools = self._tools if tools is None else dict(tools)
@@ -287,7 +268,7 @@ class Context(Injected):
         finally:
             current_scope.reset(token)
         if result.facts.get("timed_out") and not tool.read_only:
-            session.unsettled.add(event.hash)
+            session.unsettled.append((tool, event.args))
         return result
 
     def _check_allowed(self, tool: Tool, event: ToolCalled) -> None:
@@ -295,7 +276,7 @@ class Context(Injected):
             raise Refusal(f"Not run: agents and tools nest at most {MAX_DEPTH} deep.")
         if tool.read_only:
             return
-        if event.hash in self.session.unsettled:
+        if any(t is tool and tool.same_call(a, event.args) for t, a in self.session.unsettled):
             raise Refusal("Not run: the same call timed out earlier, and may have taken effect.")
         for veto in self._vetoes:
             if reason := veto(tool, event.args):

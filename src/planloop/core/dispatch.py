@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import inspect
+import math
 from collections.abc import AsyncIterator, Collection, Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from pydantic import ValidationError
 
 from planloop.core.results import ToolResult, failure, settle
 from planloop.core.schemas import explain, problems_of
-from planloop.core.status import describe
+from planloop.core.status import describe, unwrapping_stops
 from planloop.core.threads import being_cancelled, in_thread
 from planloop.core.tools import Tool
 from planloop.core.values import Json, as_text, shorten
@@ -48,10 +49,11 @@ def bind(tool: Tool, args: Json) -> dict[str, Any]:
 
 async def invoke(tool: Tool, keywords: dict[str, Any]) -> ToolResult:
     """Run a tool. Only a stop or a cancellation of the run gets out."""
-    timer = asyncio.timeout(tool.timeout)
+    timer = asyncio.timeout(None if tool.timeout == math.inf else tool.timeout)
     try:
         async with timer:
-            returned = await _call(tool, keywords)
+            with unwrapping_stops():
+                returned = await _call(tool, keywords)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if isinstance(error, asyncio.CancelledError) and being_cancelled():
             raise

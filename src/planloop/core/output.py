@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter
 
+from planloop.core.hints import portable
 from planloop.core.schemas import show_type, tidy
 from planloop.core.values import Json, encode
 
@@ -13,7 +14,7 @@ class Output:
 
     def __init__(self, kind: Any) -> None:
         try:
-            self._adapter: TypeAdapter[Any] = TypeAdapter(kind)
+            self._adapter: TypeAdapter[Any] = TypeAdapter(portable(kind))
             self.schema = tidy(self._adapter.json_schema())
         except PydanticUserError:
             raise TypeError(f"output={kind!r} is not a type that has a JSON form.") from None

@@ -1,5 +1,7 @@
 """How a run ended, and whether it worked: two separate facts."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 
 
@@ -31,6 +33,20 @@ class Stop(BaseException):
         super().__init__(reason)
         self.status = status
         self.reason = reason
+
+
+@contextmanager
+def unwrapping_stops() -> Iterator[None]:
+    """Let a Stop that was raised inside a user's `asyncio.TaskGroup` come out as itself."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        found: BaseException | None = group.subgroup(Stop)
+        while isinstance(found, BaseExceptionGroup):
+            found = found.exceptions[0]
+        if found is None:
+            raise
+        raise found from None
 
 
 def describe(error: BaseException) -> str:

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ParamSpec, TypeVar, overload
 
-import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
 from pydantic.fields import FieldInfo
 
+from planloop.core.hints import described, hints_of
 from planloop.core.results import ToolResult
 from planloop.core.schemas import show_fields, show_type, tidy
 from planloop.core.values import JsonObject, encode
@@ -86,6 +86,13 @@ class Tool:
             {k: str(v) if type(v) is int and self.takes_text(k) else v for k, v in args.items()}
         )
 
+    def same_call(self, one: JsonObject, other: JsonObject) -> bool:
+        """Whether two sets of arguments make the same call, once defaults and types are applied."""
+        try:
+            return one == other or self.bind(one) == self.bind(other)
+        except Exception:
+            return False
+
 
 @dataclass(frozen=True)
 class _Options:
@@ -132,12 +139,16 @@ def tool(
         read_only: It changes nothing, so it may run beside other reads, and run again.
         name: The name that the model uses; by default the function's.
         description: What the model is told about it; by default the docstring.
-        timeout: Seconds to wait for it. The default is 120, or no limit if it takes the Context.
+        timeout: Seconds to wait for it. The default is 120, or no limit if it takes the Context;
+            `math.inf` lifts it.
     """
     if timeout is not None and not timeout > 0:
         raise ValueError(f"A tool's timeout must be more than 0 seconds, not {timeout!r}.")
 
     def mark(target: Callable[..., Any]) -> Callable[..., Any]:
+        if isinstance(target, staticmethod):
+            return staticmethod(mark(target.__func__))
+
         # A wrapper, so that one function can be made into two tools with different options.
         def plain(*args: Any, **kwargs: Any) -> Any:
             return target(*args, **kwargs)
@@ -185,16 +196,15 @@ def make_tool(function: Callable[..., Any] | Tool) -> Tool:
     own_name = type(source.__self__).__name__ if source.__name__ == "__call__" else source.__name__
     name = check_name(options.name or own_name)
     try:
-        hints = typing.get_type_hints(source, include_extras=True)
+        hints = hints_of(source)
     except NameError as error:
         raise TypeError(f"A type hint of the tool {name} cannot be resolved: {error}.") from None
 
-    docstring = docstring_parser.parse(inspect.getdoc(source) or "")
+    summary, notes = described(source)
     parameters = _parameters(function)
     injected = next((p.name for p in parameters if _is_injected(hints.get(p.name))), None)
     if injected and not is_async(function):
         raise TypeError(f"The tool {name} takes the Context, so it must be an async function.")
-    notes = {p.arg_name: p.description for p in docstring.params if p.description}
     try:
         arguments = _arguments_model([p for p in parameters if p.name != injected], hints, notes)
         schema = tidy(arguments.model_json_schema())
@@ -202,15 +212,17 @@ def make_tool(function: Callable[..., Any] | Tool) -> Tool:
         cause = error.message.split(". ")[0]
         raise TypeError(f"The tool {name} has a parameter with no JSON form: {cause}.") from None
 
+    plain = (p for p in parameters if p.default is not p.empty and p.name != injected)
+    defaults = {p.name: p.default for p in plain if not isinstance(p.default, FieldInfo)}
+
     def validate(args: JsonObject) -> dict[str, Any]:
         # JSON mode, so that strict models accept dates and tuples in their JSON form.
         valid = arguments.model_validate_json(encode(args))
         named = {str(f.alias): getattr(valid, key) for key, f in arguments.model_fields.items()}
-        return named | (valid.model_extra or {})
+        # The function's own defaults, not pydantic's copies: a default may be a shared list.
+        unset = {name: value for name, value in defaults.items() if name not in args}
+        return named | unset | (valid.model_extra or {})
 
-    summary = "\n\n".join(filter(None, [docstring.short_description, docstring.long_description]))
-    if docstring.returns and docstring.returns.description:
-        summary += f"\nReturns: {docstring.returns.description}"
     return Tool(
         name=name,
         description=(options.description or summary).strip(),

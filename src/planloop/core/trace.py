@@ -53,25 +53,14 @@ def finished_calls(events: Sequence[Event]) -> Iterator[tuple[ToolCalled, ToolRe
 
 
 class Prompts:
-    """Rebuilds whole prompts from a trace's events, taken in order."""
+    """Looks up the messages that a request refers to, given a trace's events in order."""
 
     def __init__(self) -> None:
         self._messages: dict[str, JsonObject] = {}
-        self._requests: dict[int, ModelRequested] = {}
 
     def take(self, event: Event) -> None:
         if isinstance(event, MessageStored | ModelReplied):
             self._messages[event.id] = event.message
-        elif isinstance(event, ModelRequested):
-            self._requests[event.seq] = event
 
     def added_by(self, request: ModelRequested) -> list[JsonObject]:
         return [self._messages[name] for name in request.messages]
-
-    def whole(self, request: ModelRequested) -> list[JsonObject]:
-        parts, wanted = [self.added_by(request)], request.keep
-        while request.extends is not None and wanted:
-            request = self._requests[request.extends]
-            parts.append(self.added_by(request)[: max(wanted - request.keep, 0)])
-            wanted = min(wanted, request.keep)
-        return [message for part in reversed(parts) for message in part]

@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeAlias
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.strategies.auto import auto
 from planloop.strategies.plan_execute import plan_execute
 from planloop.strategies.react import react
 from planloop.strategies.rewoo import rewoo
 
-Strategy: TypeAlias = Callable[[Context, str], Awaitable[Any]]
+Strategy: TypeAlias = Callable[[RunContext, str], Awaitable[Any]]
 
 STRATEGIES: dict[str, Strategy] = {
     "auto": auto,

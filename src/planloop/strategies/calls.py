@@ -39,7 +39,8 @@ def split_call(found: JsonObject) -> tuple[str, Json]:
     """The name and the arguments of a call written as one object."""
     for key in ("action", "function"):
         if isinstance(found.get(key), dict):
-            return split_call(found[key])
+            beside = {name: found[name] for name in ARGUMENT_KEYS if name in found}
+            return split_call(beside | found[key])
     name = next((found[key] for key in NAME_KEYS if isinstance(found.get(key), str)), None)
     if name is None:
         raise Unreadable("the JSON names no tool")
@@ -70,6 +71,8 @@ def arguments_from_text(tool: Tool, text: str, *, quotes_delimit: bool = True) -
     if len(_names(tool, required=True)) > 1:
         return _listed(tool, text)
     name = _sole_parameter(tool)
+    if re.search(rf"""\{{\s*+["']?{re.escape(name)}["']?\s*:""", text):
+        raise Unreadable(bad_arguments(tool, "write the JSON object whole, with nothing around it"))
     quoted = quotes_delimit and text[0] in "\"'“"
     if quoted and text[0].replace("“", "”") not in text[1:]:
         raise Unreadable("the input's quote is never closed")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.events import ReplyRejected
 from planloop.core.lenient import Unreadable
 from planloop.core.repeats import STUCK_AT
@@ -28,7 +28,7 @@ class Episode:
     gave_up: bool = False
 
 
-async def react(ctx: Context, task: str) -> Any:
+async def react(ctx: RunContext, task: str) -> Any:
     episode = await react_loop(ctx, task + answer_format(ctx), lambda text: read_answer(ctx, text))
     if episode.failure:
         raise Stop(Status.STUCK, episode.failure)
@@ -36,22 +36,23 @@ async def react(ctx: Context, task: str) -> Any:
 
 
 async def react_loop(
-    ctx: Context,
+    ctx: RunContext,
     task: str,
     accept: Callable[[str], Any] = str,
     *,
     max_steps: int | None = None,
     purpose: str = "step",
+    calls: list[tuple[Action, ToolResult]] | None = None,
 ) -> Episode:
     """Loop until `accept` takes a final answer.
 
     A loop with `max_steps` serves a larger strategy, so it gives up when it starts to repeat
-    itself, before that would end the whole run.
+    itself, before that would end the whole run. Each call is added to `calls` as it is made.
     """
     protocol = PROTOCOLS[ctx.briefing.protocol]
     tools = {**ctx.tools, ctx.session.window.tool.name: ctx.session.window.tool}
     history = protocol.opening(ctx, task)
-    episode, unreadable = Episode(), 0
+    episode, unreadable = Episode([] if calls is None else calls), 0
     for _ in range(max_steps) if max_steps else count():
         reply = await ctx.send(protocol.request(ctx, history), purpose)
         try:
@@ -74,7 +75,7 @@ async def react_loop(
     return Episode(episode.calls, failure=f"It had no answer after {max_steps} steps.")
 
 
-async def _act(ctx: Context, actions: list[Action]) -> list[ToolResult]:
+async def _act(ctx: RunContext, actions: list[Action]) -> list[ToolResult]:
     if len(actions) == 1:
         return [await ctx.dispatch(actions[0].tool, actions[0].args)]
     return await ctx.gather(*(ctx.dispatch(action.tool, action.args) for action in actions))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.events import ReplyRejected
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
@@ -50,7 +50,7 @@ def without_thinking(text: str) -> str:
 
 def _is_quoted(before: str) -> bool:
     """Whether a closing tag after this text has its own opener, or lies inside a JSON string."""
-    json_start = before.rfind('{"')
+    json_start = max((found.start() for found in re.finditer(r'\{\s*+"', before)), default=-1)
     quotes = re.findall(r'\\.|(")', before[json_start:]).count('"') if json_start >= 0 else 0
     return "<think>" in before or quotes % 2 == 1
 
@@ -66,7 +66,7 @@ def rejection(problem: Unreadable) -> str:
 
 
 async def ask_until_read(
-    ctx: Context, request: Request, read: Callable[[str], T], purpose: str
+    ctx: RunContext, request: Request, read: Callable[[str], T], purpose: str
 ) -> tuple[T, list[Message]]:
     """Ask, telling the model what was wrong each time that `read` cannot use its reply.
 

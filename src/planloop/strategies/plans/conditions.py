@@ -48,8 +48,11 @@ def _contains(found: Json, wanted: Json) -> bool:
             for item in items
         )
     # "approved" is not in "unapproved" or "pre-approved", nor "srv-104" in "srv-1040".
-    edge = "[a-z0-9_-]"
-    return bool(re.search(rf"(?<!{edge}){re.escape(_folded(wanted))}(?!{edge})", _folded(found)))
+    edge, text = "[a-z0-9_-]", _folded(found)
+    words = rf"(?<!{edge}){re.escape(_folded(wanted))}(?!{edge})"
+    if re.search(rf"(\b(not|never|no|cannot)|n't) (\w+ ){{0,2}}{words}", text):
+        raise NotComparable("it has those words after a negation: extract the answer first")
+    return bool(re.search(words, text))
 
 
 def _ordering(compare: Callable[[Json, Json], bool]) -> Callable[[Json, Json], bool]:
@@ -112,13 +115,13 @@ class Condition:
     def holds(self, value: Json, results: Mapping[str, Json]) -> bool:
         """Raises MissingPart or NotComparable when there is no telling."""
         comparisons = substitute(self.comparisons, results)
-        if is_blank(value):
-            return all(_holds_of_nothing(value, *test) for test in comparisons.items())
-        if self.part:
+        if self.part and not is_blank(value):
             whole = structured(value)
             literal = isinstance(whole, dict) and self.part in whole
             for part in [self.part] if literal else re.findall(r"[^.\[\]]+", self.part):
                 value = take(value, part, "the result")
+        if is_blank(value):
+            return all(_holds_of_nothing(value, *test) for test in comparisons.items())
         try:
             return all(COMPARISONS[name](value, wanted) for name, wanted in comparisons.items())
         except NotComparable as error:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from planloop.core.context import Context, StepLabel
+from planloop.core.context import RunContext, StepLabel
 from planloop.core.events import Expected, StepPassedOver
 from planloop.core.results import ToolResult, failure
 from planloop.core.values import Json, JsonObject, as_text, shorten
@@ -36,8 +36,16 @@ class Trouble:
     needed: bool
 
 
-#: Returns a result to use in place of the troubled one, or None.
-Repair: TypeAlias = Callable[[Context, Trouble], Awaitable[ToolResult | None]]
+@dataclass(frozen=True)
+class Mended:
+    """The call that stands in for a troubled one."""
+
+    tool: str
+    args: JsonObject
+    result: ToolResult
+
+
+Repair: TypeAlias = Callable[[RunContext, Trouble], Awaitable[Mended | None]]
 
 
 @dataclass
@@ -47,6 +55,8 @@ class _Call:
     args: JsonObject
     known: Mapping[str, Json]
     result: ToolResult | None = None
+    #: The tool that gave the result, if a repair used another.
+    tool: str | None = None
     #: A repair has had its turn.
     examined: bool = False
     settled: bool = False
@@ -61,7 +71,7 @@ class _Work:
 
 
 async def execute(
-    ctx: Context,
+    ctx: RunContext,
     plan: Plan,
     progress: Progress,
     *,
@@ -77,12 +87,14 @@ async def execute(
         if execution.failure and not read_past_failure:
             break
         await execution.run_batch([_Work(step) for step in batch])
-    progress.guarded |= execution.safeguards.unanswered()
+    execution.safeguards.carry_over()
     return execution.failure
 
 
 class _Execution:
-    def __init__(self, ctx: Context, plan: Plan, progress: Progress, repair: Repair | None) -> None:
+    def __init__(
+        self, ctx: RunContext, plan: Plan, progress: Progress, repair: Repair | None
+    ) -> None:
         self.plan, self.progress, self.repair = plan, progress, repair
         self.ctx = ctx.derive(tools={**ctx.tools, **{s.tool.name: s.tool for s in plan.steps}})
         self.own_tools = ctx.tools
@@ -150,6 +162,8 @@ class _Execution:
         self.progress.values[step.id] = values if step.for_each is not None else values[0]
         if not values:
             work.findings.append(Finding(step.id, step.tool.name, "NOT RUN: its list is empty."))
+            if step.expect:
+                self._conclude(work, held=False)
         work.over = True
         return self.safeguards.finish(step)
 
@@ -213,8 +227,10 @@ class _Execution:
             ctx = self.ctx.derive(tools=self.own_tools, veto=veto)
             mended = await self.repair(ctx, Trouble(step, call.args, result, needed))
         if mended:
-            call.result, call.examined = mended, True
-            self._remember(step, call.args, mended)
+            self._remember(step, call.args, mended.result)
+            # The evidence names the call that was really made.
+            call.tool, call.args, call.result = mended.tool, mended.args, mended.result
+            call.examined = True
             return
         # Items that finished after the failed one are evidence too.
         for other in work.calls or []:
@@ -232,20 +248,23 @@ class _Execution:
         step, result = work.step, call.result
         assert result is not None
         call.settled = True
-        finding = found(step.id, step.tool.name, call.args, result)
-        work.findings.append(finding)
+        work.findings.append(found(step.id, call.tool or step.tool.name, call.args, result))
         if not step.expect:
             return None
         try:
             held = step.expect.holds(result.value, call.known)
         except (MissingPart, NotComparable) as error:
             return f"its expect cannot be checked: {error}"
+        self._conclude(work, held=held)
+        return None
+
+    def _conclude(self, work: _Work, *, held: bool) -> None:
+        step, last = work.step, work.findings[-1]
         self.ctx.note(Expected(step=step.id, condition=str(step.expect), held=held))
         if not held:
             reason = f"the condition of {step.id} ({step.expect}) is false."
             self.progress.barred = self.progress.barred or reason
-            work.findings[-1] = replace(finding, text=f"{finding.text}\n(So {reason})")
-        return None
+            work.findings[-1] = replace(last, text=f"{last.text}\n(So {reason})")
 
     def _fail(self, work: _Work, reason: str) -> None:
         self._pass_over(work, "failed", reason)

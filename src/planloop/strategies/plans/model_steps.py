@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.lenient import Unreadable, read_whole
 from planloop.core.messages import Message
 from planloop.core.results import ToolResult, failure
@@ -21,9 +21,15 @@ from planloop.strategies.small import examples
 EXPLORE_STEPS = 10
 MAX_EXTRACT_WINDOWS = 8
 
+_NOT_THERE = re.compile(
+    r"^\W*(none|n/a|unknown)\b|\b(no (information|mention|answer)|cannot|unable)\b"
+    r"|(\bnot|n't) (mention|contain|f[io]u?nd|specif|provide|state|say|hold|give|include|name)",
+    re.IGNORECASE,
+)
+
 
 @tool(read_only=True)
-async def extract(ctx: Context, source: Any, question: str) -> ToolResult:
+async def extract(ctx: RunContext, source: Any, question: str) -> ToolResult:
     """Have a model pull one value, or a list, out of an earlier result."""
     text, size = _prose(source), ctx.session.window.size
     # Windows overlap, so that a value on the border between two is whole in one of them.
@@ -34,7 +40,7 @@ async def extract(ctx: Context, source: Any, question: str) -> ToolResult:
         prompt = prompts.EXTRACT_TASK.format(text=text[start : start + size], question=question)
         messages = [Message("system", prompts.EXTRACT), *shown, Message("user", prompt)]
         try:
-            value = _extracted(spoken(await ctx.ask(messages, purpose="extract")))
+            value = _extracted(spoken(await ctx.ask(messages, purpose="extract")), text)
         except Unreadable as problem:
             return failure(f"The value could not be read: {problem}.")
         if isinstance(value, list):  # a list may go on in the next window
@@ -55,9 +61,11 @@ def _prose(source: Json) -> str:
     return "" if source is None else as_text(source)
 
 
-def _extracted(reply: str) -> Json:
+def _extracted(reply: str, source: str) -> Json:
     text = unfenced(strip_final_label(reply))
-    if re.fullmatch(r"\W*(none|null|not found)\W*", text, re.IGNORECASE):
+    if re.fullmatch(r"\W*(none|null)\W*", text, re.IGNORECASE):
+        return None
+    if _NOT_THERE.search(text[:300]) and text.casefold().strip(".") not in source.casefold():
         return None
     try:
         value = read_whole(text)
@@ -72,7 +80,7 @@ def extract_step() -> Tool:
     return replace(make_tool(extract), built_in=True)
 
 
-async def explore(ctx: Context, task: str) -> None:
+async def explore(ctx: RunContext, task: str) -> None:
     """Hand a sub-task whose steps cannot be known yet to an agent with the same tools."""
 
 
@@ -81,8 +89,8 @@ def _explore_template() -> Tool:
     return replace(make_tool(explore), built_in=True)
 
 
-def explore_step(outer: Context, whole_task: str, progress: Progress) -> Tool:
-    async def run(ctx: Context, task: str) -> ToolResult:
+def explore_step(outer: RunContext, whole_task: str, progress: Progress) -> Tool:
+    async def run(ctx: RunContext, task: str) -> ToolResult:
         ctx = ctx.derive(tools=outer.tools)
         results = results_so_far(progress)
         prompt = prompts.EXPLORE.format(task=whole_task, results=results, part=task)

@@ -11,9 +11,9 @@ from planloop.strategies.plans.conditions import Condition
 from planloop.strategies.plans.plan import Step
 from planloop.strategies.plans.references import is_reference
 
-_GAP = r"(?:\s|//[^\n]*\n)*"
+_GAP = r"(?:\s{1,200}+|//[^\n]{0,200}+\n){0,8}+"
 _JSON_START = re.compile(
-    rf"""\[{_GAP}\{{|\{{{_GAP}["'“]?\w+["'”]?\s*:|^[ \t]*\[\s*\][ \t]*\r?$""", re.MULTILINE
+    rf"""\[{_GAP}\{{|\{{{_GAP}["'“]?\w+["'”]?\s*:|^[ \t]*+\[\s{{0,20}}\][ \t]*\r?$""", re.MULTILINE
 )
 _PAPER_STEP = re.compile(r"(#E[0-9]+)\**[ \t]*=[ \t]*\**([^\W\d][\w-]*)[ \t]*(?=[\[(])")
 _PAPER_START = re.compile(r"#E[0-9]+\**[ \t]*=")
@@ -38,16 +38,21 @@ def parse_plan(text: str, tools: Mapping[str, Tool]) -> list[Step]:
 
 def _json_steps(text: str, start: int) -> list[Json]:
     found, end = read_value(text, start)
-    # More steps after the list mean two drafts or a misplaced bracket, and either is a guess.
-    if (more := _JSON_START.search(text, end)) and re.search(
-        r"\btool\W?\s*:", text[more.start() :]
-    ):
-        raise Unreadable("it holds more than one plan; reply with a single JSON list")
+    _require_no_other_plan(text, end)
     if isinstance(found, dict):
         found = found.get("steps", found.get("plan", [found] if "tool" in found else None))
     if not isinstance(found, list):
         raise Unreadable(f"a plan is a JSON list: {FORM}")
     return found
+
+
+def _require_no_other_plan(text: str, end: int) -> None:
+    """More steps after a plan mean two drafts or a misplaced bracket, and either is a guess."""
+    more = _JSON_START.search(text, end)
+    if more and (
+        more[0].strip().endswith("]") or re.search(r"\btool\W?\s*:", text[more.start() :])
+    ):
+        raise Unreadable("it holds more than one plan; reply with a single JSON list")
 
 
 def _paper_steps(text: str, tools: Mapping[str, Tool]) -> list[Json]:
@@ -59,6 +64,7 @@ def _paper_steps(text: str, tools: Mapping[str, Tool]) -> list[Json]:
         tool = calls.require_tool(line[2], tools)
         args, at = calls.read_bracketed(tool, text, line.end())
         steps.append({"id": line[1], "tool": tool.name, "args": args})
+    _require_no_other_plan(text, at)
     if re.search(r"^(Plan:|#E)", text[at:], re.MULTILINE):
         raise Unreadable("the plan is cut off: its last step has no call")
     return steps

@@ -85,6 +85,13 @@ def check(steps: Sequence[Step], finished: Collection[str] = ()) -> list[Step]:
     ]
     if problems:
         raise Unreadable(" ".join(problems[:5]))
+    last_write = next((step for step in reversed(steps) if not step.tool.read_only), None)
+    if last_write and last_write.expect:
+        # Meant as a precondition, it would be tested only after the harm was done.
+        raise Unreadable(
+            f'{last_write.id}: "expect" is tested after its own step has run, and guards only '
+            "later steps; put it on the step that reads the value, or leave it out"
+        )
     return _in_order(steps)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.events import Planned
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -27,7 +27,7 @@ class Planner:
     """One conversation, only ever appended to, so that a new plan pays little for the old."""
 
     def __init__(
-        self, ctx: Context, task: str, progress: Progress, model_steps: Sequence[Tool] = ()
+        self, ctx: RunContext, task: str, progress: Progress, model_steps: Sequence[Tool] = ()
     ) -> None:
         self._ctx, self._task, self._progress = ctx, task, progress
         # A user's own tool wins its name.

@@ -62,5 +62,5 @@ class Progress:
     latest: int = 0
     #: Why no write may run any more. A false `expect` sets it for the rest of the run.
     barred: str | None = None
-    #: Writing tools that wait on an `expect` which a failure left unanswered.
-    guarded: set[str] = field(default_factory=set)
+    #: For each tool whose `expect` a failure left unanswered, the writing tools that wait on it.
+    guarded: dict[str, set[str]] = field(default_factory=dict)

@@ -48,6 +48,8 @@ def substitute(value: Json, results: Mapping[str, Json]) -> Json:
 
     def spliced(match: re.Match[str]) -> str:
         found, rest = _resolve(match, results)
+        if found is None:
+            raise MissingPart(f"{match[0]} has no value to put into the text.")
         return as_text(found) + rest
 
     return _REFERENCE.sub(spliced, value)
@@ -59,7 +61,7 @@ def _resolve(match: re.Match[str], results: Mapping[str, Json]) -> tuple[Json, s
         return f"#{match['name']}{match['parts']}", ""
     value, where = results[match["name"]], f"#{match['name']}"
     for part in _PART.finditer(match["parts"]):
-        if part[2] and not isinstance(value, dict):
+        if part[2] and not isinstance(structured(value), dict):
             return value, match["parts"][part.start() :]
         value = take(value, part[1] or part[2], where)
         where += part[0]

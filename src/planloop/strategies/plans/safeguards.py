@@ -6,10 +6,15 @@ from planloop.core.context import Veto
 from planloop.core.lenient import Unreadable
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject
+from planloop.core.values import JsonObject, as_text
 from planloop.strategies.plans.plan import Plan, Step
 from planloop.strategies.plans.progress import FinishedCall, Progress
 from planloop.strategies.plans.references import references_in
+
+ALREADY_DONE = "it has already been done."
+
+# What a guarded `explore` holds back.
+_ANY_WRITE = "*"
 
 
 class Safeguards:
@@ -21,12 +26,16 @@ class Safeguards:
 
     def finish(self, step: Step) -> None:
         del self._pending[step.id]
-        if step.expect:
-            self._progress.guarded.clear()
+        for guard in [guard for guard in self._progress.guarded if _answers(step, guard)]:
+            del self._progress.guarded[guard]
 
-    def unanswered(self) -> set[str]:
-        """The writing tools of the steps that wait on a condition."""
-        return {step.tool.name for step in _guarded(list(self._pending.values()))}
+    def carry_over(self) -> None:
+        """Leave the conditions that this plan never got to check for the next one to answer."""
+        pending = list(self._pending.values())
+        for index, step in enumerate(pending):
+            if step.expect and (waiting := _guarded(pending[index:])):
+                names = {_ANY_WRITE if one.tool.built_in else one.tool.name for one in waiting}
+                self._progress.guarded.setdefault(step.tool.name, set()).update(names)
 
     def veto_for(self, current: Step, current_args: JsonObject) -> Veto:
         """The limits on a model that repairs or explores one step."""
@@ -42,12 +51,13 @@ class Safeguards:
                 return self._progress.barred
             if tool is current.tool and args == current_args:
                 return None
-            if (guarded and tool.name not in unguarded) or tool.name in self._progress.guarded:
+            waits = tool is not current.tool and _waits_on(tool, self._progress)
+            if waits or (guarded and tool.name not in unguarded):
                 return "it has to wait until the plan's condition has been checked."
             if any(_is_step(step, tool, args, current) for step in later):
                 return "it is a later step of the plan, and will run in its turn."
-            if any(call.tool == tool.name and _same(tool, call.args, args) for call in done):
-                return "it has already been done."
+            if any(call.tool == tool.name and tool.same_call(call.args, args) for call in done):
+                return ALREADY_DONE
             return None
 
         return veto
@@ -58,34 +68,45 @@ def _guarded(steps: Sequence[Step]) -> list[Step]:
     return [step for step in steps[first + 1 :] if not step.tool.read_only]
 
 
+def _waits_on(tool: Tool, progress: Progress) -> list[str]:
+    """The tools whose unanswered conditions hold this one back."""
+    return [
+        guard
+        for guard, waiting in progress.guarded.items()
+        if tool.built_in or tool.name in waiting or (_ANY_WRITE in waiting and tool.name != guard)
+    ]
+
+
+def _answers(step: Step, guard: str) -> bool:
+    """Only the same tool answers a condition, or an `extract` from an earlier result."""
+    extracts = step.tool.built_in and step.tool.read_only and bool(step.needs)
+    return bool(step.expect) and (step.tool.name == guard or extracts)
+
+
 def _is_step(step: Step, tool: Tool, args: JsonObject, current: Step) -> bool:
-    """Whether a call is that step's, as far as can be told before its references have values."""
+    """Whether a call may be that step's, as far as can be told without its references."""
     if step.tool is not tool:
         return False
-    if not references_in(step.args):
-        return _same(tool, step.args, args)
     literal = {name: value for name, value in step.args.items() if not references_in(value)}
-    return tool is not current.tool and all(args.get(k) == v for k, v in literal.items())
-
-
-def _same(tool: Tool, one: JsonObject, other: JsonObject) -> bool:
-    """Whether two sets of arguments make the same call, once defaults and types are applied."""
-    try:
-        return one == other or tool.bind(one) == tool.bind(other)
-    except Exception:
-        return False
+    if current.tool.read_only:  # mending a read is no reason to do any of the plan's writes
+        return True
+    if not literal and step.args:
+        return tool is not current.tool
+    alike = all(
+        as_text(args.get(k)).casefold() == as_text(v).casefold() for k, v in literal.items()
+    )
+    return alike or tool.same_call(step.args, args)
 
 
 def require_conditions_kept(steps: Sequence[Step], progress: Progress) -> None:
-    """A new plan may not drop a condition that the last one never got to check."""
-    kept = _guarded(steps)
-    for step in steps if progress.guarded and not progress.barred else ():
-        may_do_it = step.tool.name in progress.guarded or step.tool.built_in
-        if may_do_it and not step.tool.read_only and step not in kept:
-            raise Unreadable(
-                f"{step.id}: {step.tool.name} waits on a condition that has not been checked "
-                'yet, so an earlier step must have the "expect"'
-            )
+    """A new plan may not drop a condition that an earlier one never got to check."""
+    for index, step in enumerate(() if progress.barred else steps):
+        for guard in () if step.tool.read_only else _waits_on(step.tool, progress):
+            if not any(_answers(earlier, guard) for earlier in steps[:index]):
+                raise Unreadable(
+                    f"{step.id}: {step.tool.name} waits on a condition that has not been checked "
+                    f'yet, so an earlier {guard} step must have the "expect"'
+                )
 
 
 class Reuse:
@@ -98,7 +119,7 @@ class Reuse:
 
     def take(self, step: Step, args: JsonObject) -> ToolResult | None:
         for index, call in self._unclaimed.items():
-            same = call.tool == step.tool.name and _same(step.tool, call.args, args)
+            same = call.tool == step.tool.name and step.tool.same_call(call.args, args)
             if same and not (call.read_only and self._is_stale(step, index)):
                 return self._unclaimed.pop(index).result
         return None

@@ -4,17 +4,19 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.lenient import Unreadable
 from planloop.core.model import Request
 from planloop.strategies.answers import answer_format, answer_schema, read_answer
 from planloop.strategies.plans import prompts
 from planloop.strategies.plans.progress import Progress, report
-from planloop.strategies.protocols.text import strip_final_label
+from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.replies import ask_until_read, unfenced
 
 _NEED = re.compile(r"[*`]*NEED[*`]*[:：][*`]*\s*")
-_A_PLAN = re.compile(r"""(\{\s*"steps"\s*:\s*)?\[\s*\{\s*"id"\s*:\s*"E\d+"\s*,\s*"tool"\s*:""")
+_A_PLAN = re.compile(
+    r"""(\{\s*"steps"\s*:\s*)?\[\s*\{\s*("id"\s*:\s*"E\d+"\s*,\s*)?"tool"\s*:\s*"[\w-]+"\s*,\s*"args"\s*:"""
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Need:
     what: str
 
 
-async def solve(ctx: Context, task: str, progress: Progress, *, may_need: bool = False) -> Any:
+async def solve(ctx: RunContext, task: str, progress: Progress, *, may_need: bool = False) -> Any:
     results, images = report(progress.findings)
     if not ctx.tools:
         system, prompt = "", task
@@ -45,7 +47,7 @@ async def solve(ctx: Context, task: str, progress: Progress, *, may_need: bool =
         text = strip_final_label(text)
         if may_need and (need := _NEED.match(text)):
             return Need(text[need.end() :])
-        if not text or _A_PLAN.match(unfenced(text)):
+        if not text or _A_PLAN.match(unfenced(text)) or attempts_call(text, ctx.tools):
             raise Unreadable("the answer itself is wanted now")
         return read_answer(ctx, text)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -38,11 +38,11 @@ class Decision:
 
 class Protocol(ABC):
     @abstractmethod
-    def opening(self, ctx: Context, task: str) -> list[Message]:
+    def opening(self, ctx: RunContext, task: str) -> list[Message]:
         """The first prompt."""
 
     @abstractmethod
-    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
+    def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
         """The request for the next step."""
 
     @abstractmethod
@@ -80,7 +80,7 @@ class WrittenProtocol(Protocol):
     def write_result(self, text: str) -> str:
         return f"Observation: {text}"
 
-    def opening(self, ctx: Context, task: str) -> list[Message]:
+    def opening(self, ctx: RunContext, task: str) -> list[Message]:
         listing = "\n".join(tool.listing for tool in ctx.tools.values()) or "(none)"
         shown = examples.for_react(ctx) if ctx.briefing.small else []
         turns = [turn for example in shown for turn in self._turns(example)]
@@ -93,7 +93,7 @@ class WrittenProtocol(Protocol):
             turns.append(Message("user", self.write_result(call.result)))
         return [*turns, Message("assistant", self.write_answer(example.answer))]
 
-    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
+    def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
         return Request(messages=history, stop=self.stop)
 
     def read(self, reply: Message, tools: Mapping[str, Tool]) -> Decision:

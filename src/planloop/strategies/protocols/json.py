@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -29,7 +29,7 @@ class JsonProtocol(WrittenProtocol):
     def write_answer(self, answer: str) -> str:
         return dump({"thought": "I have the answer.", "action": {"answer": answer}})
 
-    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
+    def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
         window, output = ctx.session.window, ctx.briefing.output
         tools = [*ctx.tools.values(), *([window.tool] if window.has_cut else [])]
         actions = [closed_object({"tool": {"const": t.name}, "args": t.parameters}) for t in tools]
@@ -43,10 +43,13 @@ class JsonProtocol(WrittenProtocol):
         text = unfenced(text)
         if "{" not in text:
             raise Unreadable("it is not a JSON object")
-        found, _ = read_value(text, text.index("{"))
+        start = text.index("{")
+        found, end = read_value(text, start)
+        if text[:start].rpartition("\n")[2].strip() and "{" in text[end:]:
+            raise Unreadable("it holds more than one JSON object")
         action = found["action"] if isinstance(found.get("action"), dict) else found
         if not any(isinstance(action.get(key), str | dict) for key in calls.NAME_KEYS):
             for key in ("answer", "final_answer"):
                 if key in action:
                     return final({"answer": action[key]})
-        return decide(*calls.split_call(action), tools)
+        return decide(*calls.split_call(found), tools)

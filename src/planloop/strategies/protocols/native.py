@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -18,19 +18,23 @@ from planloop.strategies.protocols.base import (
     decide,
     result_text,
 )
-from planloop.strategies.protocols.text import TextProtocol, strip_final_label
+from planloop.strategies.protocols.text import TextProtocol, attempts_call, strip_final_label
 from planloop.strategies.replies import spoken, unfenced
 
-_CALL_START = re.compile(r"""\{\s*["'](?:name|tool)["']\s*:\s*["']([^"']+)["']\s*,""")
+_CALL_START = re.compile(
+    r"""(?:\[TOOL_CALLS\]\s*)?(\[?\s*\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"""
+    r"""["'](?:name|tool)["']\s*:\s*["']([^"']+)["']\s*,)"""
+)
+_FIRST_TAGGED_CALL = re.compile(r"^[ \t]*<tool_call>", re.MULTILINE)
 _TAGGED_CALL = re.compile(r"\s*<tool_call>")
 _TAG_END = re.compile(r"\s*</tool_call>")
 
 
 class NativeProtocol(Protocol):
-    def opening(self, ctx: Context, task: str) -> list[Message]:
+    def opening(self, ctx: RunContext, task: str) -> list[Message]:
         return ctx.opening(ROLE, task)
 
-    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
+    def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
         # The reading tool is offered from the start: a change of tools would void the prefix
         # cache, and any signed reasoning.
         tools = [*ctx.tools.values(), ctx.session.window.tool] if ctx.tools else []
@@ -42,6 +46,8 @@ class NativeProtocol(Protocol):
         text = spoken(reply)
         if actions := _calls_in_text(unfenced(text), tools):
             return Decision(actions)
+        if attempts_call(text, tools):
+            raise Unreadable("make the call with the tool-calling interface, not in text")
         if not (answer := strip_final_label(text)):
             raise Unreadable("the final answer is empty")
         return Decision(answer=answer)
@@ -67,7 +73,8 @@ class NativeProtocol(Protocol):
 def _calls_in_text(text: str, tools: Mapping[str, Tool]) -> list[Action]:
     """Calls that a server failed to lift out of the text. One quoted in prose is not a call."""
     actions: list[Action] = []
-    at = 0
+    first = _FIRST_TAGGED_CALL.search(text)
+    at = first.start() if first and text.count("```", 0, first.start()) % 2 == 0 else 0
     while opening := _TAGGED_CALL.match(text, at):
         found, at = read_value(text, opening.end())
         closing = _TAG_END.match(text, at)
@@ -76,8 +83,9 @@ def _calls_in_text(text: str, tools: Mapping[str, Tool]) -> list[Action]:
         actions += decide(*calls.split_call(found), tools).actions
         at = closing.end()
     start = _CALL_START.match(text)
-    if start and calls.find_tool(start[1], tools):
-        found, at = read_value(text)
-        if not text[at:].strip() and found.keys() & set(calls.ARGUMENT_KEYS):
-            actions += decide(*calls.split_call(found), tools).actions
+    if start and calls.find_tool(start[2], tools):
+        found, at = read_value(text, start.start(1))
+        for call in () if text[at:].strip() else found if isinstance(found, list) else [found]:
+            if isinstance(call, dict) and call.keys() & set(calls.ARGUMENT_KEYS):
+                actions += decide(*calls.split_call(call), tools).actions
     return actions

@@ -78,6 +78,13 @@ def strip_final_label(text: str) -> str:
     return text[label.end() :].strip() if label and _word(label) == "finalanswer" else text
 
 
+def attempts_call(text: str, tools: Mapping[str, Tool]) -> bool:
+    """Whether text that should be an answer is an Action on one of the tools."""
+    actions = (label for label in _labels(text) if label.word == "action" and not label.fenced)
+    names = (_NAME.match(text, _skip_opening(text, label.end)) for label in actions)
+    return any(name and calls.find_tool(name[1], tools) for name in names)
+
+
 def _word(label: re.Match[str]) -> str:
     return re.sub(r"[ _-]", "", label["word"].lower())
 
@@ -130,6 +137,8 @@ def _read_action(text: str, at: int, tools: Mapping[str, Tool]) -> Decision:
     if text.startswith("{", at):
         found, end = read_value(text, at)
         name, given = calls.split_call(found)
+        if given is None and (tool := calls.find_tool(name, tools)):
+            _require_no_input(tool, text, end)
         return replace(decide(name, given, tools), heard=_heard(text, end))
 
     named = _NAME.match(text, at)
@@ -191,7 +200,22 @@ def _read_arguments(tool: Tool, text: str, at: int) -> tuple[JsonObject, int]:
     if start is not None:
         return _read_input(tool, text, start)
     start = _skip_opening(text, at + text.startswith(":", at))
-    return _read_input(tool, text, start) if text.startswith("{", start) else ({}, at)
+    if text.startswith("{", start):
+        return _read_input(tool, text, start)
+    _require_no_input(tool, text, at)
+    return {}, at
+
+
+def _require_no_input(tool: Tool, text: str, at: int) -> None:
+    """A call must not fall back on its defaults while its arguments lie unread after it."""
+    rest = text[at:].strip("` \t\r\n.")
+    label = _LABEL.match(rest)
+    ends_there = not rest or (label and _word(label) in ("observation", "finalanswer", "action"))
+    remark = text[at:].partition("\n")[0].strip("` \t\r.")
+    if not ends_there and (tool.parameters.get("properties") or (remark and not tool.read_only)):
+        raise Unreadable(
+            "the Action line must hold only the tool's name, and Action Input come next"
+        )
 
 
 def _read_input(tool: Tool, text: str, at: int) -> tuple[JsonObject, int]:
@@ -216,4 +240,6 @@ def _read_input(tool: Tool, text: str, at: int) -> tuple[JsonObject, int]:
         bare = _to_fence_end(bare)
     elif "```" in text[at:start]:
         raise Unreadable("the Action Input is cut off: its code fence is never closed")
+    elif re.search(r"\n\s*\n", bare.strip()):
+        raise Unreadable("an Action Input of several paragraphs must be a JSON object")
     return calls.arguments_from_text(tool, bare.strip()), end

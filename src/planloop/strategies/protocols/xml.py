@@ -16,7 +16,8 @@ _OPENING = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _ARGUMENT = re.compile(r"\s*<([^\W\d][\w-]*)\s*(/)?>")
-_CDATA = re.compile(r"\s*<!\[CDATA\[(.*?)\]\]>\s*", re.DOTALL)
+_CDATA_OPENS = re.compile(r"\s*+<!\[CDATA\[")
+_CDATA = re.compile(r"\s*+<!\[CDATA\[(.*?)\]\]>\s*", re.DOTALL)
 
 
 class XmlProtocol(WrittenProtocol):
@@ -48,7 +49,9 @@ class XmlProtocol(WrittenProtocol):
             _, at = _content(text, opening.end(), opening["tag"])
         if not opening:
             raise Unreadable("it has neither a <tool> nor an <answer>")
-        tag, at = opening["tag"], opening.end()
+        tag, before, at = opening["tag"], text[at : opening.start()], opening.end()
+        if before.rpartition("\n")[2].strip(" \t`") and not tag.lower().endswith("answer"):
+            raise Unreadable("a <tool> must start a line; one inside a sentence is not run")
         if tag.lower().endswith("answer"):
             return final(_content(text, at, tag)[0])
         if not opening["name"]:
@@ -66,6 +69,8 @@ def _content(text: str, at: int, tag: str) -> tuple[str, int]:
     """The raw text up to the tag's closer, and the position after that."""
     if data := _CDATA.match(text, at):
         return data[1], _close(text, data.end(), tag)
+    if _CDATA_OPENS.match(text, at):
+        raise Unreadable("a CDATA section is never closed")
     depth = 1
     for mark in re.compile(rf"<(/)?{re.escape(tag)}\s*>", re.IGNORECASE).finditer(text, at):
         depth += -1 if mark[1] else 1
@@ -95,7 +100,10 @@ def _arguments(tool: Tool, text: str, at: int, tag: str) -> tuple[JsonObject, in
 
 
 def _typed(tool: Tool, name: str, raw: str) -> Json:
-    if tool.takes_text(name):
+    nullable = {"type": "null"} in tool.parameters.get("properties", {}).get(name, {}).get(
+        "anyOf", ()
+    )
+    if tool.takes_text(name) and not (nullable and raw == "null"):
         # Tags on lines of their own are layout. Every other character is the value's.
         lines = re.fullmatch(r"\r?\n(.*?)\r?\n[ \t]*", raw, re.DOTALL)
         return lines[1] if lines else raw

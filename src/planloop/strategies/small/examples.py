@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.messages import Message
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject
@@ -138,7 +138,7 @@ def is_search(tool: Tool) -> bool:
     return tool.parameters.get("required") == ["query"]
 
 
-def for_react(ctx: Context) -> list[Episode]:
+def for_react(ctx: RunContext) -> list[Episode]:
     return _EPISODES if ctx.tools else []
 
 

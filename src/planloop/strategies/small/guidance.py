@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from planloop.core.context import Context
+from planloop.core.context import RunContext
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.schemas import closed_object
@@ -37,7 +37,7 @@ class Guidance:
         # A write is never suggested: "do not delete it" names a tool too.
         self._suggestible = [t for t in own if t.read_only or (question and t.returns)]
 
-    def request(self, ctx: Context, progress: Progress) -> Request:
+    def request(self, ctx: RunContext, progress: Progress) -> Request:
         """Each plan starts afresh, since a small model only repeats a plan that it is shown.
 
         Finished calls are not run again, and the grammar rules out the guesses that failed.
