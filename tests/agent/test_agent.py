@@ -263,12 +263,13 @@ def test_only_the_parents_budget_stops_the_parent(bench, outer, own, status):
 
 
 class Cart:
-    observation = "The cart is empty."
-
     def __init__(self):
         self.items, self.open = [], True
         self.tools = [self.put]
         self.warnings = ["The shop is slow."]
+
+    def observe(self, task):
+        return "The cart is empty."
 
     def put(self, item: str):
         self.items.append(item)

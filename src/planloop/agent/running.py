@@ -16,7 +16,7 @@ from planloop.agent.setup import Setup, SetupError
 from planloop.agent.turns import turns_up_to
 from planloop.agent.working import Work
 from planloop.core.checks import Check, judge
-from planloop.core.events import Event, RunEnded, RunStarted
+from planloop.core.events import Event, Opened, RunEnded, RunStarted
 from planloop.core.output import Output
 from planloop.core.recorder import Recorder
 from planloop.core.run import Run
@@ -115,7 +115,7 @@ async def _work_to_ending(work: Work, stack: AsyncExitStack, run_id: str) -> Run
         if isinstance(error, SetupError) or being_cancelled():
             raise
         logger.debug("The run %s failed.", run_id, exc_info=True)
-        opened = len(work.equipment.environments) == len(work.setup.toolsets)
+        opened = any(isinstance(event, Opened) for event in work.recorder.events)
         culprit = "The strategy raised" if opened else "A toolset could not be opened:"
         return _ended(work, run_id, Status.ERROR, f"{culprit} {describe(error)}")
     return _ended(work, run_id, Status.FINISHED, None, answer)

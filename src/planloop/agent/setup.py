@@ -11,7 +11,9 @@ from typing import Any, TypeAlias
 from planloop.core.budget import Budget
 from planloop.core.model import Backend
 from planloop.core.results import ToolResult, settle
+from planloop.core.threads import call_any
 from planloop.core.tools import Tool, check_name, is_async, make_tool
+from planloop.core.threads import call_any
 from planloop.core.toolset import Toolset
 from planloop.core.values import JsonObject
 from planloop.core.window import Window
@@ -151,13 +153,14 @@ class Equipment:
         _require_unique([tool.name for tool in tools])
         self.tools = {tool.name: tool for tool in tools}
 
-    def observations(self, window: Window, path: str) -> list[ToolResult]:
-        seen = [getattr(environment, "observation", None) for _, environment in self.environments]
-        return [
-            window.cut(settle(observation, read_only=True), f"{path}o{index}")
-            for index, observation in enumerate(seen)
-            if observation
-        ]
+    async def observations(self, task: str, window: Window, path: str) -> list[ToolResult]:
+        seen = []
+        for index, (_, environment) in enumerate(self.environments):
+            if hasattr(environment, "observe") and (
+                found := await call_any(environment.observe, task)
+            ):
+                seen.append(window.cut(settle(found, read_only=True), f"{path}o{index}"))
+        return seen
 
     def warnings(self) -> list[str]:
         return [text for _, found in self.environments for text in getattr(found, "warnings", ())]

@@ -50,7 +50,7 @@ class Work:
             async with timer:
                 await self.equipment.open(setup, stack, self.folder)
                 self._pass_on_warnings()
-                ctx = self._context(meter, complete)
+                ctx = await self._context(meter, complete)
                 with unwrapping_stops():
                     answer = await setup.strategy(ctx, self.task)
                 return await conform(ctx, self.task, answer) if setup.custom else answer
@@ -71,10 +71,10 @@ class Work:
         for text in self.equipment.warnings():
             self.recorder.warn(text)
 
-    def _context(self, meter: Meter, complete: Complete) -> RunContext:
+    async def _context(self, meter: Meter, complete: Complete) -> RunContext:
         setup, tools = self.setup, self.equipment.tools
         window = Window(setup.reading_window, frozenset(tools))
-        seen = self.equipment.observations(window, self._path)
+        seen = await self.equipment.observations(self.task, window, self._path)
         opening = Message(
             "user",
             "\n\n".join(result.text for result in seen),

@@ -112,12 +112,18 @@ class _Execution:
         while open_work := [work for work in batch if not work.over]:
             await self._run_together(open_work)
             troubled = [(work, call) for work in open_work if (call := self._trouble(work))]
+            self._publish(open_work)  # a repair is shown what has been found so far
             for work, call in troubled:
                 await self._mend(work, call)
+            self._publish(open_work)
             if not troubled:
                 break
+
+    def _publish(self, batch: list[_Work]) -> None:
+        """Hand findings over in plan order, whatever order the steps finished in."""
         for work in batch:
             self.progress.findings += work.findings
+            work.findings = []
 
     async def _run_together(self, batch: list[_Work]) -> None:
         """Start each step as soon as the steps that it needs have had their turn."""

@@ -30,7 +30,7 @@ _NOT_THERE = re.compile(
 
 @tool(read_only=True)
 async def extract(ctx: RunContext, source: Any, question: str) -> ToolResult:
-    """Have a model pull one value, or a list, out of an earlier result."""
+    """Have a model pull a value or a list out of earlier results, or choose between them."""
     text, size = _prose(source), ctx.session.window.size
     # Windows overlap, so that a value on the border between two is whole in one of them.
     starts = range(0, max(len(text) - size // 20, 1), size - size // 20)
