@@ -13,7 +13,6 @@ from planloop.core.model import Backend
 from planloop.core.results import ToolResult, settle
 from planloop.core.threads import call_any
 from planloop.core.tools import Tool, check_name, is_async, make_tool
-from planloop.core.threads import call_any
 from planloop.core.toolset import Toolset
 from planloop.core.values import JsonObject
 from planloop.core.window import Window
