@@ -23,6 +23,9 @@ class Request:
     max_tokens: int | None = None
     #: Text at which the reply may be ended. Only a saving: a model is free to ignore it.
     stop: Sequence[str] = ()
+    #: If set, stream the reply and give this each piece of its text, with the piece's offset.
+    #: A retry starts again from offset 0.
+    on_text: Callable[[int, str], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,10 @@ class ModelError(Exception):
     """The model gave no usable reply, and asking again would not help."""
 
 
+class ContextFull(ModelError):
+    """The prompt is longer than the model's context window. A shorter one may work."""
+
+
 Complete: TypeAlias = Callable[[Request], Awaitable[Reply]]
 Warn: TypeAlias = Callable[[str], None]
 
@@ -77,6 +84,8 @@ class Backend(ABC):
     name: str
     traits: Traits
     price: Price | None = None
+    #: The size of its context window in tokens, where that is known.
+    context_tokens: int | None = None
 
     @abstractmethod
     def connect(self, warn: Warn) -> AbstractAsyncContextManager[Complete]:
