@@ -33,6 +33,18 @@ def test_the_shop_example(serve, monkeypatch):
     assert printed == "finished pass {'kettle': 2}\nOrdered.\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "replies"),
+    [("own_strategy.py", ["release days", "Monday"]), ("own_hooks.py", ["Final Answer: Monday"])],
+)
+def test_the_custom_agent_examples(name, replies, serve, monkeypatch):
+    server = serve(*replies)
+    monkeypatch.setenv("PLANLOOP_MODEL", server.model)
+    assert output_of(sys.executable, ROOT / "examples" / name) == "Monday\n"
+    assert len(server.requests) == len(replies)
+    assert "from Monday to Thursday" in server.requests[-1]["messages"][-1]["content"]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))

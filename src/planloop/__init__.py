@@ -11,14 +11,17 @@ from planloop.core.run import Run
 from planloop.core.tools import tool
 from planloop.core.toolset import Toolset
 from planloop.models import Model
+from planloop.strategies.hooks import Decision, ReAct
 
 __all__ = [
     "Agent",
     "Budget",
     "Context",
+    "Decision",
     "Event",
     "Message",
     "Model",
+    "ReAct",
     "Run",
     "ToolResult",
     "Toolset",

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,10 +18,10 @@ from tests.support import Script, act, events, plan, step
 
 def test_the_public_names():
     assert sorted(planloop.__all__) == [
-        *("Agent", "Budget", "Context", "Event", "Message", "Model", "Run"),
-        *("ToolResult", "Toolset", "tool"),
+        *("Agent", "Budget", "Context", "Decision", "Event", "Message", "Model"),
+        *("ReAct", "Run", "ToolResult", "Toolset", "tool"),
     ]
-    assert planloop.toolsets.__all__ == ["Documents"]
+    assert sorted(planloop.toolsets.__all__) == ["Documents", "MCP", "Memory"]
 
 
 def test_importing_is_silent_and_light(tmp_path):
@@ -180,6 +181,17 @@ async def test_events_stream_while_the_run_goes():
             seen.set()
     assert found == found[-1].run.trace
     assert found[-1].data["answer"] == found[-1].run.answer == "ok"
+
+
+async def test_a_streamed_replys_pieces_reach_the_stream_but_not_the_trace(serve):
+    chunks = [{"delta": {"content": "Hel"}}, {"delta": {"content": "lo"}, "finish_reason": "stop"}]
+    sse = [json.dumps({"choices": [chunk]}) for chunk in chunks]
+    server = serve({"headers": {"content-type": "text/event-stream"}, "sse": [*sse, "[DONE]"]})
+    found = [event async for event in Agent(server.model).stream("go")]
+    pieces = [event.data for event in found if event.type == "text"]
+    assert server.requests[0]["stream"] is True
+    assert pieces == [{"offset": 0, "text": "Hel"}, {"offset": 3, "text": "lo"}]
+    assert found[-1].run.trace == [event for event in found if event.type != "text"]
 
 
 @pytest.mark.parametrize("how", ["close the stream", "cancel the task"])

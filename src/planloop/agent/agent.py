@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,13 +33,16 @@ class Agent:
         model: A string such as `local` or `chat:NAME@BASE_URL`, a `Model`, or a function from a
             list of messages to the reply's text.
         tools: Functions and toolsets.
-        strategy: `auto`, `react`, `rewoo`, `plan-execute`, or an async function of `(ctx, task)`.
+        strategy: `auto`, `react`, `rewoo`, `plan-execute`, a baseline's name, a `ReAct`, or an
+            async function of `(ctx, task)`.
         protocol: How ReAct steps are written: `native`, `text`, `json` or `xml`. By default, the
             one that suits the model.
         instructions: Added to the system prompt.
         budget: Limits on each run.
         store: A folder for traces. By default they are kept in memory only.
         reading_window: How many characters of one result the model sees at a time.
+        examples: Worked examples, each with a `task`, its `steps` and its `answer`.
+        prompts: Replacements for the built-in prompts, by name.
     """
 
     def __init__(
@@ -52,6 +56,8 @@ class Agent:
         budget: Budget | None = None,
         store: str | os.PathLike[str] | None = None,
         reading_window: int = DEFAULT_READING_WINDOW,
+        examples: Iterable[Mapping[str, Any]] = (),
+        prompts: Mapping[str, str] | None = None,
     ) -> None:
         self._setup = make_setup(
             model,
@@ -61,6 +67,8 @@ class Agent:
             instructions=instructions or "",
             budget=Budget() if budget is None else budget,
             reading_window=reading_window,
+            examples=examples,
+            prompts=prompts,
         )
         self._store = None if store is None else Store(Path(store))
 
@@ -110,7 +118,7 @@ class Agent:
 
         The last event has the type `run_end`, and its `run` is the finished `Run`.
         """
-        return self._stream(_job(task, check, check_timeout, output, after))
+        return self._stream(replace(_job(task, check, check_timeout, output, after), streams=True))
 
     async def _stream(self, job: Job) -> AsyncGenerator[Event, None]:
         queue: asyncio.Queue[Event | None] = asyncio.Queue()

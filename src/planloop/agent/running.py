@@ -40,6 +40,8 @@ class Job:
     output: Output | None = None
     after: Run | None = None
     command: JsonObject | None = None
+    #: Have replies streamed, and their pieces given to the listener.
+    streams: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.task, str):
@@ -60,7 +62,7 @@ async def perform(
     """Do a job. Only a mistake in set-up, or a cancellation, is raised."""
     run_id = new_run_id()
     earlier = turns_up_to(job.after, setup.reading_window) if job.after else []
-    recorder = _recorder(store, run_id, listener)
+    recorder = _recorder(store, run_id, listener, job.streams)
     scratch = Path(tempfile.gettempdir(), f"planloop-{secrets.token_hex(16)}")
     work = Work(
         setup=setup,
@@ -95,12 +97,12 @@ async def perform(
 
 
 def _recorder(
-    store: Store | None, run_id: str, listener: Callable[[Event], None] | None
+    store: Store | None, run_id: str, listener: Callable[[Event], None] | None, streams: bool
 ) -> Recorder:
     if store is None:
-        return Recorder(None, listener)
+        return Recorder(None, listener, streams=streams)
     try:
-        return Recorder(store.file_for(run_id), listener)
+        return Recorder(store.file_for(run_id), listener, streams=streams)
     except OSError as error:
         raise SetupError(f"Traces cannot be kept in {store.folder}: {error.strerror}.") from None
 
@@ -167,4 +169,6 @@ def _manifest(setup: Setup, job: Job, run_id: str, earlier: list[JsonObject]) ->
         output=job.output.schema if job.output else None,
         earlier=earlier,
         command=job.command,
+        prompts=dict(setup.prompts),
+        examples=[asdict(example) for example in setup.examples],
     )

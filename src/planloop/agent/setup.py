@@ -1,7 +1,7 @@
 """An agent's parts, checked when it is made, and opened for each run."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from planloop.core.budget import Budget
+from planloop.core.examples import Example
 from planloop.core.model import Backend
 from planloop.core.results import ToolResult, settle
 from planloop.core.threads import call_any
@@ -17,7 +18,9 @@ from planloop.core.toolset import Toolset
 from planloop.core.values import JsonObject
 from planloop.core.window import Window
 from planloop.models.spec import ModelLike, resolve
-from planloop.strategies import STRATEGIES, Strategy
+from planloop.strategies import Strategy, strategy_named
+from planloop.strategies.examples import read_examples
+from planloop.strategies.prompts import PROMPTS
 from planloop.strategies.protocols import PROTOCOLS
 
 MIN_READING_WINDOW = 100
@@ -39,14 +42,13 @@ class Setup:
     toolsets: Sequence[Toolset]
     strategy: Strategy
     strategy_name: str
+    custom: bool
     protocol: str
     instructions: str
     budget: Budget
     reading_window: int
-
-    @property
-    def custom(self) -> bool:
-        return self.strategy not in STRATEGIES.values()
+    examples: Sequence[Example]
+    prompts: Mapping[str, str]
 
 
 def make_setup(
@@ -58,11 +60,12 @@ def make_setup(
     instructions: str,
     budget: Budget,
     reading_window: int,
+    examples: Iterable[Mapping[str, Any]] = (),
+    prompts: Mapping[str, str] | None = None,
 ) -> Setup:
-    if isinstance(strategy, str) and strategy not in STRATEGIES:
-        raise SetupError(f"There is no strategy {strategy!r}. Use {', '.join(STRATEGIES)}.")
-    if not isinstance(strategy, str) and not is_async(strategy):
-        raise TypeError("A strategy is a name, or an async function of (ctx, task).")
+    function = strategy_named(strategy) if isinstance(strategy, str) else strategy
+    if isinstance(function, type) or not is_async(function):
+        raise TypeError("A strategy is a name, an async function of (ctx, task), or a ReAct().")
     if protocol is not None and protocol not in PROTOCOLS:
         raise SetupError(f"There is no protocol {protocol!r}. Use {', '.join(PROTOCOLS)}.")
     if not isinstance(budget, Budget):
@@ -89,13 +92,25 @@ def make_setup(
         params=params,
         tools=plain,
         toolsets=toolsets,
-        strategy=STRATEGIES[strategy] if isinstance(strategy, str) else strategy,
+        strategy=function,
+        custom=not isinstance(strategy, str),
         strategy_name=strategy if isinstance(strategy, str) else _name_of(strategy),
         protocol=protocol or backend.traits.protocol,
         instructions=instructions,
         budget=budget,
         reading_window=reading_window,
+        examples=read_examples(examples),
+        prompts=_checked_prompts(prompts or {}),
     )
+
+
+def _checked_prompts(prompts: Mapping[str, str]) -> dict[str, str]:
+    for name, text in prompts.items():
+        if name not in PROMPTS:
+            raise SetupError(f"There is no prompt {name!r}. They are: {', '.join(PROMPTS)}.")
+        if not isinstance(text, str):
+            raise TypeError(f"The prompt {name!r} must be text, not {text!r}.")
+    return dict(prompts)
 
 
 def _name_of(strategy: Strategy) -> str:

@@ -85,9 +85,13 @@ class Work:
             observation=self.recorder.message(opening) if seen else None,
         )
         self.recorder.add(opened, self._path)
+        lasting = [result.text for result in seen if not result.facts.get("snapshot")]
         briefing = Briefing(
             instructions=setup.instructions,
-            background="\n\n".join(filter(None, [describe_turns(self.earlier), opening.content])),
+            background="\n\n".join(filter(None, [describe_turns(self.earlier), *lasting])),
+            snapshot="\n\n".join(result.text for result in seen if result.facts.get("snapshot")),
+            prompts=setup.prompts,
+            examples=setup.examples,
             images=opening.images,
             output=self.output,
             protocol=setup.protocol,

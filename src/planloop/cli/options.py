@@ -50,7 +50,7 @@ StrategyName: TypeAlias = Annotated[
     str,
     typer.Option(
         "--strategy",
-        help="auto, react, rewoo, plan-execute, or FILE.py:FUNCTION.",
+        help="auto, react, rewoo, plan-execute, a baseline such as cot-sc, or FILE.py:NAME.",
         rich_help_panel=_MODEL,
     ),
 ]

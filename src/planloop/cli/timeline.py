@@ -46,6 +46,8 @@ class Timeline:
                 return self._reply(event)
             case events.ReplyRejected():
                 return [line(("  reply not used: ", "yellow"), self._cut(event.reason))]
+            case events.Compacted():
+                return [line((f"prompt made shorter: {event.reason}", "yellow"))]
             case events.Nudged():
                 return [
                     line((f"  the same call and result {event.repeats} times: nudged", "yellow"))

@@ -12,9 +12,10 @@ from typing import Any, TypeAlias, TypeVar
 from planloop.core.budget import Meter
 from planloop.core.dispatch import Refusal, bind, invoke, no_such_tool
 from planloop.core.events import Event, ModelFailed, Nudged, Stopped, ToolCalled, ToolReturned
+from planloop.core.examples import Example
 from planloop.core.interface import Context
 from planloop.core.messages import Message, image_id
-from planloop.core.model import Backend, Complete, ModelError, Reply, Request
+from planloop.core.model import Backend, Complete, ContextFull, ModelError, Reply, Request
 from planloop.core.output import Output
 from planloop.core.recorder import Recorder
 from planloop.core.repeats import NUDGE_AT, STUCK_AT, nudge
@@ -40,11 +41,21 @@ class Briefing:
     instructions: str = ""
     #: Earlier turns and the toolsets' opening observations.
     background: str = ""
+    #: The opening observations that a compaction drops, along with the images.
+    snapshot: str = ""
     images: tuple[bytes, ...] = ()
     output: Output | None = None
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    examples: Sequence[Example] = ()
+    #: What a ReAct step's thought is to hold; None for no thoughts.
+    thought: str | None = "what to do next"
     protocol: str
     small: bool
     plan_tokens: int
+
+
+class Overflow(Stop):
+    """The prompt did not fit. This ends the run, unless the strategy has a shorter one."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +151,7 @@ class RunContext(Context):
         """Start a conversation. What never changes comes first, so that prefix caches hit."""
         briefing = self.briefing
         system = "\n\n".join(filter(None, [system, briefing.instructions]))
-        user = "\n\n".join(filter(None, [briefing.background, user]))
+        user = "\n\n".join(filter(None, [briefing.background, briefing.snapshot, user]))
         first = [Message("system", system)] if system else []
         return [*first, *examples, Message("user", user, images=briefing.images)]
 
@@ -163,9 +174,14 @@ class RunContext(Context):
         self.session.recorder.add(event, self._scope.here)
 
     async def send(self, request: Request, purpose: str) -> Message:
+        return (await self.exchange(request, purpose)).message
+
+    async def exchange(self, request: Request, purpose: str) -> Reply:
         session, scope = self.session, self._scope
         path = scope.next_path()
-        request = replace(request, messages=tuple(request.messages))
+        request = replace(
+            request, messages=tuple(request.messages), on_text=session.recorder.on_text(path)
+        )
         self._admit(scope, path, lambda: self._start_model_call(request))
         session.recorder.request(request, path, purpose=purpose, model=session.model.name)
         started = time.monotonic()
@@ -173,10 +189,11 @@ class RunContext(Context):
             reply = await session.complete(request)
         except ModelError as error:
             session.recorder.add(ModelFailed(error=str(error)), path)
-            raise Stop(Status.ERROR, str(error)) from error
+            ending = Overflow if isinstance(error, ContextFull) else Stop
+            raise ending(Status.ERROR, str(error)) from error
         usd = self._charge(request, reply)
         session.recorder.reply(reply, path, usd=usd, seconds=time.monotonic() - started)
-        return reply.message
+        return reply
 
     async def dispatch(self, name: str, args: Json, label: StepLabel | None = None) -> ToolResult:
         scope, window = self._scope, self.session.window

@@ -81,6 +81,8 @@ class RunStarted(Event):
     earlier: list[JsonObject]
     #: The options of the command that started it, if one did.
     command: JsonObject | None = None
+    prompts: dict[str, str] = field(default_factory=dict)
+    examples: list[JsonObject] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -224,6 +226,27 @@ class ReplyRejected(Event):
 class Nudged(Event):
     kind = "nudge"
     repeats: int
+    text: str
+
+
+@dataclass(kw_only=True)
+class Compacted(Event):
+    """A prompt was made shorter: a history of `before` messages gave way to `kept` steps."""
+
+    kind = "compaction"
+    reason: str
+    before: int
+    kept: int
+    summary: str
+
+
+@dataclass(kw_only=True)
+class TextArrived(Event):
+    """A piece of a reply that is still being written. Only a stream has these, not the trace."""
+
+    kind = "text"
+    #: Where it goes in the reply. A retried request starts again from 0.
+    offset: int
     text: str
 
 

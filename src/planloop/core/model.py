@@ -23,6 +23,8 @@ class Request:
     max_tokens: int | None = None
     #: Text at which the reply may be ended. Only a saving: a model is free to ignore it.
     stop: Sequence[str] = ()
+    #: It is one of several samples, so a backend that is greedy by default should not be.
+    sample: bool = False
     #: If set, stream the reply and give this each piece of its text, with the piece's offset.
     #: A retry starts again from offset 0.
     on_text: Callable[[int, str], None] | None = None

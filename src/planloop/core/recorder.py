@@ -13,6 +13,7 @@ from planloop.core.events import (
     MessageStored,
     ModelReplied,
     ModelRequested,
+    TextArrived,
     Warned,
 )
 from planloop.core.messages import Message, image_id, image_text, image_type
@@ -39,12 +40,18 @@ _NO_PROMPT = _Prompt(None, (), [""])
 class Recorder:
     """The one writer of a trace. Each message, image and schema is stored once."""
 
-    def __init__(self, file: Path | None, listener: Callable[[Event], None] | None = None) -> None:
+    def __init__(
+        self,
+        file: Path | None,
+        listener: Callable[[Event], None] | None = None,
+        *,
+        streams: bool = False,
+    ) -> None:
         self.events: list[Event] = []
         self.file = file
         #: Set once the file can no longer be written.
         self.fault: str | None = None
-        self._listener = listener
+        self._listener, self._streams = listener, streams
         self._stored: set[str] = set()
         self._warnings: set[str] = set()
         self._prompts: dict[tuple[str, ...], _Prompt] = {}
@@ -62,6 +69,17 @@ class Recorder:
             self._write(self._descriptor, encode(event.record) + b"\n")
         if self._listener:
             self._listener(event)
+
+    def on_text(self, path: str) -> Callable[[int, str], None] | None:
+        """What takes a reply's pieces to the listener, if it wants them. They are not recorded."""
+        listener = self._listener
+        if not (self._streams and listener):
+            return None
+        return lambda offset, text: listener(
+            TextArrived(
+                seq=-1, path=path, type=TextArrived.kind, time=time.time(), offset=offset, text=text
+            )
+        )
 
     def _write(self, descriptor: int, line: bytes) -> None:
         try:

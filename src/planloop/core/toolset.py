@@ -16,8 +16,8 @@ from planloop.core.tools import Tool, check_name
 class Environment(Protocol):
     """One run's instance of a toolset. A check reaches it through `run.environment(toolset)`.
 
-    Beside `tools` it may have `observe(task)` (sync or async; its text or ToolResult is shown to the
-    model before its first step) and `warnings` (sentences for the user, which it may add to).
+    Beside `tools` it may have `observe(task)` (sync or async; its text or ToolResult is shown to
+    the model before its first step) and `warnings` (sentences for the user, which it may add to).
     """
 
     @property

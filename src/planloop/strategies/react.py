@@ -11,10 +11,13 @@ from planloop.core.lenient import Unreadable
 from planloop.core.repeats import STUCK_AT
 from planloop.core.results import ToolResult
 from planloop.core.status import Status, Stop
+from planloop.core.tools import Tool
 from planloop.strategies.answers import answer_format, read_answer
+from planloop.strategies.history import History
 from planloop.strategies.protocols import PROTOCOLS
-from planloop.strategies.protocols.base import Action
+from planloop.strategies.protocols.base import Action, Move
 from planloop.strategies.replies import unreadable_reason
+from planloop.strategies.small.hints import hinted, hints_for
 
 
 @dataclass
@@ -29,10 +32,17 @@ class Episode:
 
 
 async def react(ctx: RunContext, task: str) -> Any:
-    episode = await react_loop(ctx, task + answer_format(ctx), lambda text: read_answer(ctx, text))
+    episode = await whole_task(ctx, task)
     if episode.failure:
         raise Stop(Status.STUCK, episode.failure)
     return episode.answer
+
+
+async def whole_task(ctx: RunContext, task: str, max_steps: int | None = None) -> Episode:
+    if ctx.briefing.small:  # the same help that a planner gets, or a comparison would be unfair
+        task = hinted(task, hints_for(task, list(ctx.tools.values())))
+    asked = task + answer_format(ctx)
+    return await react_loop(ctx, asked, lambda text: read_answer(ctx, text), max_steps=max_steps)
 
 
 async def react_loop(
@@ -49,33 +59,36 @@ async def react_loop(
     A loop with `max_steps` serves a larger strategy, so it gives up when it starts to repeat
     itself, before that would end the whole run. Each call is added to `calls` as it is made.
     """
-    protocol = PROTOCOLS[ctx.briefing.protocol]
-    tools = {**ctx.tools, ctx.session.window.tool.name: ctx.session.window.tool}
-    history = protocol.opening(ctx, task)
+    protocol, tools = PROTOCOLS[ctx.briefing.protocol], callable_tools(ctx)
+    history = History(ctx, protocol, task)
     episode, unreadable = Episode([] if calls is None else calls), 0
     for _ in range(max_steps) if max_steps else count():
-        reply = await ctx.send(protocol.request(ctx, history), purpose)
+        reply = await history.ask(purpose)
         try:
-            decision = protocol.read(reply, tools)
-            if not decision.actions:
-                return Episode(episode.calls, accept(decision.answer))
+            move = protocol.read(reply, tools)
+            if not move.actions:
+                return Episode(episode.calls, accept(move.answer))
         except Unreadable as problem:
             ctx.note(ReplyRejected(reason=str(problem)))
             unreadable += 1
             if unreadable == STUCK_AT:
                 return Episode(episode.calls, failure=unreadable_reason(unreadable, problem))
-            history += protocol.correction(reply, problem)
+            history.reject(reply, problem)
             continue
-        results = await _act(ctx, list(decision.actions))
-        history += protocol.exchange(reply, decision, results)
-        episode.calls += zip(decision.actions, results, strict=True)
+        results = await act_on(ctx, move)
+        history.add(reply, move, results)
+        episode.calls += zip(move.actions, results, strict=True)
         unreadable = 0
         if max_steps and any(r.facts.get("repeats", 0) >= STUCK_AT - 1 for r in results):
             return Episode(episode.calls, failure="It kept repeating the same call.")
     return Episode(episode.calls, failure=f"It had no answer after {max_steps} steps.")
 
 
-async def _act(ctx: RunContext, actions: list[Action]) -> list[ToolResult]:
-    if len(actions) == 1:
-        return [await ctx.dispatch(actions[0].tool, actions[0].args)]
-    return await ctx.gather(*(ctx.dispatch(action.tool, action.args) for action in actions))
+def callable_tools(ctx: RunContext) -> dict[str, Tool]:
+    reading = ctx.session.window.tool
+    return {**ctx.tools, reading.name: reading}
+
+
+async def act_on(ctx: RunContext, move: Move) -> list[ToolResult]:
+    calls = [ctx.dispatch(action.tool, action.args) for action in move.actions]
+    return [await calls[0]] if len(calls) == 1 else await ctx.gather(*calls)

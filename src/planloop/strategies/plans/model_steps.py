@@ -11,9 +11,9 @@ from planloop.core.messages import Message
 from planloop.core.results import ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.values import Json, as_text
-from planloop.strategies.plans import prompts
 from planloop.strategies.plans.progress import Progress
 from planloop.strategies.plans.repair import keep_calls, results_so_far, side_loop
+from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import strip_final_label
 from planloop.strategies.replies import spoken, unfenced
 from planloop.strategies.small import examples
@@ -34,11 +34,11 @@ async def extract(ctx: RunContext, source: Any, question: str) -> ToolResult:
     text, size = _prose(source), ctx.session.window.size
     # Windows overlap, so that a value on the border between two is whole in one of them.
     starts = range(0, max(len(text) - size // 20, 1), size - size // 20)
-    shown = examples.for_extract() if ctx.briefing.small else []
+    shown = examples.for_extract(ctx) if ctx.briefing.small else []
     listed: list[Json] = []
     for start in starts[:MAX_EXTRACT_WINDOWS] if text.strip() else ():
-        prompt = prompts.EXTRACT_TASK.format(text=text[start : start + size], question=question)
-        messages = [Message("system", prompts.EXTRACT), *shown, Message("user", prompt)]
+        asked = prompt(ctx, "extract_task", text=text[start : start + size], question=question)
+        messages = [Message("system", prompt(ctx, "extract")), *shown, Message("user", asked)]
         try:
             value = _extracted(spoken(await ctx.ask(messages, purpose="extract")), text)
         except Unreadable as problem:
@@ -93,8 +93,8 @@ def explore_step(outer: RunContext, whole_task: str, progress: Progress) -> Tool
     async def run(ctx: RunContext, task: str) -> ToolResult:
         ctx = ctx.derive(tools=outer.tools)
         results = results_so_far(progress)
-        prompt = prompts.EXPLORE.format(task=whole_task, results=results, part=task)
-        episode = await side_loop(ctx, prompt, EXPLORE_STEPS, "explore")
+        asked = prompt(ctx, "explore", task=whole_task, results=results, part=task)
+        episode = await side_loop(ctx, asked, EXPLORE_STEPS, "explore")
         keep_calls(ctx, progress, episode)
         return failure(episode.failure) if episode.failure else ToolResult(episode.answer)
 

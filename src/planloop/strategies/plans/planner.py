@@ -11,12 +11,14 @@ from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
 from planloop.core.values import shorten
 from planloop.strategies.answers import stop_if_infeasible
-from planloop.strategies.plans import prompts
+from planloop.strategies.examples import as_plans
+from planloop.strategies.fitting import within_context
 from planloop.strategies.plans.conditions import COMPARISONS
 from planloop.strategies.plans.parsing import parse_plan
 from planloop.strategies.plans.plan import Plan, Step, check
 from planloop.strategies.plans.progress import Progress, report
 from planloop.strategies.plans.safeguards import require_conditions_kept
+from planloop.strategies.prompts import BARRED, prompt
 from planloop.strategies.replies import ask_until_read
 from planloop.strategies.small.guidance import Guidance
 
@@ -42,9 +44,12 @@ class Planner:
             return Plan(0, [])  # there is nothing to plan, so no call is spent on it
         if self._guidance:
             return await self._ask(self._guidance.request(ctx, self._progress))
-        listing = "\n".join(tool.listing for tool in self._tools.values())
-        system = prompts.PLAN.format(tools=listing, comparisons=", ".join(COMPARISONS))
-        return await self._ask(Request(messages=ctx.opening(system, f"Task: {self._task}")))
+        return await self._ask(Request(messages=self._opening()))
+
+    def _opening(self, rest: str = "") -> list[Message]:
+        ctx, listing = self._ctx, "\n".join(tool.listing for tool in self._tools.values())
+        system = prompt(ctx, "plan", tools=listing, comparisons=", ".join(COMPARISONS))
+        return ctx.opening(system, f"Task: {self._task}{rest}", as_plans(ctx.briefing.examples))
 
     async def plan_again(self, problem: str) -> Plan:
         progress = self._progress
@@ -54,15 +59,24 @@ class Planner:
             raise Stop(Status.STUCK, f"{self._plans} plans were not enough; the last: {last}")
         if self._guidance:
             return await self.plan()
-        results, images = report(progress.findings[progress.latest :])
-        prompt = prompts.PLAN_AGAIN.format(
-            results=results or "(nothing new)",
-            problem=progress.problems[-1],
-            barred=prompts.BARRED.format(reason=progress.barred) if progress.barred else "",
-            next_id=self._highest_id + 1,
-        )
-        asking = Message("user", prompt, images=images)
-        return await self._ask(Request(messages=[*self._history, asking]))
+        barred = BARRED.format(reason=progress.barred) if progress.barred else ""
+
+        async def ask(room: int | None) -> Plan:
+            # Short of room, the conversation starts afresh, and so must show every result.
+            results, images = report(progress.findings[0 if room else progress.latest :], room)
+            again = prompt(
+                self._ctx,
+                "plan_again",
+                results=results or "(nothing new)",
+                problem=progress.problems[-1] + barred,
+                next_id=f"E{self._highest_id + 1}",
+            )
+            if room:
+                return await self._ask(Request(messages=self._opening(f"\n\n{again}")))
+            asking = Message("user", again, images=images)
+            return await self._ask(Request(messages=[*self._history, asking]))
+
+        return await within_context(self._ctx, progress.size, ask)
 
     async def _ask(self, request: Request) -> Plan:
         ctx = self._ctx

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from planloop.core.results import ToolResult
 from planloop.core.values import Json, JsonObject, shorten, show_call
+from planloop.strategies.fitting import shared_out
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,11 @@ def found(step: str, tool: str, args: Json, result: ToolResult) -> Finding:
     return Finding(step, brief_call(tool, args), text, result.images)
 
 
-def report(findings: Sequence[Finding]) -> tuple[str, tuple[bytes, ...]]:
-    """Findings as a prompt's text and images."""
+def report(findings: Sequence[Finding], room: int | None = None) -> tuple[str, tuple[bytes, ...]]:
+    """Findings as a prompt's text and images. In limited room, only the last image is kept."""
     images = tuple(image for finding in findings for image in finding.images)
-    return "\n".join(map(str, findings)), images
+    lines = [str(finding) for finding in findings]
+    return ("\n".join(shared_out(lines, room)), images[-1:]) if room else ("\n".join(lines), images)
 
 
 @dataclass(frozen=True)
@@ -64,3 +66,8 @@ class Progress:
     barred: str | None = None
     #: For each tool whose `expect` a failure left unanswered, the writing tools that wait on it.
     guarded: dict[str, set[str]] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """The characters that the findings take up in a prompt."""
+        return sum(len(str(finding)) for finding in self.findings)

@@ -10,12 +10,12 @@ from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
 from planloop.core.values import JsonObject, as_text
 from planloop.strategies.answers import declared_infeasible
-from planloop.strategies.plans import prompts
 from planloop.strategies.plans.executor import Mended, Trouble
 from planloop.strategies.plans.plan import Step
 from planloop.strategies.plans.progress import FinishedCall, Progress, brief_call, found, report
 from planloop.strategies.plans.references import structured
 from planloop.strategies.plans.safeguards import ALREADY_DONE
+from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Action
 from planloop.strategies.react import Episode, react_loop
 
@@ -36,7 +36,9 @@ async def repair(task: str, progress: Progress, ctx: RunContext, trouble: Troubl
     if step.tool.built_in and step.tool.name == "explore":
         return None  # it was a ReAct loop already
     ctx.note(RepairStarted(step=step.id, problem=trouble.result.text))
-    prompt = prompts.REPAIR.format(
+    asked = prompt(
+        ctx,
+        "repair",
         task=task,
         results=results_so_far(progress),
         call=brief_call(step.tool.name, trouble.args),
@@ -49,7 +51,7 @@ async def repair(task: str, progress: Progress, ctx: RunContext, trouble: Troubl
         return ALREADY_DONE if any(tool.same_call(one, args) for one in earlier) else None
 
     steps = SMALL_REPAIR_STEPS if ctx.briefing.small else REPAIR_STEPS
-    episode = await side_loop(ctx.derive(veto=once_only), prompt, steps, "repair", made)
+    episode = await side_loop(ctx.derive(veto=once_only), asked, steps, "repair", made)
     mended = _outcome(ctx, trouble, episode)
     keep_calls(ctx, progress, episode, besides=mended.result if mended else None)
     value = mended.result.value if mended else None
@@ -58,11 +60,11 @@ async def repair(task: str, progress: Progress, ctx: RunContext, trouble: Troubl
 
 
 async def side_loop(
-    ctx: RunContext, prompt: str, max_steps: int, purpose: str, made: _Made | None = None
+    ctx: RunContext, task: str, max_steps: int, purpose: str, made: _Made | None = None
 ) -> Episode:
     """A ReAct loop for part of a task, so the run's answer type does not apply."""
     ctx = ctx.derive(briefing=replace(ctx.briefing, output=None))
-    episode = await react_loop(ctx, prompt, max_steps=max_steps, purpose=purpose, calls=made)
+    episode = await react_loop(ctx, task, max_steps=max_steps, purpose=purpose, calls=made)
     answer = episode.answer or ""
     if declared_infeasible(answer) or _GIVES_UP.match(answer):
         return replace(episode, answer=None, failure=answer, gave_up=True)

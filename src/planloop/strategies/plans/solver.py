@@ -6,10 +6,12 @@ from typing import Any
 
 from planloop.core.context import RunContext
 from planloop.core.lenient import Unreadable
+from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.strategies.answers import answer_format, answer_schema, read_answer
-from planloop.strategies.plans import prompts
+from planloop.strategies.fitting import within_context
 from planloop.strategies.plans.progress import Progress, report
+from planloop.strategies.prompts import NEED, SMALL_REPORT, prompt
 from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.replies import ask_until_read, unfenced
 
@@ -27,22 +29,6 @@ class Need:
 
 
 async def solve(ctx: RunContext, task: str, progress: Progress, *, may_need: bool = False) -> Any:
-    results, images = report(progress.findings)
-    if not ctx.tools:
-        system, prompt = "", task
-    elif ctx.briefing.small:
-        # Its latest plan is a whole one, and step ids or old failures would end up in the answer.
-        latest = progress.findings[progress.latest :]
-        results, images = report([replace(finding, step="") for finding in latest])
-        acted = any(not c.read_only and c.result.value is None for c in progress.finished)
-        form = prompts.SOLVE_SMALL_ACTIONS if acted or progress.barred else prompts.SOLVE_SMALL_TASK
-        system, prompt = "", form.format(results=results, task=task)
-    else:
-        system = prompts.SOLVE + (prompts.SOLVE_NEED if may_need else "")
-        prompt = prompts.SOLVE_TASK.format(results=results or "(no call was made)", task=task)
-    *head, last = ctx.opening(system, prompt + answer_format(ctx))
-    messages = [*head, replace(last, images=(*last.images, *images))]
-
     def read(text: str) -> Any:
         text = strip_final_label(text)
         if may_need and (need := _NEED.match(text)):
@@ -51,6 +37,29 @@ async def solve(ctx: RunContext, task: str, progress: Progress, *, may_need: boo
             raise Unreadable("the answer itself is wanted now")
         return read_answer(ctx, text)
 
-    request = Request(messages=messages, schema=answer_schema(ctx))
-    answer, _ = await ask_until_read(ctx, request, read, "solve")
-    return answer
+    async def ask(room: int | None) -> Any:
+        messages = _messages(ctx, task, progress, room, may_need=may_need)
+        request = Request(messages=messages, schema=answer_schema(ctx))
+        return (await ask_until_read(ctx, request, read, "solve"))[0]
+
+    return await within_context(ctx, progress.size, ask)
+
+
+def _messages(
+    ctx: RunContext, task: str, progress: Progress, room: int | None, *, may_need: bool
+) -> list[Message]:
+    if not ctx.tools:
+        return ctx.opening("", task + answer_format(ctx))
+    findings, form = progress.findings, None
+    if ctx.briefing.small:
+        # Its latest plan is a whole one, and step ids or old failures would end up in the answer.
+        findings = [replace(finding, step="") for finding in findings[progress.latest :]]
+        acted = any(not c.read_only and c.result.value is None for c in progress.finished)
+        form = SMALL_REPORT if acted or progress.barred else None
+    results, images = report(findings, room)
+    system = prompt(ctx, "solve", need=NEED if may_need else "")
+    asked = prompt(
+        ctx, "solve_task", default=form, results=results or "(no call was made)", task=task
+    )
+    *head, last = ctx.opening(system, asked + answer_format(ctx))
+    return [*head, replace(last, images=(*last.images, *images))]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from planloop.core.context import RunContext
+from planloop.core.examples import ExampleStep
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -10,36 +11,41 @@ from planloop.core.schemas import closed_object
 from planloop.core.tools import Tool
 from planloop.core.values import JsonObject, dump
 from planloop.strategies import calls
-from planloop.strategies.protocols.base import Decision, WrittenProtocol, decide, final
+from planloop.strategies.protocols.base import Move, WrittenProtocol, decide, final
 from planloop.strategies.replies import unfenced
-from planloop.strategies.small import examples
 
 
 class JsonProtocol(WrittenProtocol):
-    form = (
-        "Reply with one JSON object. To call a tool:\n"
-        '{"thought": "what to do next", "action": {"tool": "its name", "args": {...}}}\n'
-        "When you have the answer:\n"
-        '{"thought": "why", "action": {"answer": "the answer"}}'
-    )
+    def form(self, thought: str | None) -> str:
+        first, last = (f'"thought": "{text}", ' if thought else "" for text in (thought, "why"))
+        return (
+            "Reply with one JSON object. To call a tool:\n"
+            f'{{{first}"action": {{"tool": "its name", "args": {{...}}}}}}\n'
+            "When you have the answer:\n"
+            f'{{{last}"action": {{"answer": "the answer"}}}}'
+        )
 
-    def write_call(self, call: examples.Call) -> str:
-        return dump({"thought": call.thought, "action": {"tool": call.tool, "args": call.args}})
+    def write_call(self, call: ExampleStep) -> str:
+        thought = {"thought": call.thought} if call.thought else {}
+        return dump(thought | {"action": {"tool": call.tool, "args": call.args}})
 
-    def write_answer(self, answer: str) -> str:
-        return dump({"thought": "I have the answer.", "action": {"answer": answer}})
+    def write_answer(self, answer: str, *, thinks: bool) -> str:
+        thought = {"thought": "I have the answer."} if thinks else {}
+        return dump(thought | {"action": {"answer": answer}})
 
     def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
         window, output = ctx.session.window, ctx.briefing.output
         tools = [*ctx.tools.values(), *([window.tool] if window.has_cut else [])]
         actions = [closed_object({"tool": {"const": t.name}, "args": t.parameters}) for t in tools]
         actions.append(closed_object({"answer": output.schema if output else {"type": "string"}}))
-        thought: JsonObject = {"type": "string", "maxLength": 300}
+        thought: JsonObject = (
+            {"thought": {"type": "string", "maxLength": 300}} if ctx.briefing.thought else {}
+        )
         # The choice sits below the root, where OpenAI allows `anyOf`.
-        schema = closed_object({"thought": thought, "action": {"anyOf": actions}})
+        schema = closed_object(thought | {"action": {"anyOf": actions}})
         return Request(messages=history, schema=schema)
 
-    def parse(self, text: str, tools: Mapping[str, Tool]) -> Decision:
+    def parse(self, text: str, tools: Mapping[str, Tool]) -> Move:
         text = unfenced(text)
         if "{" not in text:
             raise Unreadable("it is not a JSON object")

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from planloop.core.context import RunContext
+from planloop.core.context import Briefing, RunContext
+from planloop.core.examples import Example
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.messages import Message
 from planloop.core.model import Request
-from planloop.core.results import ToolResult
+from planloop.core.results import ToolResult, default_text
 from planloop.core.tools import Tool
+from planloop.core.values import as_text, show_call
 from planloop.strategies import calls
+from planloop.strategies.examples import as_calls
+from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import (
-    ROLE,
     Action,
-    Decision,
+    Move,
     Protocol,
     decide,
     result_text,
@@ -31,8 +34,18 @@ _TAG_END = re.compile(r"\s*</tool_call>")
 
 
 class NativeProtocol(Protocol):
-    def opening(self, ctx: RunContext, task: str) -> list[Message]:
-        return ctx.opening(ROLE, task)
+    def system(self, ctx: RunContext) -> str:
+        # Examples go in as prose: made-up native calls lack the signatures that some APIs want.
+        examples = "\n\n".join(filter(None, map(_in_prose, ctx.briefing.examples)))
+        thought = ctx.briefing.thought
+        form = (
+            f"Before each call, write {thought}."
+            if thought
+            else "Make calls with no text beside them."
+        )
+        return prompt(
+            ctx, "react", tools=examples, form="" if thought == Briefing.thought else form
+        )
 
     def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
         # The reading tool is offered from the start: a change of tools would void the prefix
@@ -40,21 +53,20 @@ class NativeProtocol(Protocol):
         tools = [*ctx.tools.values(), ctx.session.window.tool] if ctx.tools else []
         return Request(messages=history, tools=tools)
 
-    def read(self, reply: Message, tools: Mapping[str, Tool]) -> Decision:
+    def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:
         if reply.tool_calls and not reply.cut_off:
-            return Decision([Action(c.name, c.arguments, c.id) for c in reply.tool_calls])
+            made = [Action(call.name, call.arguments, call.id) for call in reply.tool_calls]
+            return Move(made, thought=reply.content.strip())
         text = spoken(reply)
         if actions := _calls_in_text(unfenced(text), tools):
-            return Decision(actions)
+            return Move(actions)
         if attempts_call(text, tools):
             raise Unreadable("make the call with the tool-calling interface, not in text")
         if not (answer := strip_final_label(text)):
             raise Unreadable("the final answer is empty")
-        return Decision(answer=answer)
+        return Move(answer=answer)
 
-    def exchange(
-        self, reply: Message, decision: Decision, results: Sequence[ToolResult]
-    ) -> list[Message]:
+    def exchange(self, reply: Message, move: Move, results: Sequence[ToolResult]) -> list[Message]:
         if not reply.tool_calls:
             return [reply, TextProtocol().observation(results)]
         answers = [
@@ -65,9 +77,18 @@ class NativeProtocol(Protocol):
                 tool_call_id=action.id,
                 is_error=result.outcome == "error",
             )
-            for action, result in zip(decision.actions, results, strict=True)
+            for action, result in zip(move.actions, results, strict=True)
         ]
         return [reply, *answers]
+
+
+def _in_prose(example: Example) -> str:
+    if (steps := as_calls(example)) is None:
+        return ""
+    lines = [f"{show_call(s.tool, s.args)} gave: {default_text(s.result, 'ok')}" for s in steps]
+    return "\n".join(
+        [f"Example task: {example.task}", *lines, f"Answer: {as_text(example.answer)}"]
+    )
 
 
 def _calls_in_text(text: str, tools: Mapping[str, Tool]) -> list[Action]:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from planloop.core.examples import ExampleStep
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject, dump
 from planloop.strategies import calls
-from planloop.strategies.protocols.base import Action, Decision, WrittenProtocol, decide, final
-from planloop.strategies.small import examples
+from planloop.strategies.protocols.base import Action, Move, WrittenProtocol, decide, final
 
 _WORDS = r"thought|action[ _-]?input|action|observation|final[ _-]?answer"
 # A label starts a line. It may be numbered, listed, a heading, or bold on either side of its colon.
@@ -39,23 +39,26 @@ class _Label:
 
 
 class TextProtocol(WrittenProtocol):
-    form = (
-        "To call a tool, reply in this form, then stop and wait for the Observation:\n"
-        "Thought: what to do next\n"
-        "Action: the tool's name\n"
-        "Action Input: its arguments as a JSON object\n"
-        "When you have the answer, reply:\n"
-        "Final Answer: the answer"
-    )
     stop = ("\nObservation:",)
 
-    def write_call(self, call: examples.Call) -> str:
-        return f"Thought: {call.thought}\nAction: {call.tool}\nAction Input: {dump(call.args)}"
+    def form(self, thought: str | None) -> str:
+        return (
+            "To call a tool, reply in this form, then stop and wait for the Observation:\n"
+            + (f"Thought: {thought}\n" if thought else "")
+            + "Action: the tool's name\n"
+            "Action Input: its arguments as a JSON object\n"
+            "When you have the answer, reply:\n"
+            "Final Answer: the answer"
+        )
 
-    def write_answer(self, answer: str) -> str:
+    def write_call(self, call: ExampleStep) -> str:
+        thought = f"Thought: {call.thought}\n" if call.thought else ""
+        return f"{thought}Action: {call.tool}\nAction Input: {dump(call.args)}"
+
+    def write_answer(self, answer: str, *, thinks: bool) -> str:
         return f"Final Answer: {answer}"
 
-    def parse(self, text: str, tools: Mapping[str, Tool]) -> Decision:
+    def parse(self, text: str, tools: Mapping[str, Tool]) -> Move:
         """The first action or final answer decides, since what follows an action is invented."""
         labels = list(_labels(text))
         deciding = [label for label in labels if _decides(text, label, tools)]
@@ -132,7 +135,7 @@ def _to_fence_end(text: str) -> str:
     return text[: closers[-1].start()] if closers else text
 
 
-def _read_action(text: str, at: int, tools: Mapping[str, Tool]) -> Decision:
+def _read_action(text: str, at: int, tools: Mapping[str, Tool]) -> Move:
     at = _skip_opening(text, at)
     if text.startswith("{", at):
         found, end = read_value(text, at)
@@ -148,7 +151,7 @@ def _read_action(text: str, at: int, tools: Mapping[str, Tool]) -> Decision:
         return _read_finish(text, named.end())
     tool = calls.require_tool(named[1], tools)
     args, end = _read_arguments(tool, text, named.end())
-    return Decision([Action(tool.name, args)], heard=_heard(text, end))
+    return Move([Action(tool.name, args)], heard=_heard(text, end))
 
 
 def _heard(text: str, end: int) -> str | None:
@@ -156,7 +159,7 @@ def _heard(text: str, end: int) -> str | None:
     return text[: invented.start()].rstrip() if invented else None
 
 
-def _read_finish(text: str, at: int) -> Decision:
+def _read_finish(text: str, at: int) -> Move:
     if text.startswith(("[", "("), at):
         inside, _ = calls.between_brackets(text, at)
         if text[at] == "[":

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 
+from planloop.core.examples import ExampleStep
 from planloop.core.lenient import Unreadable, read_value, read_whole
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject, as_text
 from planloop.strategies import calls
-from planloop.strategies.protocols.base import Action, Decision, WrittenProtocol, decide, final
-from planloop.strategies.small import examples
+from planloop.strategies.protocols.base import Action, Move, WrittenProtocol, decide, final
 
 _OPENING = re.compile(
     r"""<(?P<tag>thought|tool_call|tool|action|final_answer|answer)
@@ -21,21 +21,24 @@ _CDATA = re.compile(r"\s*+<!\[CDATA\[(.*?)\]\]>\s*", re.DOTALL)
 
 
 class XmlProtocol(WrittenProtocol):
-    form = (
-        "To call a tool, reply in this form, then stop and wait for the observation:\n"
-        "<thought>what to do next</thought>\n"
-        '<tool name="its name"><argument_name>value</argument_name></tool>\n'
-        "Write text as it is, with no escaping, and lists and objects as JSON.\n"
-        "When you have the answer, reply:\n"
-        "<answer>the answer</answer>"
-    )
     stop = ("\n<observation>",)
 
-    def write_call(self, call: examples.Call) -> str:
-        args = "".join(f"<{name}>{as_text(value)}</{name}>" for name, value in call.args.items())
-        return f'<thought>{call.thought}</thought>\n<tool name="{call.tool}">{args}</tool>'
+    def form(self, thought: str | None) -> str:
+        return (
+            "To call a tool, reply in this form, then stop and wait for the observation:\n"
+            + (f"<thought>{thought}</thought>\n" if thought else "")
+            + '<tool name="its name"><argument_name>value</argument_name></tool>\n'
+            "Write text as it is, with no escaping, and lists and objects as JSON.\n"
+            "When you have the answer, reply:\n"
+            "<answer>the answer</answer>"
+        )
 
-    def write_answer(self, answer: str) -> str:
+    def write_call(self, call: ExampleStep) -> str:
+        thought = f"<thought>{call.thought}</thought>\n" if call.thought else ""
+        args = "".join(f"<{name}>{as_text(value)}</{name}>" for name, value in call.args.items())
+        return f'{thought}<tool name="{call.tool}">{args}</tool>'
+
+    def write_answer(self, answer: str, *, thinks: bool) -> str:
         return f"<answer>{answer}</answer>"
 
     def write_result(self, text: str) -> str:
@@ -43,7 +46,7 @@ class XmlProtocol(WrittenProtocol):
         inside = re.sub("</observation", "&lt;/observation", text, flags=re.IGNORECASE)
         return f"<observation>{inside}</observation>"
 
-    def parse(self, text: str, tools: Mapping[str, Tool]) -> Decision:
+    def parse(self, text: str, tools: Mapping[str, Tool]) -> Move:
         at = 0
         while (opening := _OPENING.search(text, at)) and opening["tag"].lower() == "thought":
             _, at = _content(text, opening.end(), opening["tag"])
@@ -62,7 +65,7 @@ class XmlProtocol(WrittenProtocol):
             return decide(*calls.split_call(found), tools)
         tool = calls.require_tool(opening["name"], tools)
         args, end = ({}, at) if opening["empty"] else _arguments(tool, text, at, tag)
-        return Decision([Action(tool.name, args)], heard=text[:end] if text[end:] else None)
+        return Move([Action(tool.name, args)], heard=text[:end] if text[end:] else None)
 
 
 def _content(text: str, at: int, tag: str) -> tuple[str, int]:

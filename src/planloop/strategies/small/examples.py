@@ -1,31 +1,15 @@
 """Worked examples for small models. Their tools are made up, so they give no answer away."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from planloop.core.context import RunContext
+from planloop.core.examples import Example, ExampleStep
 from planloop.core.messages import Message
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject
-from planloop.strategies.plans import prompts
+from planloop.strategies.prompts import prompt
 
 HEADING = "Example with other tools."
-
-
-@dataclass(frozen=True)
-class Call:
-    thought: str
-    tool: str
-    args: JsonObject
-    result: str
-
-
-@dataclass(frozen=True)
-class Episode:
-    task: str
-    calls: Sequence[Call]
-    answer: str
 
 
 #: A task, its hints and its steps.
@@ -36,52 +20,65 @@ def _step(tool: str, **args: Json) -> JsonObject:
     return {"tool": tool, "args": args}
 
 
-_EPISODES = [
-    Episode(
-        "How long is the river that flows through Vienna?",
-        [
-            Call("I need the river.", "river", {"town": "Vienna"}, "Danube"),
-            Call("Now its length.", "length", {"river": "Danube"}, "2850"),
+def _call(thought: str, tool: str, result: Json, **args: Json) -> ExampleStep:
+    return ExampleStep(thought=thought, tool=tool, args=args, result=result)
+
+
+EPISODES = [
+    Example(
+        task="How long is the river that flows through Vienna?",
+        steps=[
+            _call(
+                "First I must find out which river flows through Vienna.",
+                "river",
+                "Danube",
+                town="Vienna",
+            ),
+            _call(
+                "The river is the Danube. The task asks how long it is.",
+                "length",
+                2850,
+                river="#E1",
+            ),
         ],
-        "2850",
+        answer="2850",
     ),
-    Episode(
-        "Which planet does Titan orbit?",
-        [Call("I need the planet.", "planet", {"moon": "Titan"}, "Saturn")],
-        "Saturn",
+    Example(
+        task="Which planet does Titan orbit?",
+        steps=[_call("One call tells me what Titan orbits.", "planet", "Saturn", moon="Titan")],
+        answer="Saturn",
     ),
-    Episode(
-        "How much higher is Everest than Denali?",
-        [
-            Call("I need the height of Everest.", "height", {"peak": "Everest"}, "8849"),
-            Call("Now Denali.", "height", {"peak": "Denali"}, "6190"),
-            Call("Now the difference.", "minus", {"a": 8849, "b": 6190}, "2659"),
+    Example(
+        task="How heavy are 4 bricks?",
+        steps=[
+            _call("First I must find out how heavy one brick is.", "weight", 3, thing="brick"),
+            _call("One brick weighs 3. The task asks about 4 of them.", "times", 12, a="#E1", b=4),
         ],
-        "2659",
+        answer="12",
+    ),
+    Example(
+        task="How much higher is Everest than Denali?",
+        steps=[
+            _call("First I must find out how high Everest is.", "height", 8849, peak="Everest"),
+            _call("I also have to know how high Denali is.", "height", 6190, peak="Denali"),
+            _call(
+                "I have both heights. The task asks for their difference.",
+                "minus",
+                2659,
+                a="#E1",
+                b="#E2",
+            ),
+        ],
+        answer="2659",
     ),
 ]
 
+#: The hints that each of those tasks would come with.
+HINTS = [["length", "river"], ["planet"], ["4"], ["height"]]
+
 PLANS: list[PlanExample] = [
-    (
-        _EPISODES[0].task,
-        ["length", "river"],
-        [_step("river", town="Vienna"), _step("length", river="#E1")],
-    ),
-    (_EPISODES[1].task, ["planet"], [_step("planet", moon="Titan")]),
-    (
-        "How heavy are 4 bricks?",
-        ["4"],
-        [_step("weight", thing="brick"), _step("times", a="#E1", b=4)],
-    ),
-    (
-        _EPISODES[2].task,
-        ["height"],
-        [
-            _step("height", peak="Everest"),
-            _step("height", peak="Denali"),
-            _step("minus", a="#E1", b="#E2"),
-        ],
-    ),
+    (episode.task, hints, [_step(step.tool, **step.args) for step in episode.steps])
+    for episode, hints in zip(EPISODES, HINTS, strict=True)
 ]
 
 SEARCH_PLANS: list[PlanExample] = [
@@ -138,11 +135,7 @@ def is_search(tool: Tool) -> bool:
     return tool.parameters.get("required") == ["query"]
 
 
-def for_react(ctx: RunContext) -> list[Episode]:
-    return _EPISODES if ctx.tools else []
-
-
-def for_extract() -> list[Message]:
+def for_extract(ctx: RunContext) -> list[Message]:
     text = "Vienna lies on the Danube. The Seine flows through Paris."
-    prompt = prompts.EXTRACT_TASK.format(text=text, question="Which river flows through Paris?")
-    return [Message("user", prompt), Message("assistant", "Seine")]
+    asked = prompt(ctx, "extract_task", text=text, question="Which river flows through Paris?")
+    return [Message("user", asked), Message("assistant", "Seine")]

@@ -9,11 +9,13 @@ from planloop.core.model import Request
 from planloop.core.schemas import closed_object
 from planloop.core.tools import Tool
 from planloop.core.values import JsonObject, dump
-from planloop.strategies.plans import prompts
+from planloop.strategies.examples import as_plans
 from planloop.strategies.plans.conditions import COMPARISONS
 from planloop.strategies.plans.progress import Progress
+from planloop.strategies.prompts import prompt
 from planloop.strategies.small import examples, relevance
-from planloop.strategies.small.grammar import MAX_STEPS, PlanGrammar, is_arithmetic, likely_reads
+from planloop.strategies.small.grammar import MAX_STEPS, PlanGrammar, likely_reads
+from planloop.strategies.small.hints import hinted, hints_for
 
 _REPEATED = re.compile(r"\b(each|every|all)\b", re.IGNORECASE)
 
@@ -34,21 +36,20 @@ class Guidance:
         extract = [t for t in tools.values() if t.built_in and t.name == "extract"]
         self._tools = own + (extract if self._searches else [])
         self._only_searches = self._searches and bool(extract) and len(own) <= 2
-        # A write is never suggested: "do not delete it" names a tool too.
-        self._suggestible = [t for t in own if t.read_only or (question and t.returns)]
 
     def request(self, ctx: RunContext, progress: Progress) -> Request:
         """Each plan starts afresh, since a small model only repeats a plan that it is shown.
 
         Finished calls are not run again, and the grammar rules out the guesses that failed.
         """
-        system = prompts.PLAN_SMALL.format(tools="\n".join(tool.listing for tool in self._tools))
-        named = relevance.named_tools(self._task, self._suggestible)
-        hints = [tool.name for tool in named if not examples.is_search(tool)]
+        system = prompt(
+            ctx,
+            "plan",
+            comparisons=", ".join(COMPARISONS),
+            tools="\n".join(tool.listing for tool in self._tools),
+        )
+        task = hinted(f"Task: {self._task}", hints_for(self._task, self._own))
         two_hops = self._only_searches and not progress.problems
-        if any(map(is_arithmetic, self._own)):
-            hints += relevance.written_numbers(self._task)
-        task = _with_hints(f"Task: {self._task}", hints if len(self._own) > 2 else [])
         grammar = PlanGrammar(
             tools=self._tools,
             numbers=relevance.usable_numbers(self._task)[:6],
@@ -60,7 +61,9 @@ class Guidance:
         )
         failures = "".join(f"\nThis did not work: {text}" for text in progress.problems)
         return Request(
-            messages=ctx.opening(system, task + failures, self._examples()),
+            messages=ctx.opening(
+                system, task + failures, as_plans(ctx.briefing.examples) or self._examples()
+            ),
             schema=self._schema(),
             grammar=grammar.text(),
         )
@@ -83,7 +86,7 @@ class Guidance:
         turns = []
         for task, hints, steps in shown:
             numbered = [{"id": f"E{n}"} | step for n, step in enumerate(steps, 1)]
-            turns.append(Message("user", _with_hints(f"{examples.HEADING} Task: {task}", hints)))
+            turns.append(Message("user", hinted(f"{examples.HEADING} Task: {task}", hints)))
             turns.append(Message("assistant", dump(numbered)))
         return turns
 
@@ -112,10 +115,6 @@ class Guidance:
             field = {"part": {"type": "string"}} if "object" in _kinds(tool.returns) else {}
             fields["expect"] = {"anyOf": [closed_object(field | {n: value}) for n in COMPARISONS]}
         return closed_object(fields, optional=("for_each", "expect"))
-
-
-def _with_hints(task: str, hints: list[str]) -> str:
-    return task + (prompts.PLAN_HINT.format(hints=", ".join(hints)) if hints else "")
 
 
 def _kinds(schema: JsonObject | None) -> list[str]:

@@ -1,0 +1,96 @@
+"""The ReAct paper's baselines (Yao et al., 2022), for study."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from planloop.core.context import RunContext
+from planloop.core.events import ReplyRejected
+from planloop.core.lenient import Unreadable
+from planloop.core.model import Request
+from planloop.core.status import Status, Stop
+from planloop.core.values import as_text, to_json
+from planloop.strategies.answers import answer_format, declared_infeasible, read_answer
+from planloop.strategies.examples import as_reasoning
+from planloop.strategies.prompts import prompt
+from planloop.strategies.protocols.text import TextProtocol
+from planloop.strategies.react import react, whole_task
+from planloop.strategies.replies import ask_until_read, spoken
+from planloop.strategies.small.examples import EPISODES
+
+SAMPLES = 21
+REACT_STEPS = 7
+
+
+async def act(ctx: RunContext, task: str) -> Any:
+    """ReAct without thoughts."""
+    return await react(ctx.derive(briefing=replace(ctx.briefing, thought=None)), task)
+
+
+async def react_im(ctx: RunContext, task: str) -> Any:
+    """ReAct whose thoughts are only an inner monologue of what is seen and what is left."""
+    thought = "only what you have just seen, and what is left to do; no other reasoning"
+    return await react(ctx.derive(briefing=replace(ctx.briefing, thought=thought)), task)
+
+
+async def cot(ctx: RunContext, task: str) -> Any:
+    """Chain of thought: reasoning without tools."""
+    answer, _ = await ask_until_read(
+        ctx, _request(ctx, task), lambda text: read_answer(ctx, _conclusion(text)), "reason"
+    )
+    return answer
+
+
+async def cot_sc(ctx: RunContext, task: str, samples: int = SAMPLES) -> Any:
+    """Self-consistency: the answer that most samples give."""
+    answer, votes = await _vote(ctx, task, samples)
+    if not votes:
+        raise Stop(Status.STUCK, f"None of the {samples} samples had a usable final answer.")
+    return read_answer(ctx, answer)
+
+
+async def react_then_cot_sc(ctx: RunContext, task: str, samples: int = SAMPLES) -> Any:
+    episode = await whole_task(ctx, task, REACT_STEPS)
+    return await cot_sc(ctx, task, samples) if episode.failure else episode.answer
+
+
+async def cot_sc_then_react(ctx: RunContext, task: str, samples: int = SAMPLES) -> Any:
+    answer, votes = await _vote(ctx, task, samples)
+    return await react(ctx, task) if votes < samples / 2 else read_answer(ctx, answer)
+
+
+def _request(ctx: RunContext, task: str) -> Request:
+    shown = as_reasoning(ctx.briefing.examples or (EPISODES if ctx.briefing.small else ()))
+    return Request(
+        messages=ctx.opening(prompt(ctx, "cot"), f"Task: {task}{answer_format(ctx)}", shown)
+    )
+
+
+def _conclusion(text: str) -> str:
+    # With no call that it could be mistaken for, the label may as well end a sentence.
+    own_line = re.sub(r"(?<=[.!?]) +(?=\**Final Answer\**:)", "\n", text, count=1)
+    return TextProtocol().parse(own_line, {}).answer
+
+
+async def _vote(ctx: RunContext, task: str, samples: int) -> tuple[str, int]:
+    """The commonest answer and its votes. A sample that cannot be read does not vote."""
+    request = replace(_request(ctx, task), sample=True)
+    ballots: dict[str, str] = {}
+    votes: Counter[str] = Counter()
+    for reply in await ctx.gather(*(ctx.send(request, "reason") for _ in range(samples))):
+        try:
+            text = _conclusion(spoken(reply))
+            key = "" if declared_infeasible(text) else _plain(read_answer(ctx, text))
+        except Unreadable as problem:
+            ctx.note(ReplyRejected(reason=str(problem)))
+            continue
+        ballots.setdefault(key, text)
+        votes[key] += 1
+    return next(((ballots[key], count) for key, count in votes.most_common(1)), ("", 0))
+
+
+def _plain(answer: Any) -> str:
+    """Answers vote together if only case, articles or outer punctuation differ; -5 is not 5."""
+    words = [word.strip(".,;:!?\"'*`") for word in as_text(to_json(answer)).casefold().split()]
+    return " ".join([word for word in words if word not in ("a", "an", "the")] or words)

@@ -1,0 +1,61 @@
+"""Makes prompts fit a model's context window."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from planloop.core.context import Overflow, RunContext
+from planloop.core.events import Compacted
+from planloop.core.messages import Message
+from planloop.core.values import shorten
+
+#: The share of the window at which it counts as full. The rest is for the reply.
+FULL_AT = 0.8
+#: How often a prompt is halved before the run gives up.
+SHRINKS = 3
+
+_IMAGE_TOKENS = 1500
+_LEAST_SHARE = 60
+
+T = TypeVar("T")
+
+
+def estimate_tokens(messages: Sequence[Message]) -> int:
+    """A high guess, since JSON, code and most languages cost more than English prose."""
+    return sum(
+        (len(m.content) + sum(len(str(call.arguments)) for call in m.tool_calls)) // 3
+        + len(m.images) * _IMAGE_TOKENS
+        for m in messages
+    )
+
+
+def shared_out(texts: Sequence[str], room: int) -> list[str]:
+    """Cut the longest texts until all fit in `room` characters, so that short ones stay whole."""
+    left, share = room, room
+    for done, length in enumerate(sorted(map(len, texts))):
+        share = left // (len(texts) - done)
+        if length > share:
+            break
+        left -= length
+    return [shorten(text, max(share, _LEAST_SHARE)) for text in texts]
+
+
+async def within_context(
+    ctx: RunContext, size: int, ask: Callable[[int | None], Awaitable[T]]
+) -> T:
+    """Ask with `size` characters of results, or with as many of them as the model has room for.
+
+    `ask` is given the room for results, or None for all of them.
+    """
+    limit = ctx.session.model.context_tokens
+    room = int(limit * FULL_AT * 3) if limit and size > limit * FULL_AT * 3 else None
+    shrinks = 0
+    while True:
+        if room is not None:
+            reason = "the results do not fit the model's context"
+            ctx.note(Compacted(reason=reason, before=0, kept=0, summary=""))
+        try:
+            return await ask(room)
+        except Overflow:
+            if shrinks == SHRINKS or (room or size) < 2 * _LEAST_SHARE:
+                raise
+        room, shrinks = (room or size) // 2, shrinks + 1
