@@ -119,12 +119,16 @@ def _name_of(strategy: Strategy) -> str:
 
 def with_free_names(toolset: Toolset, word: str, others: Sequence[ToolLike]) -> Toolset:
     """The toolset, with a prefix made from `word` if its names clash with those of `others`."""
-    taken = set(_known_names(others))
-    prefixes = chain(["", f"{word}_"], (f"{word}{number}_" for number in count(2)))
-    toolset.prefix = next(
-        p for p in prefixes if taken.isdisjoint(p + n for n in toolset.tool_names)
-    )
+    if toolset.tool_names:
+        toolset.prefix = _free_prefix(word, toolset.tool_names, _known_names(others))
+    else:
+        toolset._clash_word = word
     return toolset
+
+
+def _free_prefix(word: str, names: Sequence[str], taken: Sequence[str]) -> str:
+    prefixes = chain(["", f"{word}_"], (f"{word}{number}_" for number in count(2)))
+    return next(p for p in prefixes if set(taken).isdisjoint(p + name for name in names))
 
 
 def _known_names(tools: Sequence[ToolLike]) -> list[str]:
@@ -160,8 +164,11 @@ class Equipment:
             environment = await stack.enter_async_context(toolset.open(own_folder))
             self.environments.append((toolset, environment))
             try:
-                for tool in map(make_tool, environment.tools):
-                    tools.append(replace(tool, name=check_name(toolset.prefix + tool.name)))
+                own, prefix = [make_tool(tool) for tool in environment.tools], toolset.prefix
+                if toolset._clash_word:
+                    taken = _known_names([*tools, *setup.toolsets[index + 1 :]])
+                    prefix = _free_prefix(toolset._clash_word, _known_names(own), taken)
+                tools += [replace(tool, name=check_name(prefix + tool.name)) for tool in own]
             except (TypeError, ValueError) as error:
                 raise SetupError(str(error)) from None
         _require_unique([tool.name for tool in tools])

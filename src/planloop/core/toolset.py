@@ -39,6 +39,8 @@ class Toolset(ABC):
 
     # Defaults on the class, so that a subclass works without calling `super().__init__()`.
     prefix = ""
+    #: If set, a clash that is found on opening is settled by a prefix made from this word.
+    _clash_word = ""
     _holders = 0
     _last_in_line: "concurrent.futures.Future[None] | None" = None
     _line_lock: ClassVar[threading.Lock] = threading.Lock()
