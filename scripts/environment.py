@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+MCP_SERVER = "@modelcontextprotocol/server-filesystem@2026.8.31"
 
 
 def prepare(*, for_tests: bool) -> None:
@@ -32,6 +34,19 @@ def prepare(*, for_tests: bool) -> None:
     pip = [BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     run(*pip, "--constraint", constraints, "--editable", f"{ROOT}[all]", *tools)
     stamp.write_text(wanted)
+
+
+def prepare_mcp_server() -> None:
+    """Install the official filesystem server for the MCP tests, which skip it if npm is absent."""
+    npm, folder = shutil.which("npm"), VENV / "npm"
+    stamp = folder / "installed"
+    if not npm or (stamp.exists() and stamp.read_text() == MCP_SERVER):
+        return
+    print(f"Installing {MCP_SERVER} into .venv ...", file=sys.stderr, flush=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    flags = ["--no-save", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
+    run(npm, "install", "--prefix", folder, "--loglevel=error", *flags, MCP_SERVER)
+    stamp.write_text(MCP_SERVER)
 
 
 def run(*command: object) -> None:

@@ -5,10 +5,11 @@ Arguments go to pytest: `python3 scripts/test.py -m "not real_model"`.
 
 import sys
 
-from environment import BIN, prepare, run
+from environment import BIN, prepare, prepare_mcp_server, run
 
 if __name__ == "__main__":
     prepare(for_tests=True)
+    prepare_mcp_server()
     run(BIN / "ruff", "check", ".")
     run(BIN / "ruff", "format", "--check", ".")
     run(BIN / "mypy")

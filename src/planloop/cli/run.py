@@ -15,7 +15,7 @@ from planloop.cli.watching import watch
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import Model
-from planloop.toolsets import Documents
+from planloop.toolsets import MCP, Documents
 
 
 def run(
@@ -25,6 +25,10 @@ def run(
     ] = None,
     tools: Annotated[
         list[Path] | None, typer.Option(metavar="FILE.py", help="A file of functions to use.")
+    ] = None,
+    mcp: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COMMAND", help="An MCP server's command or URL, for its tools."),
     ] = None,
     model: options.ModelName = "local",
     param: options.Params = None,
@@ -55,6 +59,7 @@ def run(
                 equipment += loader.tools(file, leave_out=(checker, chosen))
         for folder in docs or ():
             equipment.append(with_free_names(Documents(folder), "docs", equipment))
+        servers = [with_free_names(MCP(server), "mcp", equipment) for server in mcp or ()]
         setup = make_setup(
             Model(
                 model,
@@ -62,7 +67,7 @@ def run(
                 price=options.read_price(price),
                 small=small,
             ),
-            tools=equipment,
+            tools=[*equipment, *servers],
             strategy=chosen,
             protocol=protocol,
             instructions=instructions,
@@ -82,6 +87,7 @@ def run(
             "folder": str(Path.cwd()),
             "docs": [str(folder) for folder in docs or ()],
             "tools": [str(file) for file in tools or ()],
+            "mcp": [str(server) for server in servers],  # with any secret hidden
             "strategy": strategy,
             "check": check,
             "check_timeout": check_timeout,

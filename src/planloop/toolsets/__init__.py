@@ -1,5 +1,7 @@
 """Ready-made toolsets."""
 
 from planloop.toolsets.documents import Documents
+from planloop.toolsets.mcp import MCP
+from planloop.toolsets.memory import Memory
 
-__all__ = ["Documents"]
+__all__ = ["MCP", "Documents", "Memory"]

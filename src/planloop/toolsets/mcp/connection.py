@@ -1,0 +1,187 @@
+"""One connection to a server, which runs on any event loop can share.
+
+It has a thread and a loop of its own: the SDK's scopes must be entered and left in one task, and
+the run that started the server may end, along with its loop, while others still use it.
+"""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import logging
+import threading
+from collections.abc import AsyncIterator
+from typing import Any
+
+import anyio
+import httpx2
+from mcp import Client, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from planloop._version import VERSION
+from planloop.core.results import ToolResult, failure
+from planloop.core.status import describe
+from planloop.core.threads import in_thread
+from planloop.core.values import JsonObject, shorten
+from planloop.toolsets.mcp.address import Address
+from planloop.toolsets.mcp.process import Process
+from planloop.toolsets.mcp.results import read_result
+
+_MAX_PAGES = 1000
+_THREAD = "planloop-mcp"
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """Servers often print a banner among their messages. That is worth one line, not a trace."""
+    if record.threadName == _THREAD:
+        record.exc_info = None
+    return True
+
+
+logging.getLogger("mcp.client.stdio").addFilter(_without_traceback)
+
+
+class Connection:
+    def __init__(self, address: Address) -> None:
+        self.listed: list[types.Tool] = []
+        self._address = address
+        self._process = Process(address) if address.command else None
+        self._loop = asyncio.new_event_loop()
+        self._ready: concurrent.futures.Future[Client] = concurrent.futures.Future()
+        self._closing = asyncio.Event()
+        self._closed: concurrent.futures.Future[None] = concurrent.futures.Future()
+        self._lost = False
+        self._http_status = 0
+
+    @property
+    def lost(self) -> bool:
+        """Whether it is known that no call can succeed any more."""
+        return self._lost or bool(self._process and self._process.ended.is_set())
+
+    async def open(self, timeout: float) -> None:
+        """Connect and list the tools. Raises ConnectionError, and then leaves nothing running."""
+        threading.Thread(target=self._run, name=_THREAD, daemon=True).start()
+        ready = asyncio.wrap_future(self._ready)
+        ready.add_done_callback(lambda done: done.cancelled() or done.exception())
+        try:
+            await asyncio.wait([ready], timeout=timeout)
+        except BaseException:
+            await self.close()
+            raise
+        if ready.done() and not ready.exception():
+            return
+        error = ready.exception() if ready.done() else None
+        cause = self._cause(error) if error else f"it gave no answer in {timeout:g} seconds"
+        if self._http_status >= 400:
+            cause += f" (HTTP {self._http_status})"
+        await self.close()
+        text = f"The MCP server {self._address.shown} did not start: {cause}."
+        raise ConnectionError(text + await self._last_words())
+
+    async def close(self) -> None:
+        """Wait until the server has gone. If this wait is cancelled, it goes all the same."""
+        self._lost = True
+        with contextlib.suppress(RuntimeError):  # the loop has closed already
+            self._loop.call_soon_threadsafe(self._closing.set)
+        await asyncio.shield(asyncio.wrap_future(self._closed))
+
+    async def call(self, name: str, read_only: bool, arguments: JsonObject) -> ToolResult:
+        if self.lost:
+            return failure(f"Not run: the MCP server has stopped.{await self._last_words()}")
+        calling = self._ready.result().call_tool(name, arguments)
+        try:
+            reply = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, self._loop))
+        except SessionNotFoundError:
+            self._lost = True
+            return failure("Not run: the MCP server has stopped, or has ended this session.")
+        except ConnectionClosedError as error:
+            self._lost |= self._process is not None  # over HTTP, the next call may get through
+            text = f"The MCP server stopped answering: {self._cause(error)}."
+            if read_only:
+                return failure(text + await self._last_words())
+            text += " The call may still have taken effect: check, do not repeat."
+            # As with a time-out, this keeps the same write from being sent twice.
+            return failure(text + await self._last_words(), timed_out=True)
+        except MCPError as error:
+            return failure(f"The MCP server gave an error: {self._cause(error)}.")
+        return read_result(reply)
+
+    def _run(self) -> None:
+        try:
+            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                runner.run(self._hold())
+        finally:
+            self._closed.set_result(None)
+
+    async def _hold(self) -> None:
+        # Cancelled through anyio, because the SDK shields its clean-up only from that.
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._connect)
+            await self._closing.wait()
+            group.cancel_scope.cancel()
+
+    async def _connect(self) -> None:
+        try:
+            async with Client(
+                self._process.streams() if self._process else self._http_streams(),
+                client_info=types.Implementation(name="planloop", version=VERSION),
+                cache=None,
+                # A write that happened must not be called a failure for the shape of its reply.
+                validate_tool_results=False,
+            ) as client:
+                self.listed = await _list_tools(client)
+                self._ready.set_result(client)
+                await anyio.sleep_forever()
+        except Exception as error:
+            if not self._ready.done():
+                self._ready.set_exception(error)
+        finally:
+            self._lost = True
+
+    @contextlib.asynccontextmanager
+    async def _http_streams(self) -> AsyncIterator[Any]:
+        async def note(response: httpx2.Response) -> None:  # the SDK's errors leave the status out
+            self._http_status = response.status_code
+
+        async with (
+            httpx2.AsyncClient(
+                headers=self._address.headers,
+                timeout=httpx2.Timeout(30, read=None),  # each call has its own limit
+                event_hooks={"response": [note]},
+            ) as http,
+            streamable_http_client(
+                self._address.url,
+                http_client=http,
+                keep_open_on_network_error=True,
+                max_sse_event_size=64 * 2**20,  # room for the largest result that a run keeps
+            ) as streams,
+        ):
+            yield streams
+
+    def _cause(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, ConnectionClosedError):
+            text = describe(error.__cause__) if error.__cause__ else "it closed the connection"
+        else:
+            text = error.message if isinstance(error, MCPError) else describe(error)
+        return shorten(self._address.scrub(text), 2000).rstrip(".")
+
+    async def _last_words(self) -> str:
+        return await in_thread(self._process.last_words) if self._process else ""
+
+
+async def _list_tools(client: Client) -> list[types.Tool]:
+    listed: dict[str, types.Tool] = {}
+    cursor = None
+    for _ in range(_MAX_PAGES):
+        try:
+            page = await client.list_tools(cursor=cursor)
+        except MCPError as error:
+            if error.code == types.METHOD_NOT_FOUND and not client.server_capabilities.tools:
+                return []  # it offers only resources or prompts
+            raise
+        listed |= {tool.name: tool for tool in page.tools}
+        if not (cursor := page.next_cursor):
+            return list(listed.values())
+    raise ValueError(f"its list of tools goes on for over {_MAX_PAGES:,} pages")
