@@ -1,6 +1,6 @@
 """An MCP server written without the SDK, so that it can misbehave.
 
-`raw_server.py PID_FILE [crash | mute | stubborn | banner]` adds its pid and its children's to the file.
+`raw_server.py PID_FILE [crash | mute | stubborn | banner]` lists its processes in the file.
 """
 
 import json
