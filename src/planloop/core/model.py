@@ -36,6 +36,8 @@ class Reply:
     input_tokens: int | None = None
     cached_tokens: int | None = None
     output_tokens: int | None = None
+    #: Its cost, where the backend knows more than `Price` does: cache writes, long prompts' rates.
+    usd: float | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ class Backend(ABC):
     price: Price | None = None
     #: The size of its context window in tokens, where that is known.
     context_tokens: int | None = None
+
+    def find_price(self) -> Price | None:
+        """Its price, after a search too slow to make unless a dollar budget needs it."""
+        return self.price
 
     @abstractmethod
     def connect(self, warn: Warn) -> AbstractAsyncContextManager[Complete]:

@@ -1,58 +1,61 @@
 """Reads Chat Completions replies, streamed or whole, as servers really send them."""
 
-from itertools import count
-
-from planloop.core.lenient import Unreadable, read_whole
 from planloop.core.messages import Message, ToolCall
-from planloop.core.model import ModelError, Reply
-from planloop.core.values import Json, JsonObject, as_text, shorten
+from planloop.core.model import ModelError, Request
+from planloop.core.values import Json, JsonObject, as_text
 from planloop.models.faults import PassingFault
+from planloop.models.reading import ENDED_EARLY, FILTERED, Reader, Reading, openai_tokens, refusal
 
-# Reasoning that a server wants back with the history.
-_ECHOED = ("reasoning_content", "reasoning_details")
-
-
-def read_reply(documents: list[Json], used_ids: set[str]) -> Reply:
-    """Read a completion, or the chunks of one. Each call gets an id that is not in `used_ids`."""
-    try:
-        return _read(documents, set(used_ids))
-    except (AttributeError, TypeError, KeyError, IndexError):
-        raise PassingFault("The server's reply is not a chat completion.") from None
+#: Reasoning that a server wants back with the history.
+ECHOED = ("reasoning_content", "reasoning_details", "extra_content")
 
 
-def _read(documents: list[Json], used_ids: set[str]) -> Reply:
-    choices = [document["choices"][0] for document in documents if document.get("choices")]
-    if not choices:
-        raise PassingFault("The server's reply has no choices.")
-    finish = next((c["finish_reason"] for c in choices if c.get("finish_reason")), None)
-    if "delta" in choices[0] and not finish:
-        raise PassingFault("The reply's stream ended early.")
-    said = _merged(choices) if "delta" in choices[0] else choices[0]["message"]
-    if finish == "content_filter":
-        raise ModelError("The provider's content filter blocked the reply.")
-    if finish == "error":
-        raise PassingFault("The server failed while it was writing the reply.")
-    if said.get("refusal"):
-        raise ModelError(f"The model refused: {shorten(as_text(said['refusal']), 300)}")
+class ChatReader(Reader):
+    noun = "a chat completion"
 
-    message = Message(
-        "assistant",
-        _text(said.get("content")),
-        tool_calls=tuple(_call(call, used_ids) for call in said.get("tool_calls") or ()),
-        cut_off=finish == "length",
-        opaque={name: said[name] for name in _ECHOED if said.get(name)} or None,
-    )
-    usage: JsonObject = next((d["usage"] for d in reversed(documents) if d.get("usage")), {})
-    read, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-    if read is not None and written is not None:  # some count reasoning only in the total
-        written = max(written, (_count(usage, "total_tokens") or 0) - read)
-    cached = _count(usage.get("prompt_tokens_details") or {}, "cached_tokens")
-    return Reply(message, read, cached, written)
+    def __init__(self, request: Request, model: str) -> None:
+        super().__init__(request, model)
+        self._whole: JsonObject | None = None
+        self._deltas: list[JsonObject] = []
+        self._ending: Json = None
+        self._usage: Json = None
 
+    def _take(self, document: JsonObject) -> Json:
+        self._usage = document.get("usage") or self._usage
+        # With `n` above 1, the other choices' deltas come in the same stream.
+        firsts = (choice for choice in document.get("choices") or () if not choice.get("index"))
+        choice: JsonObject = next(firsts, {})
+        self._ending = self._ending or choice.get("finish_reason")
+        if choice.get("message") is not None:
+            self._whole = choice["message"]
+        elif choice:
+            self._deltas.append(choice.get("delta") or {})
+            return _text(self._deltas[-1].get("content"))
+        return None
 
-def _count(usage: JsonObject, name: str) -> int | None:
-    number = usage.get(name)
-    return number if type(number) is int and number >= 0 else None
+    def _finish(self) -> Reading:
+        if self._ending == "content_filter":
+            raise ModelError(FILTERED)
+        if self._ending == "error":
+            raise PassingFault("The server failed while it was writing the reply.")
+        if self._whole is None and not self._ending:
+            raise PassingFault(ENDED_EARLY if self._deltas else "The reply has no choices.")
+        said = _merged(self._deltas) if self._whole is None else self._whole
+        if said.get("refusal"):
+            raise refusal(said["refusal"])
+        message = Message(
+            "assistant",
+            _text(said.get("content")),
+            tool_calls=tuple(map(self._read_call, said.get("tool_calls") or ())),
+            cut_off=self._ending == "length",
+            opaque=self._signed({name: said[name] for name in ECHOED if said.get(name)}),
+        )
+        return Reading(message, openai_tokens(self._usage, "prompt_tokens", "completion_tokens"))
+
+    def _read_call(self, call: JsonObject) -> ToolCall:
+        function, extra = call["function"], call.get("extra_content")
+        opaque = self._signed({"extra_content": extra} if extra else {})
+        return self._call(call.get("id"), function.get("name"), function.get("arguments"), opaque)
 
 
 def _text(content: Json) -> str:
@@ -61,42 +64,35 @@ def _text(content: Json) -> str:
     return as_text(content) if content else ""
 
 
-def _call(call: JsonObject, used_ids: set[str]) -> ToolCall:
-    name = as_text(call.get("id") or "")
-    if not name or name in used_ids:
-        name = next(made for n in count(len(used_ids)) if (made := f"call_{n}") not in used_ids)
-    used_ids.add(name)
-    function = call["function"]
-    opaque = {"extra_content": call["extra_content"]} if call.get("extra_content") else None
-    tool = as_text(function.get("name") or "unnamed")
-    return ToolCall(name, tool, _arguments(function.get("arguments")), opaque)
-
-
-def _arguments(given: Json) -> JsonObject | str:
-    value = given
-    try:
-        for _ in range(2):  # some servers encode them twice
-            if isinstance(value, str):
-                value = read_whole(value) if value.strip() else None
-    except Unreadable:
-        return as_text(given)
-    return {} if value is None else value if isinstance(value, dict) else as_text(given)
-
-
-def _merged(choices: list[JsonObject]) -> JsonObject:
+def _merged(deltas: list[JsonObject]) -> JsonObject:
     """The message that a stream's deltas add up to."""
-    said: JsonObject = {}
+    said: JsonObject = {
+        name: "".join(_text(delta.get(name)) for delta in deltas)
+        for name in ("content", "refusal", "reasoning_content")
+    }
     calls: list[JsonObject] = []
-    for delta in (choice.get("delta") or {} for choice in choices):
-        for name in ("content", "refusal", *_ECHOED):
-            if delta.get(name):
-                said[name] = said[name] + delta[name] if name in said else delta[name]
+    details: list[JsonObject] = []
+    for delta in deltas:
+        said["extra_content"] = delta.get("extra_content") or said.get("extra_content")
+        for part in delta.get("reasoning_details") or ():
+            _add_detail(part, details)
         for part in delta.get("tool_calls") or ():
             call, function = _call_for(part, calls), part.get("function") or {}
             call |= {name: part[name] for name in ("id", "extra_content") if part.get(name)}
             call["function"]["name"] = call["function"]["name"] or function.get("name")
             call["function"]["arguments"] += as_text(function.get("arguments") or "")
-    return said | {"tool_calls": calls}
+    return said | {"tool_calls": calls, "reasoning_details": details}
+
+
+def _add_detail(part: JsonObject, details: list[JsonObject]) -> None:
+    """A signature covers a whole block of reasoning, so the block's pieces are put together."""
+    field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part.get("type", ""))
+    last = details[-1] if details else {}
+    if field and all(last.get(name) == part.get(name) for name in ("type", "index")):
+        text = (last.get(field) or "") + (part.get(field) or "")
+        last |= {name: value for name, value in part.items() if value} | {field: text}
+    else:
+        details.append(part)
 
 
 def _call_for(part: JsonObject, calls: list[JsonObject]) -> JsonObject:

@@ -8,13 +8,14 @@ from planloop.core.messages import Message
 from planloop.core.model import Backend, Complete, ModelError, Reply, Request, Traits, Warn
 from planloop.core.status import describe
 from planloop.core.threads import call_any
+from planloop.models.slots import Slots
 
 
 class FunctionBackend(Backend):
     traits = Traits(protocol="text")
 
-    def __init__(self, function: Callable[[list[Message]], Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[[list[Message]], Any], slots: Slots) -> None:
+        self._function, self._slots = function, slots
         self.name = f"function:{getattr(function, '__name__', type(function).__name__)}"
 
     def connect(self, warn: Warn) -> AbstractAsyncContextManager[Complete]:
@@ -22,7 +23,8 @@ class FunctionBackend(Backend):
 
     async def _complete(self, request: Request) -> Reply:
         try:
-            text = await call_any(self._function, list(request.messages))
+            async with self._slots:
+                text = await call_any(self._function, list(request.messages))
         except (Exception, SystemExit) as error:
             raise ModelError(f"The model function raised {describe(error)}") from error
         if not isinstance(text, str):

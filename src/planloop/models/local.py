@@ -16,7 +16,10 @@ from planloop.core.model import SMALL, Backend, Complete, ModelError, Price, Rep
 from planloop.core.status import describe
 from planloop.core.threads import in_thread
 from planloop.core.values import JsonObject
-from planloop.models import chat, hub
+from planloop.models import hub
+from planloop.models.chat import ChatApi
+from planloop.models.slots import Slots
+from planloop.models.symptoms import check_count
 from planloop.models.transport import open_endpoint
 
 CONTEXT_TOKENS = 8192
@@ -34,8 +37,9 @@ _CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
 class LocalBackend(Backend):
     traits = SMALL
     price = Price(0, 0, 0)
+    context_tokens: int = CONTEXT_TOKENS
 
-    def __init__(self, source: str, params: JsonObject) -> None:
+    def __init__(self, source: str, params: JsonObject, slots: Slots) -> None:
         if not all(importlib.util.find_spec(name) for name in _NEEDED):
             raise ImportError(
                 "The embedded model needs the extra `local`. In planloop's source folder, run: "
@@ -43,21 +47,27 @@ class LocalBackend(Backend):
             )
         self.name = f"local:{source}" if source else "local"
         self._source = hub.parse_source(source)
-        self._fixed = _DEFAULTS | params
+        self._fixed, self._slots = _DEFAULTS | params, slots
         if "max_completion_tokens" in params:
             del self._fixed["max_tokens"]
 
     @asynccontextmanager
     async def connect(self, warn: Warn) -> AsyncIterator[Complete]:
-        server = await in_thread(_server_for, self._source)
+        server = await in_thread(_server_for, self._source, self.context_tokens)
+        headers = ChatApi.headers(server.key, hosted=False)
         # No time limit: it cannot go away, and a long prompt on a slow CPU takes many minutes.
-        async with open_endpoint(server.url, server.key, seconds=None) as endpoint:
+        async with open_endpoint(
+            server.url, headers, server.key, self._slots, timed=False
+        ) as endpoint:
 
             async def complete(request: Request) -> Reply:
                 fixed = self._fixed | ({"stop": list(request.stop)} if request.stop else {})
                 if request.grammar:
                     fixed["grammar"], request = request.grammar, replace(request, schema=None)
-                return await chat.complete(endpoint, _as_plain_text(request, warn), fixed, warn)
+                request, api = _as_plain_text(request, warn), ChatApi(self.name, fixed)
+                reply = (await api.ask(endpoint, request)).reply()
+                check_count(request, reply, warn)
+                return reply
 
             yield complete
 
@@ -70,7 +80,8 @@ def _as_plain_text(request: Request, warn: Warn) -> Request:
         if message.images:
             warn("The embedded model cannot see images, so they were left out of its prompt.")
             text += "\n[An image is left out here: this model cannot see it.]"
-        messages.append(replace(message, content=text, images=()))
+        same = text == message.content
+        messages.append(message if same else replace(message, content=text, images=()))
     return replace(request, messages=messages)
 
 
@@ -81,20 +92,20 @@ class _Server:
     running: Any
 
 
-_servers: dict[hub.Source, _Server] = {}
+_servers: dict[tuple[hub.Source, int], _Server] = {}
 _loading = threading.Lock()
 atexit.register(_servers.clear)  # its threads must stop before the interpreter does
 
 
-def _server_for(source: hub.Source) -> _Server:
+def _server_for(source: hub.Source, context_tokens: int = CONTEXT_TOKENS) -> _Server:
     """Load a model once for the whole process."""
     with _loading:
-        if source not in _servers:
-            _servers[source] = _load(hub.model_file(source))
-        return _servers[source]
+        if (source, context_tokens) not in _servers:
+            _servers[source, context_tokens] = _load(hub.model_file(source), context_tokens)
+        return _servers[source, context_tokens]
 
 
-def _load(file: Path) -> _Server:
+def _load(file: Path, context_tokens: int) -> _Server:
     import xllamacpp
 
     # llama.cpp's server always listens on a port. The key keeps other programs out of it.
@@ -102,7 +113,7 @@ def _load(file: Path) -> _Server:
     params = xllamacpp.CommonParams()
     params.model.path, params.hostnames, params.api_keys = str(file), ["127.0.0.1"], [key]
     params.offline, params.ui, params.warmup, params.verbosity = True, False, False, -1
-    params.n_ctx, params.n_parallel = CONTEXT_TOKENS, 1
+    params.n_ctx, params.n_parallel = context_tokens, 1
     # Room to keep the planner's prompt while the solver's is in use.
     params.cache_ram_mib = 2048
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()

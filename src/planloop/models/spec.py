@@ -2,33 +2,41 @@
 
 import json
 import math
-import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from planloop.core.messages import Message
 from planloop.core.model import SMALL, Backend, Price, Traits
 from planloop.core.values import JsonObject
+from planloop.models.presets import PRESETS
+from planloop.models.slots import Slots
 
 ModelFunction: TypeAlias = Callable[[list[Message]], str | Awaitable[str]]
 
-_FORMS = "local, local:FILE.gguf, local:HUB/REPO, chat:NAME@BASE_URL, human, or a function"
+_FORMS = (
+    "local, local:FILE.gguf, local:HUB/REPO, chat:NAME@BASE_URL, responses:NAME@BASE_URL, "
+    "openai:NAME, anthropic:NAME, gemini:NAME, deepseek:NAME, openrouter:NAME, ollama:NAME, "
+    "human, or a function"
+)
 # The runtime builds these; a user's value would break the conversation.
-_RESERVED = ("messages", "tools", "stream", "model")
+_RESERVED = ("messages", "tools", "stream", "model", "input", "system")
 
 
 class Model:
     """A model, with its options.
 
     Args:
-        spec: A string such as `local` or `chat:NAME@BASE_URL`, or a function (sync or async) from
-            a list of messages to the reply's text.
+        spec: A string such as `local`, `anthropic:NAME` or `chat:NAME@BASE_URL`, or a function
+            (sync or async) from a list of messages to the reply's text.
         params: Sent with each request as they are, such as `{"temperature": 0}`.
         price: Dollars for a million tokens: `{"input": 1, "output": 5}`, with `"cached"` if cached
-            input costs less.
-        api_key: By default `PLANLOOP_API_KEY`, if that is set.
+            input costs less. By default, a hosted model's listed price.
+        api_key: By default the vendor's usual variable, or `PLANLOOP_API_KEY` for an address that
+            you give.
         small: Give it short prompts, worked examples and constrained replies, as a model of a few
             billion parameters needs. By default, true for `local` only.
+        concurrency: The most requests in flight at once, over all runs that use this object.
+        context_tokens: The size of its context window. By default, a hosted model's listed size.
     """
 
     def __init__(
@@ -39,14 +47,19 @@ class Model:
         price: Mapping[str, float] | Sequence[float] | None = None,
         api_key: str | None = None,
         small: bool | None = None,
+        concurrency: int = 256,
+        context_tokens: int | None = None,
     ) -> None:
         self._params = _checked_params(params or {})
-        self._backend = _backend_for(spec, self._params, api_key)
+        slots = Slots(_checked_count("concurrency", concurrency))
+        self._backend = _backend_for(spec, self._params, api_key, slots)
         traits = self._backend.traits
         if small is not None and small != traits.small:
             self._backend.traits = SMALL if small else Traits(protocol=traits.protocol)
         if price is not None:
             self._backend.price = _checked_price(price)
+        if context_tokens is not None:
+            self._backend.context_tokens = _checked_count("context_tokens", context_tokens)
 
     def __repr__(self) -> str:
         return f"Model({self._backend.name!r})"
@@ -61,12 +74,14 @@ def resolve(model: ModelLike) -> tuple[Backend, JsonObject]:
     return model._backend, model._params
 
 
-def _backend_for(spec: str | ModelFunction, params: JsonObject, api_key: str | None) -> Backend:
+def _backend_for(
+    spec: str | ModelFunction, params: JsonObject, api_key: str | None, slots: Slots
+) -> Backend:
     # Each backend is imported only when it is asked for, which keeps `import planloop` quick.
     if callable(spec):
         from planloop.models.function import FunctionBackend
 
-        return FunctionBackend(spec)
+        return FunctionBackend(spec, slots)
     if not isinstance(spec, str):
         raise TypeError(f"A model is one of: {_FORMS}. It cannot be {spec!r}.")
     kind, _, rest = spec.strip().partition(":")
@@ -77,12 +92,19 @@ def _backend_for(spec: str | ModelFunction, params: JsonObject, api_key: str | N
     if kind == "local":
         from planloop.models.local import LocalBackend
 
-        return LocalBackend(rest, params)
-    if kind == "chat":
-        from planloop.models.chat import ChatBackend
+        return LocalBackend(rest, params, slots)
+    if kind in PRESETS:
+        from planloop.models.addresses import locate
+        from planloop.models.remote import RemoteBackend
 
-        return ChatBackend.parse(rest, params, api_key or os.environ.get("PLANLOOP_API_KEY"))
+        return RemoteBackend(locate(kind, rest, api_key), params, slots)
     raise ValueError(f"There is no kind of model called {kind!r}. Use {_FORMS}.")
+
+
+def _checked_count(name: str, number: int) -> int:
+    if type(number) is not int or number < 1:
+        raise ValueError(f"A model's {name} is a whole number above 0, not {number!r}.")
+    return number
 
 
 def _checked_params(params: Mapping[str, Any]) -> JsonObject:

@@ -5,14 +5,17 @@ import json
 import random
 import urllib.request
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import urlsplit
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, urlsplit
 
 from planloop.core.model import ModelError
 from planloop.core.status import describe
-from planloop.core.values import Json, JsonObject, encode
-from planloop.models.faults import PassingFault, fault_of
+from planloop.core.values import Json
+from planloop.models.faults import PassingFault, error_in, fault_of
+from planloop.models.reading import Reader, Reading
+from planloop.models.slots import Slots
+from planloop.models.sse import EventStream
 
 if TYPE_CHECKING:
     import aiohttp
@@ -22,102 +25,150 @@ FIRST_WAIT = 0.5
 MAX_WAIT = 120.0
 CONNECT_SECONDS = 30.0
 REQUEST_SECONDS = 600.0
+STREAM_SECONDS = 3600.0
+STALL_SECONDS = 300.0
+HANG_UP_SECONDS = 0.05
 MAX_BODY_BYTES = 32 * 1024 * 1024
-
-T = TypeVar("T")
+# A stream wraps each token in a few hundred bytes.
+MAX_STREAM_BYTES = 64 * 1024 * 1024
 
 
 class Endpoint:
     """One address that takes JSON. Whatever it fails with, the key is not in the text."""
 
-    def __init__(self, session: "aiohttp.ClientSession", url: str, key: str | None) -> None:
-        self._session, self._url, self._key = session, url, key
+    def __init__(
+        self, session: "aiohttp.ClientSession", url: str, key: str | None, slots: Slots, timed: bool
+    ) -> None:
+        self._session, self._url, self._slots, self._timed = session, url, slots, timed
         self._host = urlsplit(url).netloc
         self._proxy = _proxy_for(url)
-        self._headers = {"Content-Type": "application/json"}
-        if key:
-            self._headers["Authorization"] = f"Bearer {key}"
+        self._secrets = _secrets(url, key, self._proxy)
 
-    async def post(self, body: JsonObject, read: Callable[[list[Json]], T]) -> T:
-        """Send `body`, and give `read` the reply's JSON: one document, or one for each event.
-
-        `read` may raise a PassingFault too, for a reply that is worth asking for again.
-        """
-        data = encode(body)
+    async def post(self, data: bytes, new_reader: Callable[[], Reader], stream: bool) -> Reading:
+        """Send `data` until a reader makes a reply of the answer. Raises ModelError."""
         attempt = 1
         while True:
             try:
-                return read(await self._once(data))
+                async with self._slots:  # not held through a wait
+                    return await self._once(data, new_reader(), stream)
             except PassingFault as fault:
                 backoff = FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1)
                 wait = backoff if fault.wait is None else fault.wait
+                text = self._redacted(str(fault))
                 if wait > MAX_WAIT:
-                    raise self._final(
-                        f"{fault} It asks for a wait of {wait:.0f} seconds."
-                    ) from None
+                    raise ModelError(f"{text} It asks for a wait of {wait:.0f} seconds.") from None
                 if attempt == ATTEMPTS:
-                    raise self._final(f"{fault} It was tried {attempt} times.") from None
+                    raise ModelError(f"{text} It was tried {attempt} times.") from None
             except ModelError as fault:
-                raise self._final(str(fault)) from None
+                raise type(fault)(self._redacted(str(fault))) from None
             await asyncio.sleep(wait)
             attempt += 1
 
-    def _final(self, text: str) -> ModelError:
-        return ModelError(self._without_key(text))
-
-    def _without_key(self, text: str) -> str:
-        # A placeholder such as "x" is no secret, and replacing it would garble every word.
-        return text.replace(self._key, "[key]") if self._key and len(self._key) > 5 else text
-
-    async def _once(self, data: bytes) -> list[Json]:
+    async def _once(self, data: bytes, reader: Reader, stream: bool) -> Reading:
         import aiohttp
 
+        total, stall = (STREAM_SECONDS, STALL_SECONDS) if stream else (REQUEST_SECONDS, None)
+        timeout = aiohttp.ClientTimeout(total, sock_read=stall, sock_connect=CONNECT_SECONDS)
         try:
             async with self._session.post(
                 self._url,
                 data=data,
-                headers=self._headers,
                 proxy=self._proxy,
                 allow_redirects=False,
+                timeout=timeout if self._timed else aiohttp.ClientTimeout(),
             ) as response:
-                body = bytearray()
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > MAX_BODY_BYTES:
-                        raise ModelError(f"The reply is over {MAX_BODY_BYTES:,} bytes long.")
+                if response.status == 200 and response.content_type == "text/event-stream":
+                    await self._read_stream(response, reader)
+                else:
+                    await self._read_whole(response, reader)
         except aiohttp.ClientSSLError as error:
             raise ModelError(f"No secure connection to {self._host}: {error}") from None
+        except aiohttp.SocketTimeoutError:
+            raise PassingFault(f"{self._host} stalled for {STALL_SECONDS:g} seconds.") from None
+        except aiohttp.ClientPayloadError:
+            raise PassingFault(f"{self._host} broke off its reply.") from None
         except aiohttp.ClientError as error:
-            raise PassingFault(f"{self._host} could not be reached ({describe(error)}).") from None
+            why = describe(error)
+            raise PassingFault(f"{self._host} could not be reached ({why}).") from None
         except TimeoutError:
-            raise ModelError(f"{self._host} did not finish its reply in time.") from None
-        return self._documents(
-            response.status, response.headers, body.decode("utf-8-sig", "replace")
-        )
+            raise ModelError(f"{self._host} did not finish its reply in {total:g} s.") from None
+        return reader.result()
 
-    def _documents(self, status: int, headers: Mapping[str, str], text: str) -> list[Json]:
-        if status != 200:
-            # Before anything is shortened, which could leave half of the key behind.
-            raise fault_of(status, headers, _json_or_text(self._without_key(text)))
-        streamed = "text/event-stream" in headers.get("content-type", "")
-        documents = [_json_or_text(part) for part in (_events(text) if streamed else [text])]
-        for document in documents:
-            if not isinstance(document, dict):
-                raise PassingFault(f"{self._host} sent a reply that is not a JSON object.")
-            if document.get("error"):
-                raise fault_of(200, headers, json.loads(self._without_key(json.dumps(document))))
-        return documents
+    async def _read_whole(self, response: "aiohttp.ClientResponse", reader: Reader) -> None:
+        body = bytearray()
+        while chunk := await response.content.readany():
+            body += chunk
+            _limit(len(body), MAX_BODY_BYTES)
+        text = body.decode("utf-8-sig", "replace")
+        if response.status != 200:
+            raise self._fault(response, _json_or_text(text))
+        self._feed(reader, text, response)
+
+    async def _read_stream(self, response: "aiohttp.ClientResponse", reader: Reader) -> None:
+        import aiohttp
+
+        events, size = EventStream(), 0
+        while not reader.done:
+            chunk = await response.content.readany()
+            size += len(chunk)
+            _limit(size, MAX_STREAM_BYTES)
+            for data in events.feed(chunk) if chunk else events.close():
+                if data == "[DONE]":
+                    reader.done = True
+                elif not reader.done:
+                    self._feed(reader, data, response)
+            if not chunk:
+                return
+        # Only a connection that was read to its end is used again.
+        with suppress(TimeoutError, aiohttp.ClientError):
+            async with asyncio.timeout(HANG_UP_SECONDS):
+                await response.content.wait_eof()
+
+    def _feed(self, reader: Reader, text: str, response: "aiohttp.ClientResponse") -> None:
+        document = _json_or_text(text)
+        if not isinstance(document, dict):
+            raise PassingFault(f"{self._host} sent a reply that is not a JSON object.")
+        if error := error_in(document):
+            raise self._fault(response, error)
+        reader.feed(document)
+
+    def _fault(self, response: "aiohttp.ClientResponse", body: Json) -> ModelError:
+        # Before anything is shortened, which could leave half of the key behind.
+        text = self._redacted(body if isinstance(body, str) else json.dumps(body))
+        return fault_of(response.status, response.headers, _json_or_text(text))
+
+    def _redacted(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text
 
 
 @asynccontextmanager
 async def open_endpoint(
-    url: str, key: str | None, seconds: float | None = REQUEST_SECONDS
+    url: str, headers: Mapping[str, str], key: str | None, slots: Slots, *, timed: bool = True
 ) -> AsyncIterator[Endpoint]:
     import aiohttp
 
-    timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS)
-    async with aiohttp.ClientSession(timeout=timeout) as session:
-        yield Endpoint(session, url, key)
+    # `slots` is the one limit on connections. aiohttp's SSL context is shared by all sessions.
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"Content-Type": "application/json", **headers},
+    ) as session:
+        yield Endpoint(session, url, key, slots, timed)
+
+
+def _limit(size: int, most: int) -> None:
+    if size > most:
+        raise ModelError(f"The reply is over {most:,} bytes long.")
+
+
+def _secrets(url: str, key: str | None, proxy: str | None) -> list[str]:
+    query = urlsplit(url).query
+    found = [key, json.dumps(key or "")[1:-1], query, urlsplit(proxy or "").password]
+    found += [value for _, value in parse_qsl(query)]
+    # A placeholder such as "x" is no secret, and replacing it would garble every word.
+    return [secret for secret in found if secret and len(secret) > 5]
 
 
 def _proxy_for(url: str) -> str | None:
@@ -134,13 +185,3 @@ def _json_or_text(text: str) -> Json:
         return json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
         return text
-
-
-def _events(text: str) -> list[str]:
-    """The data of each server-sent event."""
-    found = []
-    for event in text.replace("\r\n", "\n").split("\n\n"):
-        data = "\n".join(line[5:].strip() for line in event.split("\n") if line.startswith("data:"))
-        if data and data != "[DONE]":
-            found.append(data)
-    return found
