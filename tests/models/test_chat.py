@@ -1,53 +1,26 @@
-import json
 import socket
 
 import pytest
-from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
-from pydantic import TypeAdapter
 
-from planloop import Agent, Budget, Model
+from planloop import Budget, Message, Model
+from tests.models.wire import HELLO, KEY, ask, assert_case, assert_valid, react, sse
 from tests.support import PNG, cases, completion, events
-
-KEY = "sk-test-0123456789abcdef"
-
-
-def react(model, tools=(), **options):
-    return Agent(model, tools=tools, strategy="react", **options).run("go")
-
-
-def assert_valid(request):
-    """It fits the official SDK's types, and each call has its own id and one result."""
-    adapter = TypeAdapter(CompletionCreateParamsNonStreaming)
-    valid = adapter.validate_python(request)
-    for message in valid["messages"]:  # the SDK's iterables are checked only when read
-        list(message.get("tool_calls", ()))
-        list(message["content"])
-    list(valid.get("tools", ()))
-    calls = [call for message in request["messages"] for call in message.get("tool_calls", ())]
-    ids = [call["id"] for call in calls]
-    assert all(isinstance(json.loads(call["function"]["arguments"]), dict) for call in calls)
-    assert len(set(ids) - {""}) == len(ids)
-    assert [m["tool_call_id"] for m in request["messages"] if m["role"] == "tool"] == ids
 
 
 @pytest.mark.parametrize("case", cases("chat_replies.jsonl"), ids=lambda case: case["kind"])
 def test_the_cases(case, serve, bench):
-    server = serve(case, "second turn")
-    run = react(server.model, bench.tools)
-    expect, requests = case["expect"], server.requests
-    assert sorted(bench.calls, key=str) == sorted(expect.get("calls", []), key=str)
-    if "fail" in expect:
-        assert (run.status, len(requests)) == ("error", 1)
-        assert expect["fail"] in run.reason
-        return
-    assert run.answer == expect.get("final", "second turn")
-    assert_valid(requests[-1])
-    assert all(text in json.dumps(requests[-1]) for text in case.get("echo", ()))
-    if "retry" in expect:
-        assert requests[0] == requests[1]
-        assert server.times[1] - server.times[0] >= case.get("wait_s", 0)
-    if "reprompt" in expect:
-        assert len(requests[1]["messages"]) > len(requests[0]["messages"])
+    assert_case("chat", case, serve, bench)
+
+
+def test_streamed_reasoning_goes_back_as_whole_blocks(serve):
+    kind = {"type": "reasoning.text", "index": 0}
+    pieces = [kind | {"text": "Fir"}, kind | {"text": "st."}, kind | {"signature": "c2ln"}]
+    chunks = [{"choices": [{"delta": {"reasoning_details": [piece]}}]} for piece in pieces]
+    last = {"choices": [{"delta": {"content": "hi"}, "finish_reason": "stop"}]}
+    server = serve(sse(*chunks, last))
+    ask(server.model, [*HELLO, ask(server.model).message, Message("user", "more")])
+    sent = server.requests[1]["messages"][1]["reasoning_details"]
+    assert sent == [kind | {"text": "First.", "signature": "c2ln"}]
 
 
 def test_a_history_with_images_repeated_ids_and_broken_arguments_stays_valid(serve):
@@ -59,7 +32,7 @@ def test_a_history_with_images_repeated_ids_and_broken_arguments_stays_valid(ser
     server = serve(completion(calls=[("look", {})]), broken, completion(""), "done")
     run = react(server.model, [look])
     assert (run.answer, run.usage.tool_calls) == ("done", 1)
-    assert_valid(server.requests[-1])
+    assert_valid("chat", server.requests[-1])
 
 
 def test_only_the_users_parameters_are_sent(serve):

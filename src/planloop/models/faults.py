@@ -35,7 +35,9 @@ _SAYS_NO_IMAGES = re.compile(
     re.I,
 )
 _SAYS_NO_TOOLS = re.compile(r"(not|that) support tool|enable-auto-tool-choice|--jinja", re.I)
-_NAMES_THE_SCHEMA = re.compile(r"response_format|(json|response)_schema|(text|config)\.format", re.I)
+_NAMES_THE_SCHEMA = re.compile(
+    r"response_format|(json|response)_schema|(text|config)\.format", re.I
+)
 
 
 class PassingFault(ModelError):
