@@ -263,3 +263,18 @@ async def test_a_cancelled_wait_loses_no_slot(cancelled_first):
     await asyncio.wait([waiter])
     async with asyncio.timeout(10), slots:
         assert waiter.cancelled()
+
+
+async def test_the_limit_holds_for_a_function_too():
+    inside = []
+
+    async def count(messages):
+        inside.append(1)
+        await asyncio.sleep(0.01)
+        most = len(inside)
+        inside.pop()
+        return str(most)
+
+    model = Model(count, concurrency=1)
+    replies = await asyncio.gather(send(model), send(model))
+    assert [reply.message.content for reply in replies] == ["1", "1"]

@@ -75,7 +75,8 @@ class Api(ABC):
 
     def _written(self, message: Message) -> bytes:
         """A message's items as JSON with commas between, made once however often it is sent."""
-        return kept(message, self._form, lambda: encode(self._items(message))[1:-1])
+        known: bytes | None = vars(message).get(self._form)  # the usual case, without a closure
+        return known or kept(message, self._form, lambda: encode(self._items(message))[1:-1])
 
     def _own(self, opaque: Json) -> JsonObject:
         """Opaque blocks, unless another model made them."""
