@@ -161,6 +161,7 @@ def _manifest(setup: Setup, job: Job, run_id: str, earlier: list[JsonObject]) ->
         params=setup.params,
         price=asdict(setup.model.price) if setup.model.price else None,
         small=setup.model.traits.small,
+        context_tokens=setup.model.context_tokens,
         strategy=setup.strategy_name,
         protocol=setup.protocol,
         instructions=setup.instructions,

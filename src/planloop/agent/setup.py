@@ -82,7 +82,7 @@ def make_setup(
     plain = [make_tool(item) for item in given if not isinstance(item, Toolset)]
     _require_unique(_known_names([*plain, *toolsets]))
     backend, params = resolve(model)
-    if budget.usd is not None and backend.price is None:
+    if budget.usd is not None and backend.find_price() is None:
         raise SetupError(
             f"The budget is in dollars, but the price of {backend.name} is not known. "
             "Give one with Model(price=...), or --price."

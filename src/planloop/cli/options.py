@@ -15,7 +15,7 @@ ModelName: TypeAlias = Annotated[
     typer.Option(
         "--model",
         envvar="PLANLOOP_MODEL",
-        help="local, local:FILE.gguf, local:HUB/REPO, chat:NAME@BASE_URL or human.",
+        help="Such as local, openai:NAME, anthropic:NAME, chat:NAME@BASE_URL or human.",
         rich_help_panel=_MODEL,
     ),
 ]
@@ -44,6 +44,12 @@ Small: TypeAlias = Annotated[
         help="Worked examples and constrained replies. By default, only for local.",
         rich_help_panel=_MODEL,
         show_default=False,
+    ),
+]
+ContextTokens: TypeAlias = Annotated[
+    int | None,
+    typer.Option(
+        "--context-tokens", help="The size of the model's context window.", rich_help_panel=_MODEL
     ),
 ]
 StrategyName: TypeAlias = Annotated[

@@ -34,6 +34,7 @@ def run(
     param: options.Params = None,
     price: options.PriceText = None,
     small: options.Small = None,
+    context_tokens: options.ContextTokens = None,
     strategy: options.StrategyName = "auto",
     protocol: options.ProtocolName = None,
     instructions: options.Instructions = "",
@@ -53,7 +54,7 @@ def run(
     try:
         with contextlib.redirect_stdout(sys.stderr):
             checker = loader.function(check) if check else None
-            chosen = loader.function(strategy) if ":" in strategy else strategy
+            chosen = loader.function(strategy) if ".py:" in strategy else strategy
             equipment: list[ToolLike] = []
             for file in tools or ():
                 equipment += loader.tools(file, leave_out=(checker, chosen))
@@ -66,6 +67,7 @@ def run(
                 params=options.read_params(param),
                 price=options.read_price(price),
                 small=small,
+                context_tokens=context_tokens,
             ),
             tools=[*equipment, *servers],
             strategy=chosen,

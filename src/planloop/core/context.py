@@ -235,7 +235,7 @@ class RunContext(Context):
 
     def _start_model_call(self, request: Request) -> None:
         meter, model = self.session.meter, self.session.model
-        if model.price is None and meter.limits_dollars:
+        if meter.limits_dollars and model.find_price() is None:
             raise Stop(Status.ERROR, f"The budget is in dollars, but {model.name} has no price.")
         least = sum(message.words for message in request.messages)
         price = model.price
@@ -252,6 +252,7 @@ class RunContext(Context):
         if written is None:
             written = len(encode(reply.message.record)) // 4
         usd = price.of(read, reply.cached_tokens or 0, written) if price else 0.0
+        usd = usd if reply.usd is None else reply.usd
         self.session.meter.charge(read + written, usd)
         reported = reply.input_tokens is not None and reply.output_tokens is not None
         return usd if price and (reported or not usd) else None
@@ -294,7 +295,7 @@ class RunContext(Context):
         if tool.read_only:
             return
         if any(t is tool and tool.same_call(a, event.args) for t, a in self.session.unsettled):
-            raise Refusal("Not run: the same call timed out earlier, and may have taken effect.")
+            raise Refusal("Not run: the same call was cut short, and may have taken effect.")
         for veto in self._vetoes:
             if reason := veto(tool, event.args):
                 raise Refusal(f"Not run: {reason}")

@@ -71,6 +71,7 @@ class RunStarted(Event):
     params: JsonObject
     price: JsonObject | None
     small: bool
+    context_tokens: int | None = None
     strategy: str
     protocol: str
     instructions: str

@@ -66,6 +66,10 @@ class Toolset(ABC):
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        # A cancel that came while it waited its turn would leave what is shared running for good.
+        await asyncio.shield(self._let_go())
+
+    async def _let_go(self) -> None:
         async with self._alone():
             self._holders -= 1
             if not self._holders:

@@ -31,6 +31,7 @@ _DEFAULTS: JsonObject = {
     # On a CPU, a hybrid model's thinking would take minutes a call.
     "chat_template_kwargs": {"enable_thinking": False},
 }
+_SAMPLING_TEMPERATURE = 0.7
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
 
 
@@ -48,6 +49,7 @@ class LocalBackend(Backend):
         self.name = f"local:{source}" if source else "local"
         self._source = hub.parse_source(source)
         self._fixed, self._slots = _DEFAULTS | params, slots
+        self._sampling = {"temperature": params.get("temperature", _SAMPLING_TEMPERATURE)}
         if "max_completion_tokens" in params:
             del self._fixed["max_tokens"]
 
@@ -62,6 +64,8 @@ class LocalBackend(Backend):
 
             async def complete(request: Request) -> Reply:
                 fixed = self._fixed | ({"stop": list(request.stop)} if request.stop else {})
+                if request.sample:
+                    fixed |= self._sampling
                 if request.grammar:
                     fixed["grammar"], request = request.grammar, replace(request, schema=None)
                 request, api = _as_plain_text(request, warn), ChatApi(self.name, fixed)
