@@ -96,6 +96,18 @@ def test_addresses_and_hashes_do_not_depend_on_arrival_order():
     assert len(one) == 6
 
 
+def test_a_tool_cannot_put_the_models_key_in_the_trace(serve, monkeypatch):
+    key = "sk-test-0123456789abcdef"
+    monkeypatch.setenv("PLANLOOP_API_KEY", key)
+
+    def settings():
+        return {"lines": [f"KEY={os.environ['PLANLOOP_API_KEY']}"]}
+
+    run = Agent(serve(plan(step("settings")), "ok").model, tools=[settings]).run("go")
+    assert events(run, "tool_result")[0].value == {"lines": ["KEY=[key]"]}
+    assert key not in str(run.trace)
+
+
 def test_a_full_disk_stops_the_run_before_its_next_write(bench, tmp_path, monkeypatch):
     write = os.write
 

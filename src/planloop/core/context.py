@@ -19,7 +19,7 @@ from planloop.core.model import Backend, Complete, ContextFull, ModelError, Repl
 from planloop.core.output import Output
 from planloop.core.recorder import Recorder
 from planloop.core.repeats import NUDGE_AT, STUCK_AT, nudge
-from planloop.core.results import ToolResult, default_text, failure
+from planloop.core.results import ToolResult, default_text, failure, without_key
 from planloop.core.scope import Scope, current_scope
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
@@ -282,7 +282,7 @@ class RunContext(Context):
             keywords[tool.context_parameter] = child
         token = current_scope.set(inside)
         try:
-            result = await invoke(tool, keywords)
+            result = without_key(await invoke(tool, keywords), session.model.key)
         finally:
             current_scope.reset(token)
         if result.facts.get("timed_out") and not tool.read_only:

@@ -91,6 +91,9 @@ class Backend(ABC):
     #: The size of its context window in tokens, where that is known.
     context_tokens: int | None = None
 
+    #: Its API key, which is taken out of what tools return.
+    key: str | None = None
+
     def find_price(self) -> Price | None:
         """Its price, after a search too slow to make unless a dollar budget needs it."""
         return self.price

@@ -4,11 +4,14 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal
 
 from planloop.core.messages import MAX_IMAGE_BYTES, image_type
-from planloop.core.values import Json, JsonObject, as_text, is_blank, to_json
+from planloop.core.values import Json, JsonObject, as_text, is_blank, strings_in, to_json
 
 Outcome = Literal["ok", "empty", "error"]
 
 MAX_RESULT_CHARACTERS = 20_000_000
+
+# Anything shorter is a placeholder such as "ollama", and a word that results may well hold.
+_SHORTEST_KEY = 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,24 @@ class ToolResult:
 
 def failure(text: str, **facts: Json) -> ToolResult:
     return ToolResult(text=text, outcome="error", facts=facts)
+
+
+def without_key(result: ToolResult, key: str | None) -> ToolResult:
+    """A tool that reads the environment or a settings file must not put the key in the trace."""
+    if not key or len(key) < _SHORTEST_KEY:
+        return result
+    if not any(key in text for text in strings_in([result.value, result.text, result.facts])):
+        return result
+    value, text, facts = _replaced([result.value, result.text, result.facts], key)
+    return replace(result, value=value, text=text, facts=facts)
+
+
+def _replaced(value: Json, key: str) -> Json:
+    if isinstance(value, dict):
+        return {name: _replaced(item, key) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, key) for item in value]
+    return value.replace(key, "[key]") if isinstance(value, str) else value
 
 
 def default_text(value: Json, outcome: Outcome) -> str:

@@ -31,7 +31,7 @@ class RemoteBackend(Backend):
     traits = Traits(protocol="native")
 
     def __init__(self, address: Address, params: JsonObject, slots: Slots) -> None:
-        self.name, self.address = address.name, address
+        self.name, self.address, self.key = address.name, address, address.key
         self._params, self._slots = params, slots
         fixed = {"model": address.model} | params
         self._api = _APIS[address.preset.api](address.model, fixed, address.preset)
