@@ -58,3 +58,13 @@ def test_react_has_seven_steps_before_the_fallback(bench, steps, rest, answer):
 )
 def test_react_takes_over_when_the_majority_is_under_half(bench, votes, rest, answer):
     assert run("cot-sc-then-react:4", bench, *says(*votes), *rest)[0].answer == answer
+
+
+def test_a_decimal_point_is_not_punctuation(bench):
+    assert run("cot-sc:3", bench, *says(".5", "5", "5."))[0].answer == "5"
+
+
+def test_a_sample_that_fails_abstains_unless_all_do(serve):
+    refused = {"status": 400, "body": {"error": {"message": "No."}}}
+    assert Agent(serve(refused, *says("a")).model, strategy="cot-sc:3").run("go").answer == "a"
+    assert Agent(serve(refused).model, strategy="cot-sc:3").run("go").status == "error"

@@ -151,3 +151,24 @@ def test_every_planning_prompt_can_be_replaced(bench):
     assert [name for name in PROMPTS if f"<{name}>" not in sent] == ["compact", "cot"]
     assert model.last() == '<solve_task> {"json": 1} the {task}'
     assert events(run, "run_start")[0].prompts == prompts
+
+
+def test_a_loop_of_refused_calls_ends(bench):
+    class Misspelling(ReAct):
+        def decide(self, state):
+            return Decision(tool="search", args={"qery": state.steps})
+
+    run = Agent(Script(), tools=bench.tools, strategy=Misspelling()).run("go")
+    assert (run.status, len(events(run, "tool_call"))) == ("stuck", 100)
+
+
+def test_async_hooks_and_a_parser_set_on_the_class():
+    class Keyed(ReAct):
+        parser = lambda text: Decision(answer={"a": "one"}[text])  # noqa: E731
+
+        async def prepare(self, state: ReAct.State):
+            return "Pick."
+
+    model = Script("b", "a")
+    assert Agent(model, strategy=Keyed()).run("go").answer == "one"
+    assert "KeyError" in model.last()

@@ -132,3 +132,48 @@ def test_a_thousand_steps_keep_the_trace_and_the_memory_linear(bench, tmp_path):
     short, long = cost(250), cost(1000)
     assert long[0] < 4.5 * short[0]
     assert long[1] < 4.1 * short[1]
+
+
+def test_finished_writes_outlive_a_summary_that_forgets_them():
+    def pay(n: int): ...
+
+    model = Reader(60, "pay")
+    model.replies = (f"Thought: {'hm ' * 100}\n{reply}" for reply in model.replies)
+    agent = Agent(
+        Model(model, context_tokens=4000), tools=[pay], strategy="react", budget=NO_LIMITS
+    )
+    assert events(agent.run("go"), "compaction")
+    last = " ".join(message.content for message in model.prompts[-1])
+    assert [n for n in range(60) if f"n={n})" not in last and f'"n": {n}}}' not in last] == []
+
+
+def test_long_instructions_do_not_bring_a_compaction_at_every_step():
+    model, tiny = Reader(9), tool(lambda n: n, name="page")
+    agent = Agent(
+        Model(model, context_tokens=4096),
+        tools=[tiny],
+        strategy="react",
+        instructions="word " * 2000,
+    )
+    assert agent.run("go").usage.llm_calls == 10
+
+
+@pytest.mark.parametrize("strategy", ["react", ReAct(last_steps=2)])
+def test_images_that_the_model_has_not_seen_are_all_shown(serve, strategy):
+    photo = tool(lambda n: PNG + bytes([n]), name="photo", read_only=True)
+    server = serve(completion(calls=[("photo", {"n": n}) for n in range(9)]), "seen")
+    Agent(server.model, tools=[photo], strategy=strategy).run("go")
+    assert json.dumps(server.requests[1]).count("data:image/png") == 9
+
+
+@pytest.mark.parametrize("strategy", ["react", ReAct()])
+def test_one_result_that_overflows_is_cut_and_can_be_read_on(serve, strategy):
+    server = serve(completion(calls=[("page", {"n": 1})]), OVERFLOW, "read")
+    assert Agent(server.model, tools=[page], strategy=strategy).run("go").answer == "read"
+    assert "To read on, call read_more" in server.requests[-1]["messages"][-1]["content"]
+
+
+def test_an_overflow_in_a_repair_or_an_extract_fails_only_that_step(serve):
+    first = plan(step("page", n=1), step("extract", source="#E1", question="What?"))
+    server = serve(first, OVERFLOW, OVERFLOW, "[]", "done")
+    assert Agent(server.model, tools=[page]).run("go").answer == "done"

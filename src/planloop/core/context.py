@@ -18,7 +18,7 @@ from planloop.core.messages import Message, image_id
 from planloop.core.model import Backend, Complete, ContextFull, ModelError, Reply, Request
 from planloop.core.output import Output
 from planloop.core.recorder import Recorder
-from planloop.core.repeats import NUDGE_AT, STUCK_AT, nudge
+from planloop.core.repeats import MAX_REFUSALS, NUDGE_AT, STUCK_AT, nudge
 from planloop.core.results import ToolResult, default_text, failure, without_key
 from planloop.core.scope import Scope, current_scope
 from planloop.core.status import Status, Stop
@@ -123,10 +123,11 @@ class RunContext(Context):
         path = scope.next_path()
         halt: list[Stop] = []
 
-        async def follow(index: int, branch: Awaitable[T]) -> T:
+        # In a tuple, since a branch may return an exception as its value.
+        async def follow(index: int, branch: Awaitable[T]) -> tuple[T]:
             current_scope.set(scope.branch(path, index, halt))
             try:
-                return await branch
+                return (await branch,)
             except Stop as stop:
                 halt.append(stop)
                 raise
@@ -139,13 +140,17 @@ class RunContext(Context):
         for outcome in (*halt, *outcomes):
             if isinstance(outcome, BaseException):
                 raise outcome
-            results.append(outcome)
+            results.append(outcome[0])
         return results
 
     @property
     def path(self) -> str:
         """The address of the tool call that this context was made for."""
         return self._home.prefix.rstrip("/")
+
+    @property
+    def next_path(self) -> str:
+        return self._scope.here
 
     def opening(self, system: str, user: str, examples: Sequence[Message] = ()) -> list[Message]:
         """Start a conversation. What never changes comes first, so that prefix caches hit."""
@@ -171,7 +176,7 @@ class RunContext(Context):
 
     def note(self, event: Event) -> None:
         """Record a decision of the strategy's."""
-        self.session.recorder.add(event, self._scope.here)
+        self.session.recorder.add(event, self.next_path)
 
     async def send(self, request: Request, purpose: str) -> Message:
         return (await self.exchange(request, purpose)).message
@@ -214,6 +219,8 @@ class RunContext(Context):
         pair = digest([event.hash, result.text, [image_id(i) for i in result.images]])
         if tool is not window.tool:
             result = window.cut(result, path)
+        if label is None:
+            self._limit_refusals(scope, result, path)
         repeats = scope.repeats.count(pair, label.plan if label else None)
         return self._react_to_repeats(result, repeats, event, path)
 
@@ -313,6 +320,15 @@ class RunContext(Context):
             seconds=round(seconds, 6),
         )
         recorder.add(event, path)
+
+    def _limit_refusals(self, scope: Scope, result: ToolResult, path: str) -> None:
+        """Refused calls cost no budget and never wait, so a loop of them needs its own end."""
+        refused = bool(result.facts.get("refused"))
+        scope.repeats.refusals = scope.repeats.refusals + 1 if refused else 0
+        if scope.repeats.refusals >= MAX_REFUSALS:
+            reason = f"{MAX_REFUSALS} calls in a row were refused; the last: {result.text}"
+            self.session.recorder.add(Stopped(status=Status.STUCK, reason=reason), path)
+            raise Stop(Status.STUCK, reason)
 
     def _react_to_repeats(
         self, result: ToolResult, repeats: int, call: ToolCalled, path: str

@@ -4,6 +4,7 @@ from collections import Counter
 
 NUDGE_AT = 2
 STUCK_AT = 4
+MAX_REFUSALS = 100
 
 
 class Repeats:
@@ -16,6 +17,8 @@ class Repeats:
     def __init__(self) -> None:
         self._last_plan: dict[str, int | None] = {}
         self._counts: Counter[str] = Counter()
+        #: Calls in a row that were refused before they ran.
+        self.refusals = 0
 
     def count(self, pair: str, plan: int | None) -> int:
         """Note a pair and return how often it has come; 0 if this plan has already made it.

@@ -25,11 +25,11 @@ class Window:
     def has_cut(self) -> bool:
         return bool(self._whole)
 
-    def cut(self, result: ToolResult, path: str) -> ToolResult:
-        if len(result.text) <= self.size:
+    def cut(self, result: ToolResult, path: str, size: int | None = None) -> ToolResult:
+        if len(result.text) <= (size or self.size):
             return result
         self._whole[f"r{path}"] = result.text
-        return replace(result, text=self._page(f"r{path}", 0))
+        return replace(result, text=self._page(f"r{path}", 0, size or self.size))
 
     async def _read_more(self, result: str, start: int) -> ToolResult:
         if result not in self._whole:
@@ -38,10 +38,12 @@ class Window:
         whole = self._whole[result]
         if not 0 <= start < len(whole):
             return failure(f"start must be from 0 to {len(whole) - 1}.")
-        return ToolResult(whole[start : start + self.size], text=self._page(result, start))
+        return ToolResult(
+            whole[start : start + self.size], text=self._page(result, start, self.size)
+        )
 
-    def _page(self, name: str, start: int) -> str:
-        whole, end = self._whole[name], start + self.size
+    def _page(self, name: str, start: int, size: int) -> str:
+        whole, end = self._whole[name], start + size
         if end >= len(whole):
             return whole[start:]
         return (

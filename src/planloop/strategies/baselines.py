@@ -8,6 +8,7 @@ from typing import Any
 from planloop.core.context import RunContext
 from planloop.core.events import ReplyRejected
 from planloop.core.lenient import Unreadable
+from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.status import Status, Stop
 from planloop.core.values import as_text, to_json
@@ -78,7 +79,11 @@ async def _vote(ctx: RunContext, task: str, samples: int) -> tuple[str, int]:
     request = replace(_request(ctx, task), sample=True)
     ballots: dict[str, str] = {}
     votes: Counter[str] = Counter()
-    for reply in await ctx.gather(*(ctx.send(request, "reason") for _ in range(samples))):
+    drawn = await ctx.gather(*(_sample(ctx, request) for _ in range(samples)))
+    replies = [reply for reply in drawn if isinstance(reply, Message)]
+    if not replies and isinstance(drawn[0], Stop):
+        raise drawn[0]
+    for reply in replies:
         try:
             text = _conclusion(spoken(reply))
             key = "" if declared_infeasible(text) else _plain(read_answer(ctx, text))
@@ -90,7 +95,20 @@ async def _vote(ctx: RunContext, task: str, samples: int) -> tuple[str, int]:
     return next(((ballots[key], count) for key, count in votes.most_common(1)), ("", 0))
 
 
+async def _sample(ctx: RunContext, request: Request) -> Message | Stop:
+    """One sample that the provider fails must not waste the others."""
+    try:
+        return await ctx.send(request, "reason")
+    except Stop as stop:
+        if stop.status != Status.ERROR:
+            raise
+        return stop
+
+
 def _plain(answer: Any) -> str:
     """Answers vote together if only case, articles or outer punctuation differ; -5 is not 5."""
-    words = [word.strip(".,;:!?\"'*`") for word in as_text(to_json(answer)).casefold().split()]
+    words = [
+        word.rstrip(".,;:!?\"'*`").lstrip("\"'*`")
+        for word in as_text(to_json(answer)).casefold().split()
+    ]
     return " ".join([word for word in words if word not in ("a", "an", "the")] or words)

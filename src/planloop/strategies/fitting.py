@@ -28,6 +28,12 @@ def estimate_tokens(messages: Sequence[Message]) -> int:
     )
 
 
+def reading_room(ctx: RunContext) -> int:
+    """The reading window in characters, or about half of the model's context if that is less."""
+    size = ctx.session.window.size
+    return min(size, max((ctx.session.model.context_tokens or size) * 3 // 2, _LEAST_SHARE))
+
+
 def shared_out(texts: Sequence[str], room: int) -> list[str]:
     """Cut the longest texts until all fit in `room` characters, so that short ones stay whole."""
     left, share = room, room

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from planloop.core.context import Overflow, RunContext
 from planloop.core.events import Compacted
@@ -12,7 +13,7 @@ from planloop.core.values import Json, shorten, show_call
 from planloop.strategies.fitting import FULL_AT, SHRINKS, estimate_tokens, shared_out
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Move, Protocol, result_text
-from planloop.strategies.replies import without_thinking
+from planloop.strategies.replies import spoken
 
 RECENT_STEPS = 3
 MAX_SNAPSHOTS = 8
@@ -45,24 +46,48 @@ def steps_of(move: Move, results: Sequence[ToolResult]) -> list[Step]:
     ]
 
 
+def halved(ctx: RunContext, steps: Sequence[Step]) -> list[Step]:
+    """The steps with half of each result, which can be read on in, and the later half of images."""
+    pictured = [step for step in steps if step.result.images]
+    shorter = []
+    for index, step in enumerate(steps):
+        size = max(len(step.result.text) // 2, 100)
+        result = ctx.session.window.cut(step.result, f"{ctx.next_path}h{index}", size)
+        dropped = any(step is one for one in pictured[: len(pictured) // 2])
+        shorter.append(replace(step, result=replace(result, images=()) if dropped else result))
+    return shorter
+
+
+def _outline(steps: Sequence[Step], room: int) -> list[str]:
+    """Steps in about `room` characters. Thoughts go first, then results; calls always stay."""
+    if _size(steps) <= room:
+        return [str(step) for step in steps]
+    calls = [shorten(show_call(step.tool, step.args), 200) for step in steps]
+    results = shared_out([result_text(s.result) for s in steps], room - sum(map(len, calls)))
+    return [f"{call} = {result}" for call, result in zip(calls, results, strict=True)]
+
+
+def _size(steps: Sequence[Step]) -> int:
+    return sum(len(str(step)) for step in steps)
+
+
 class History:
     def __init__(self, ctx: RunContext, protocol: Protocol, task: str) -> None:
         self._ctx, self._protocol, self._task = ctx, protocol, task
         self._messages = protocol.opening(ctx, task)
         self._summary = ""
-        #: The steps that the summary does not cover.
+        #: The writes that the summary covers. The model is not relied on to list them.
+        self._writes: list[str] = []
+        #: The steps that it does not cover; the model has yet to see the last `_unread` of them.
         self._steps: list[Step] = []
+        self._unread = 0
         self._tokens = estimate_tokens(self._messages)
-        self._snapshots = 0
-        self._grown = False
+        self._added = self._snapshots = 0
 
     async def ask(self, purpose: str) -> Message:
         """The model's next reply, after a compaction if one is needed."""
-        limit = self._ctx.session.model.context_tokens
-        if self._snapshots > MAX_SNAPSHOTS:
-            await self._compact("snapshots have piled up")
-        elif self._grown and self._steps and limit and self._tokens > limit * FULL_AT:
-            await self._compact("the context is nearly full")
+        if reason := self._reason_to_compact():
+            await self._compact(reason)
         for _ in range(SHRINKS):
             try:
                 return await self._send(purpose)
@@ -75,6 +100,7 @@ class History:
     def add(self, reply: Message, move: Move, results: Sequence[ToolResult]) -> None:
         steps = steps_of(move, results)
         self._steps += steps
+        self._unread = len(steps)
         self._snapshots += sum(step.is_snapshot for step in steps)
         self._append(self._protocol.exchange(reply, move, results))
 
@@ -82,9 +108,10 @@ class History:
         self._append(self._protocol.correction(self._ctx, reply, problem))
 
     def _append(self, messages: list[Message]) -> None:
+        tokens = estimate_tokens(messages)
         self._messages += messages
-        self._tokens += estimate_tokens(messages)
-        self._grown = True
+        self._tokens += tokens
+        self._added += tokens
 
     async def _send(self, purpose: str) -> Message:
         request = self._protocol.request(self._ctx, self._messages)
@@ -92,58 +119,82 @@ class History:
         self._tokens = reply.input_tokens or self._tokens
         return reply.message
 
+    def _reason_to_compact(self) -> str | None:
+        limit = self._ctx.session.model.context_tokens
+        if self._snapshots > MAX_SNAPSHOTS and len(self._steps) > self._unread:
+            return "snapshots have piled up"
+        # Where the tools and instructions fill most of the window, there is little to be gained.
+        if limit and self._steps and self._tokens > limit * FULL_AT and self._added > limit / 10:
+            return "the context is nearly full"
+        return None
+
     async def _compact(self, reason: str) -> None:
         """Start afresh from the task, a summary and the recent steps.
 
         The steps go in as text: a signed block is void once what came before it has changed.
         """
-        ctx, before = self._ctx, len(self._messages)
-        size = sum(len(str(step)) for step in self._steps)
-        # Counted back from the end: the last step always, and others while they fit in a quarter.
-        kept = 1
-        while kept < min(RECENT_STEPS, len(self._steps) - 1):
-            candidate = self._steps[-kept - 1 :]
-            if sum(len(str(step)) for step in candidate) > size // 4:
-                break
-            if sum(step.is_snapshot for step in candidate) > 1:
-                break
-            kept += 1
+        ctx, before, kept = self._ctx, len(self._messages), self._recent()
         older, recent = self._steps[:-kept], self._steps[-kept:]
         if older:
-            await self._summarise(older, size // 2)
-        else:  # the one step is itself too much
-            result = recent[0].result
-            half = shorten(result.text, max(len(result.text) // 2, 100))
-            recent = [replace(recent[0], result=replace(result, text=half))]
-
+            await self._summarise(older, _size(self._steps) // 2)
+        else:  # the last move is itself too much
+            recent = halved(ctx, recent)
         parts = [
             self._task,
             f"Summary of your earlier steps:\n{self._summary}" if self._summary else "",
+            self._writes_so_far(),
+            "Your latest steps:\n" + "\n\n".join(map(str, recent)),
         ]
-        parts.append("Your latest steps:\n" + "\n\n".join(map(str, recent)))
         fresh = ctx.derive(briefing=replace(ctx.briefing, snapshot="", images=()))
         *head, last = self._protocol.opening(fresh, "\n\n".join(filter(None, parts)))
         images = tuple(image for step in recent for image in step.result.images)
         self._messages = [*head, replace(last, images=images)]
-        self._steps, self._snapshots, self._grown = recent, 0, False
+        self._steps, self._snapshots, self._added = recent, 0, 0
         self._tokens = estimate_tokens(self._messages)
         ctx.note(Compacted(reason=reason, before=before, kept=len(recent), summary=self._summary))
 
+    def _recent(self) -> int:
+        """How many steps to keep: the unread ones, and others while they are a small share."""
+        kept, room = self._unread, _size(self._steps) // 4
+        while kept < min(RECENT_STEPS, len(self._steps) - 1):
+            more = self._steps[-kept - 1 :]
+            if _size(more) > room or sum(step.is_snapshot for step in more) > 1:
+                break
+            kept += 1
+        return kept
+
+    def _writes_so_far(self) -> str:
+        # At most a quarter of the window, at three characters a token.
+        room = (self._ctx.session.model.context_tokens or 32_000) * 3 // 4
+        sizes = accumulate(len(line) + 1 for line in reversed(self._writes))
+        shown = sum(size <= room for size in sizes)
+        if not shown:
+            return ""
+        left_out = len(self._writes) - shown
+        heading = f"Calls already made{f', after {left_out} earlier ones' if left_out else ''}:"
+        return "\n".join([heading, *self._writes[-shown:]])
+
     async def _summarise(self, steps: list[Step], room: int) -> None:
+        ctx, room = self._ctx, max(room, 2000)
         earlier = [f"Before these: {self._summary}"] if self._summary else []
-        texts = [str(step) for step in steps]
         for shrinks in range(SHRINKS, -1, -1):
-            shown = "\n\n".join([*earlier, *shared_out(texts, max(room, 2000))])
-            asking = Message("user", prompt(self._ctx, "compact", task=self._task, steps=shown))
+            shown = "\n".join([*earlier, *_outline(steps, room)])
+            asking = Message("user", prompt(ctx, "compact", task=self._task, steps=shown))
             try:
-                reply = await self._ctx.ask([asking], purpose="compact")
+                reply = await ctx.ask([asking], purpose="compact")
                 break
             except Overflow:
                 if not shrinks:
                     raise
                 room //= 2
         try:
-            summary = without_thinking(reply.content)
-        except Unreadable:  # the bare calls at least keep a write from being made again
-            summary = "\n".join([*earlier, *shared_out(texts, 2000)])
+            summary = spoken(reply)
+        except Unreadable:
+            summary = "\n".join([*earlier, *_outline(steps, 2000)])
         self._summary = shorten(summary, max(room // 2, 2000))
+        self._writes += [
+            shorten(show_call(step.tool, step.args), 200)
+            for step in steps
+            if step.result.outcome == "ok" and step.tool in ctx.tools
+            if not ctx.tools[step.tool].read_only
+        ]

@@ -11,10 +11,11 @@ from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
 from planloop.core.repeats import STUCK_AT
-from planloop.core.status import Status, Stop
+from planloop.core.status import Status, Stop, describe
 from planloop.core.values import as_text, to_json
 from planloop.strategies.answers import answer_format, read_answer
-from planloop.strategies.history import Step, steps_of
+from planloop.strategies.fitting import SHRINKS
+from planloop.strategies.history import Step, halved, steps_of
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Move, Protocol
 from planloop.strategies.react import act_on, callable_tools
@@ -49,17 +50,24 @@ class State:
     #: How many steps there have been.
     steps: int = 0
     data: dict[str, Any] = field(default_factory=dict)
+    #: The steps of the latest move. They are all shown, however short the scratchpad is.
+    _unread: int = field(default=1, repr=False)
 
 
 class ReAct:
-    """A strategy to subclass. `decide` and `reduce` may be async.
+    """A strategy to subclass. Any hook may be async.
 
     Each model call is a fresh prompt made from the state, so its size stays bounded.
 
     Args:
         last_steps: How many steps the scratchpad keeps.
-        parser: Reads a reply's text in place of the protocol. A ValueError goes to the model.
+        parser: Reads a reply's text in place of the protocol. A ValueError or LookupError that it
+            raises goes to the model.
     """
+
+    #: For type hints in a subclass.
+    State: TypeAlias = State
+    Step: TypeAlias = Step
 
     last_steps = 10
     parser: Callable[[str], Decision] | None = None
@@ -96,11 +104,11 @@ class ReAct:
 
     def reduce(self, state: State, step: Step) -> _Maybe[State]:
         """Take in a finished step. By default, add it to the scratchpad."""
-        state.scratchpad = [*state.scratchpad, step][-self.last_steps :]
+        state.scratchpad = [*state.scratchpad, step][-max(self.last_steps, state._unread) :]
         return state
 
     async def __call__(self, ctx: Context, task: str) -> Any:
-        inner, state = cast(RunContext, ctx), self.init_state(ctx, task)
+        inner, state = cast(RunContext, ctx), await _awaited(self.init_state(ctx, task))
         while True:
             decision = await _awaited(self.decide(state))
             if decision and decision.tool is None:
@@ -108,14 +116,24 @@ class ReAct:
             move, answer = (_move(decision), None) if decision else await self._ask(inner, state)
             if not move.actions:
                 return answer
-            for step in steps_of(move, await act_on(inner, move)):
-                state.steps += 1
+            steps = steps_of(move, await act_on(inner, move))
+            for step in steps:
+                state.steps, state._unread = state.steps + 1, len(steps)
                 # A hook that changes the state in place easily forgets to return it.
                 state = await _awaited(self.reduce(state, step)) or state
+            if any(step.is_snapshot for step in steps):  # the opening one is now out of date
+                inner = inner.derive(briefing=replace(inner.briefing, snapshot="", images=()))
+
+    @property
+    def _parser(self) -> Callable[[str], Decision] | None:
+        """The parser, also when it is a plain function set on a subclass, and so not a method."""
+        found = inspect.getattr_static(self, "parser")
+        plain = inspect.isfunction(found) and len(inspect.signature(found).parameters) == 1
+        return found if plain else self.parser
 
     def _protocol(self, ctx: RunContext) -> Protocol:
         native = ctx.briefing.protocol == "native"
-        return PROTOCOLS["text" if self.parser and native else ctx.briefing.protocol]
+        return PROTOCOLS["text" if self._parser and native else ctx.briefing.protocol]
 
     async def _ask(self, ctx: RunContext, state: State) -> tuple[Move, Any]:
         note = ""
@@ -131,30 +149,43 @@ class ReAct:
         raise Stop(Status.STUCK, unreadable_reason(STUCK_AT, problem))
 
     async def _send(self, ctx: RunContext, state: State, note: str) -> Message:
-        protocol = self._protocol(ctx)
+        protocol, shrinks = self._protocol(ctx), 0
         while True:
-            system, user = self.build_system_prompt(state), self.prepare(state) + note
-            *head, last = ctx.opening(system, user, [] if self.parser else protocol.examples(ctx))
-            if state.scratchpad:
-                last = replace(last, images=state.scratchpad[-1].result.images)
-            request = protocol.request(ctx, [*head, last])
+            system = await _awaited(self.build_system_prompt(state))
+            user = await _awaited(self.prepare(state)) + note
+            *head, last = ctx.opening(system, user, [] if self._parser else protocol.examples(ctx))
+            request = protocol.request(
+                ctx, [*head, replace(last, images=_images(state) or last.images)]
+            )
             try:
                 return await ctx.send(
-                    replace(request, schema=None) if self.parser else request, "step"
+                    replace(request, schema=None) if self._parser else request, "step"
                 )
             except Overflow:
-                if len(state.scratchpad) < 2:
+                if not state.scratchpad or shrinks == SHRINKS:
                     raise
-                del state.scratchpad[: len(state.scratchpad) // 2]
+            shrinks += 1
+            read = max(len(state.scratchpad) - state._unread, 0)
+            steps = state.scratchpad
+            state.scratchpad = steps[(read + 1) // 2 :] if read else halved(ctx, steps)
 
     def _read(self, ctx: RunContext, reply: Message) -> Move:
-        if not self.parser:
+        if not (parser := self._parser):
             return self._protocol(ctx).read(reply, callable_tools(ctx))
         text = spoken(reply)
         try:
-            return _move(self.parser(text))
-        except ValueError as error:
-            raise Unreadable(str(error)) from None
+            return _move(parser(text))
+        except (ValueError, LookupError) as error:
+            raise Unreadable(
+                str(error) if isinstance(error, ValueError) else describe(error)
+            ) from None
+
+
+def _images(state: State) -> tuple[bytes, ...]:
+    """Those of the latest move, or else the last that the scratchpad holds."""
+    latest = tuple(i for step in state.scratchpad[-state._unread :] for i in step.result.images)
+    earlier = (step.result.images for step in reversed(state.scratchpad) if step.result.images)
+    return latest or next(earlier, ())
 
 
 def _move(decision: Decision) -> Move:

@@ -5,12 +5,13 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from planloop.core.context import RunContext
+from planloop.core.context import Overflow, RunContext
 from planloop.core.lenient import Unreadable, read_whole
 from planloop.core.messages import Message
 from planloop.core.results import ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.values import Json, as_text
+from planloop.strategies.fitting import reading_room
 from planloop.strategies.plans.progress import Progress
 from planloop.strategies.plans.repair import keep_calls, results_so_far, side_loop
 from planloop.strategies.prompts import prompt
@@ -31,7 +32,7 @@ _NOT_THERE = re.compile(
 @tool(read_only=True)
 async def extract(ctx: RunContext, source: Any, question: str) -> ToolResult:
     """Have a model pull a value or a list out of earlier results, or choose between them."""
-    text, size = _prose(source), ctx.session.window.size
+    text, size = _prose(source), reading_room(ctx)
     # Windows overlap, so that a value on the border between two is whole in one of them.
     starts = range(0, max(len(text) - size // 20, 1), size - size // 20)
     shown = examples.for_extract(ctx) if ctx.briefing.small else []
@@ -41,8 +42,8 @@ async def extract(ctx: RunContext, source: Any, question: str) -> ToolResult:
         messages = [Message("system", prompt(ctx, "extract")), *shown, Message("user", asked)]
         try:
             value = _extracted(spoken(await ctx.ask(messages, purpose="extract")), text)
-        except Unreadable as problem:
-            return failure(f"The value could not be read: {problem}.")
+        except (Unreadable, Overflow) as problem:
+            return failure(f"The value could not be read: {problem}")
         if isinstance(value, list):  # a list may go on in the next window
             listed += [item for item in value if item not in listed] if listed else value
         elif value is not None and not listed:
@@ -92,7 +93,7 @@ def _explore_template() -> Tool:
 def explore_step(outer: RunContext, whole_task: str, progress: Progress) -> Tool:
     async def run(ctx: RunContext, task: str) -> ToolResult:
         ctx = ctx.derive(tools=outer.tools)
-        results = results_so_far(progress)
+        results = results_so_far(ctx, progress)
         asked = prompt(ctx, "explore", task=whole_task, results=results, part=task)
         episode = await side_loop(ctx, asked, EXPLORE_STEPS, "explore")
         keep_calls(ctx, progress, episode)

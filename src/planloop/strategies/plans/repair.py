@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 from typing import TypeAlias
 
-from planloop.core.context import RunContext
+from planloop.core.context import Overflow, RunContext
 from planloop.core.events import RepairEnded, RepairStarted
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
 from planloop.core.values import JsonObject, as_text
 from planloop.strategies.answers import declared_infeasible
+from planloop.strategies.fitting import reading_room
 from planloop.strategies.plans.executor import Mended, Trouble
 from planloop.strategies.plans.plan import Step
 from planloop.strategies.plans.progress import FinishedCall, Progress, brief_call, found, report
@@ -40,7 +41,7 @@ async def repair(task: str, progress: Progress, ctx: RunContext, trouble: Troubl
         ctx,
         "repair",
         task=task,
-        results=results_so_far(progress),
+        results=results_so_far(ctx, progress),
         call=brief_call(step.tool.name, trouble.args),
         problem=trouble.result.text,
     )
@@ -64,15 +65,19 @@ async def side_loop(
 ) -> Episode:
     """A ReAct loop for part of a task, so the run's answer type does not apply."""
     ctx = ctx.derive(briefing=replace(ctx.briefing, output=None))
-    episode = await react_loop(ctx, task, max_steps=max_steps, purpose=purpose, calls=made)
+    made = [] if made is None else made
+    try:
+        episode = await react_loop(ctx, task, max_steps=max_steps, purpose=purpose, calls=made)
+    except Overflow as overflow:  # this step fails; a new plan may find a way round it
+        return Episode(made, failure=overflow.reason)
     answer = episode.answer or ""
     if declared_infeasible(answer) or _GIVES_UP.match(answer):
         return replace(episode, answer=None, failure=answer, gave_up=True)
     return episode
 
 
-def results_so_far(progress: Progress) -> str:
-    text, _ = report(progress.findings[-10:])
+def results_so_far(ctx: RunContext, progress: Progress) -> str:
+    text, _ = report(progress.findings[-10:], reading_room(ctx))
     return f"Results so far:\n{text}\n" if text else ""
 
 

@@ -36,16 +36,19 @@ _TAG_END = re.compile(r"\s*</tool_call>")
 class NativeProtocol(Protocol):
     def system(self, ctx: RunContext) -> str:
         # Examples go in as prose: made-up native calls lack the signatures that some APIs want.
-        examples = "\n\n".join(filter(None, map(_in_prose, ctx.briefing.examples)))
+        examples = "\n\n".join(
+            filter(
+                None, (_in_prose(one, bool(ctx.briefing.thought)) for one in ctx.briefing.examples)
+            )
+        )
         thought = ctx.briefing.thought
         form = (
             f"Before each call, write {thought}."
             if thought
             else "Make calls with no text beside them."
         )
-        return prompt(
-            ctx, "react", tools=examples, form="" if thought == Briefing.thought else form
-        )
+        system = prompt(ctx, "react", tools="", form="" if thought == Briefing.thought else form)
+        return f"{system}\n\n{examples}".strip()
 
     def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
         # The reading tool is offered from the start: a change of tools would void the prefix
@@ -82,10 +85,14 @@ class NativeProtocol(Protocol):
         return [reply, *answers]
 
 
-def _in_prose(example: Example) -> str:
+def _in_prose(example: Example, thinks: bool) -> str:
     if (steps := as_calls(example)) is None:
         return ""
-    lines = [f"{show_call(s.tool, s.args)} gave: {default_text(s.result, 'ok')}" for s in steps]
+    lines = [
+        f"{s.thought if thinks else ''} {show_call(s.tool, s.args)} gave: ".lstrip()
+        + default_text(s.result, "ok")
+        for s in steps
+    ]
     return "\n".join(
         [f"Example task: {example.task}", *lines, f"Answer: {as_text(example.answer)}"]
     )
