@@ -14,7 +14,7 @@ from planloop.core.model import Backend
 from planloop.core.results import ToolResult, settle
 from planloop.core.threads import call_any
 from planloop.core.tools import Tool, check_name, is_async, make_tool
-from planloop.core.toolset import Toolset
+from planloop.core.toolset import Adaptive, Toolset
 from planloop.core.values import JsonObject
 from planloop.core.window import Window
 from planloop.models.spec import ModelLike, resolve
@@ -155,6 +155,8 @@ class Equipment:
 
     tools: dict[str, Tool] = field(default_factory=dict)
     environments: list[tuple[Toolset, Any]] = field(default_factory=list)
+    #: The environments' own worked examples, for a small model.
+    examples: list[Example] = field(default_factory=list)
 
     async def open(self, setup: Setup, stack: AsyncExitStack, folder: Path) -> None:
         tools = list(setup.tools)
@@ -163,6 +165,10 @@ class Equipment:
             own_folder = folder / f"{type(toolset).__name__.lower()}-{index}"
             environment = await stack.enter_async_context(toolset.open(own_folder))
             self.environments.append((toolset, environment))
+            if isinstance(environment, Adaptive):
+                environment.adapt(
+                    reading_window=setup.reading_window, small=setup.model.traits.small
+                )
             try:
                 own, prefix = [make_tool(tool) for tool in environment.tools], toolset.prefix
                 if toolset._clash_word:
@@ -171,6 +177,8 @@ class Equipment:
                 tools += [replace(tool, name=check_name(prefix + tool.name)) for tool in own]
             except (TypeError, ValueError) as error:
                 raise SetupError(str(error)) from None
+            if isinstance(environment, Adaptive):
+                self.examples += [example.prefixed(prefix) for example in environment.examples]
         _require_unique([tool.name for tool in tools])
         self.tools = {tool.name: tool for tool in tools}
 

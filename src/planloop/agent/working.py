@@ -91,7 +91,7 @@ class Work:
             background="\n\n".join(filter(None, [describe_turns(self.earlier), *lasting])),
             snapshot="\n\n".join(result.text for result in seen if result.facts.get("snapshot")),
             prompts=setup.prompts,
-            examples=setup.examples,
+            examples=setup.examples or self.equipment.examples,
             images=opening.images,
             output=self.output,
             protocol=setup.protocol,

@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 
 from planloop.agent.running import Job
-from planloop.agent.setup import ToolLike, make_setup, with_free_names
+from planloop.agent.setup import make_setup
 from planloop.cli import options, printing
+from planloop.cli.equipping import Wanted, equip
 from planloop.cli.loading import Loader
 from planloop.cli.watching import watch
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import Model
-from planloop.toolsets import MCP, Documents
 
 
 def run(
@@ -55,12 +55,12 @@ def run(
         with contextlib.redirect_stdout(sys.stderr):
             checker = loader.function(check) if check else None
             chosen = loader.function(strategy) if ".py:" in strategy else strategy
-            equipment: list[ToolLike] = []
-            for file in tools or ():
-                equipment += loader.tools(file, leave_out=(checker, chosen))
-        for folder in docs or ():
-            equipment.append(with_free_names(Documents(folder), "docs", equipment))
-        servers = [with_free_names(MCP(server), "mcp", equipment) for server in mcp or ()]
+            wanted = Wanted(
+                docs=[str(folder) for folder in docs or ()],
+                tools=[str(file) for file in tools or ()],
+                mcp=mcp or (),
+            )
+            equipped = equip(wanted, task, loader, leave_out=(checker, chosen))
         setup = make_setup(
             Model(
                 model,
@@ -69,7 +69,7 @@ def run(
                 small=small,
                 context_tokens=context_tokens,
             ),
-            tools=[*equipment, *servers],
+            tools=equipped.tools,
             strategy=chosen,
             protocol=protocol,
             instructions=instructions,
@@ -87,13 +87,12 @@ def run(
         command = {
             "name": "run",
             "folder": str(Path.cwd()),
-            "docs": [str(folder) for folder in docs or ()],
-            "tools": [str(file) for file in tools or ()],
-            "mcp": [str(server) for server in servers],  # with any secret hidden
+            **equipped.record,
             "strategy": strategy,
             "check": check,
             "check_timeout": check_timeout,
         }
+        checker = checker or equipped.check
         job = Job(task=task, check=checker, check_timeout=check_timeout, command=command)
     except (ValueError, TypeError, ImportError, OSError) as error:
         printing.refuse(str(error))

@@ -1,7 +1,7 @@
 """A worked example. One form serves every strategy and protocol."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from pydantic import ConfigDict
@@ -29,3 +29,6 @@ class Example:
     task: str
     steps: Sequence[ExampleStep] = ()
     answer: Json
+
+    def prefixed(self, prefix: str) -> "Example":
+        return replace(self, steps=[replace(s, tool=prefix + s.tool) for s in self.steps])

@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 import typing
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ParamSpec, TypeVar, overload
 
@@ -42,6 +42,13 @@ class Tool:
     timeout: float | None = DEFAULT_TIMEOUT
     #: Part of the runtime, not of the user's world: its calls are not counted.
     built_in: bool = False
+    #: What a call does depends on where its environment stands, as with a click on "Next", so the
+    #: same arguments again are not the same action.
+    situated: bool = False
+    #: Takes the keywords of `function`, and says what the call would act on without acting. An
+    #: approval is given for that result's value, and lapses if the value changes. An error result
+    #: means that the call cannot be made.
+    propose: Callable[..., Awaitable[ToolResult]] | None = field(default=None, repr=False)
     #: Validates JSON arguments and gives the keywords for `function`; raises ValidationError.
     validate: Callable[[JsonObject], dict[str, Any]] = field(repr=False)
     function: Callable[..., Any] = field(repr=False)

@@ -9,6 +9,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
+from planloop.core.examples import Example
 from planloop.core.threads import run_sync
 from planloop.core.tools import Tool, check_name
 
@@ -22,6 +23,17 @@ class Environment(Protocol):
 
     @property
     def tools(self) -> Sequence[Callable[..., Any] | Tool]: ...
+
+
+class Adaptive(ABC):
+    """An environment that suits what it shows, and its tools, to the agent that opened it."""
+
+    #: Worked examples for the model, where the user gave none.
+    examples: Sequence[Example] = ()
+
+    @abstractmethod
+    def adapt(self, *, reading_window: int, small: bool) -> None:
+        """Called once, before its tools and examples are read."""
 
 
 class Toolset(ABC):
