@@ -1,7 +1,8 @@
 """Ready-made toolsets."""
 
+from planloop.toolsets.browser import Browser, Grounder
 from planloop.toolsets.documents import Documents
 from planloop.toolsets.mcp import MCP
 from planloop.toolsets.memory import Memory
 
-__all__ = ["MCP", "Documents", "Memory"]
+__all__ = ["MCP", "Browser", "Documents", "Grounder", "Memory"]

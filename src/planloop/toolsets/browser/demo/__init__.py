@@ -1,0 +1,1 @@
+"""A small shop on loopback, to try a browser agent on."""

@@ -1,0 +1,154 @@
+"""Mouse and keyboard actions on elements that have been found."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+
+from playwright.async_api import ElementHandle, Error
+from playwright.async_api import TimeoutError as PlaywrightTimeout
+
+from planloop.core.values import shorten
+from planloop.toolsets.browser.elements import Element
+from planloop.toolsets.browser.entries import as_entered, key_named, option_indexes
+from planloop.toolsets.browser.looking import Eyes, address_of, call
+from planloop.toolsets.browser.problems import Moved, Problem, first_line
+from planloop.toolsets.browser.secrets import Secrets
+from planloop.toolsets.browser.tabs import Tabs
+
+_READY_MS = 3000
+#: Longer text is put in at once. Up to this, each key is pressed, as autocompletion needs.
+_MOST_KEYS = 60
+_SET_WHOLE = ("date", "time", "datetime-local", "month", "week", "color", "range", "number")
+_COVER = re.compile(r"- (<.*?>.*?) (?:from <.*> subtree )?intercepts pointer events")
+
+
+class Hands:
+    def __init__(self, tabs: Tabs, eyes: Eyes, secrets: Secrets) -> None:
+        self._tabs, self._eyes, self._secrets = tabs, eyes, secrets
+
+    async def click(self, element: Element, *, twice: bool = False) -> None:
+        async with self._on(element, "clickTarget") as handle:
+            try:
+                await handle.click(click_count=1 + twice, timeout=_READY_MS, no_wait_after=True)
+            except PlaywrightTimeout as error:
+                # A slow handler outlasts the time limit, and must not be clicked a second time.
+                if "performing click action" not in str(error).rpartition("retrying")[2]:
+                    raise
+
+    async def hover(self, element: Element) -> None:
+        async with self._on(element) as handle:
+            await handle.hover(timeout=_READY_MS)
+
+    async def is_checked(self, element: Element) -> bool:
+        handle = await self._eyes.handle(element)
+        return bool(await call(self._eyes.frame_of(element), "isChecked", handle))
+
+    async def type(self, element: Element, text: str) -> bool:
+        """Replace a field's text. Returns whether it now holds just that."""
+        frame = self._eyes.frame_of(element)
+        entered = self._secrets.fill_in(text, address_of(frame))
+        is_secret, entered = entered != text, as_entered(entered, element.kind)
+        if "readonly" in element.states:
+            raise Problem(f"Nothing was typed: {element} is read-only. Try clicking it.")
+        async with self._on(element) as handle:
+            if is_secret:
+                await call(frame, "mask", handle)
+            by_keys = 0 < len(entered) <= _MOST_KEYS and entered.isprintable()
+            # `fill` is bound to the element, where keys go wherever the focus has moved.
+            if by_keys and not is_secret and element.kind not in _SET_WHOLE:
+                if not await call(frame, "focusAndSelect", handle):
+                    await handle.click(timeout=_READY_MS)
+                await self._tabs.page.keyboard.type(entered)
+            else:
+                await handle.fill(entered, timeout=_READY_MS)
+        with contextlib.suppress(Error):
+            held: str = await handle.evaluate("(field) => field.value ?? field.innerText")
+            return held.split() == entered.split()
+        return True
+
+    async def press(self, key: str) -> None:
+        try:
+            await self._tabs.page.keyboard.press(key_named(key))
+        except Error as error:
+            if "Unknown key" not in str(error):
+                raise
+            examples = "Enter, Tab, Escape, ArrowDown or Control+a"
+            raise Problem(
+                f"{shorten(key, 40)!r} is not a key. Give one such as {examples}."
+            ) from None
+
+    async def select(self, element: Element, options: Sequence[str]) -> None:
+        indexes = option_indexes(element, options)
+        async with self._on(element) as handle:
+            if len(indexes) > 1 and not await handle.evaluate("(list) => list.multiple"):
+                raise Problem(f"Nothing was selected: {element} takes only one option.")
+            await handle.select_option(index=indexes, timeout=_READY_MS)
+
+    async def upload(self, element: Element, file: Path) -> None:
+        if element.role == "file":
+            await (await self._eyes.handle(element)).set_input_files(file)
+            return
+        try:
+            async with self._tabs.page.expect_file_chooser(timeout=_READY_MS) as asked:
+                await self.click(element)
+            await (await asked.value).set_files(file)
+        except PlaywrightTimeout:
+            raise Problem(f"{element} was clicked, but it asked for no file.") from None
+
+    async def drag(self, source: Element, destination: Element) -> None:
+        mouse, onto = self._tabs.page.mouse, await self._eyes.handle(destination)
+        await self.hover(source)
+        start = await _middle(await self._eyes.handle(source))
+        await mouse.down()
+        try:
+            await mouse.move(start[0] + 3, start[1] + 3)  # a drag begins only once the mouse moves
+            await onto.evaluate("(element) => element.scrollIntoViewIfNeeded()")
+            x, y = await _middle(onto)
+            # A little past the middle, which is where a sortable list makes room.
+            past = [min(max(end - begin, -3), 3) for begin, end in zip(start, (x, y), strict=True)]
+            await mouse.move(x, y, steps=8)
+            await mouse.move(x + past[0], y + past[1])
+        finally:
+            await mouse.up()
+
+    async def scroll(self, direction: str, element: Element | None) -> bool:
+        """Returns whether anything moved."""
+        frame = self._eyes.frame_of(element) if element else self._tabs.page.main_frame
+        handle = await self._eyes.handle(element) if element else None
+        return bool(await call(frame, "scroll", [handle, direction]))
+
+    @contextlib.asynccontextmanager
+    async def _on(
+        self, element: Element, through: str | None = None
+    ) -> AsyncIterator[ElementHandle]:
+        try:
+            if element.hover:
+                await self._reveal(element)
+            yield await self._eyes.handle(element, through)
+        except Error as error:
+            if "not attached" in str(error) or "detached" in first_line(error):
+                raise Moved from None
+            if covers := _COVER.findall(str(error)):
+                words = " ".join(re.sub(r"<[^>]*>?", " ", covers[-1]).split())
+                cover = f'"{shorten(words, 80)}"' if words.strip("…") else "something else"
+                raise Problem(f"Nothing was done: {element} is covered by {cover}.") from None
+            if isinstance(error, PlaywrightTimeout):
+                raise Problem(f"Nothing was done: {element} is hidden or keeps moving.") from None
+            raise
+
+    async def _reveal(self, element: Element) -> None:
+        """Move the mouse onto each thing around it that shows the next, as in a nested menu."""
+        for _ in range(3):
+            try:
+                around = await self._eyes.handle(element, "hoverTarget")
+            except Moved:
+                return
+            await around.hover(timeout=_READY_MS, force=True)
+
+
+async def _middle(handle: ElementHandle) -> tuple[float, float]:
+    box = await handle.bounding_box()
+    if not box:
+        raise Problem("The drag could not be finished: one of its elements is no longer visible.")
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

@@ -1,0 +1,133 @@
+"""Reads a target's words."""
+
+import re
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property, lru_cache
+
+from planloop.toolsets.browser.grounding import vocabulary
+from planloop.toolsets.browser.grounding.words import is_identifier, stem, stems_of, words_of
+
+_QUOTED = re.compile(
+    r"""(?<!\w)"(.+?)"(?!\w)|“(.+?)”|`(.+?)`|«\s*(.+?)\s*»|(?<!\w)['‘](.+?)['’](?!\w)|"([^"]+)\"""",
+    re.DOTALL,
+)
+_NEXT_TO = re.compile(
+    r"\b(next to|close to|adjacent to|to the (left|right) of|(left|right) of|associated with)\b",
+    re.I,
+)
+_INSTRUCTION = re.compile(r"^\s*((double[ -])?click|press|tap|hover)( on| over)? (?=the )", re.I)
+_NUMBERED = re.compile(r"(\d+)(st|nd|rd|th)")
+_SYMBOL = re.compile(r"(?<![^\s(])([^\w\s(),.:;&/|\"'-]{1,2})\ufe0f?(?![^\s)])")
+
+
+class Kind(Enum):
+    WORD = auto()
+    QUOTE = auto()
+    #: A word that the page need not account for.
+    LOOSE = auto()
+    ROLE = auto()
+    ORDINAL = auto()
+    FILLER = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A word as its stem, or a whole quotation."""
+
+    text: str
+    kind: Kind
+    #: 0 for the words about the element itself; each "for", "in" and the like starts the next.
+    clause: int = 0
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it names one record, for which a look-alike will not do."""
+        return self.kind is Kind.QUOTE or (self.kind is Kind.WORD and is_identifier(self.text))
+
+
+@dataclass(frozen=True)
+class Phrase:
+    words: str
+    terms: tuple[Term, ...]
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(stems_of(self.words))
+
+    @cached_property
+    def quotes(self) -> list[Term]:
+        return [term for term in self.terms if term.kind is Kind.QUOTE]
+
+    def after(self, term: Term) -> list[Term]:
+        """The rest of its clause."""
+        rest = self.terms[self.terms.index(term) + 1 :]
+        return [t for t in rest if t.clause == term.clause and t.kind is not Kind.FILLER]
+
+
+def position_of(term: Term) -> int:
+    numbered = _NUMBERED.fullmatch(term.text)
+    return int(numbered[1]) - 1 if numbered else vocabulary.ORDINALS[term.text]
+
+
+@lru_cache(maxsize=256)
+def read_phrase(words: str) -> Phrase:
+    terms: list[Term] = []
+    start, text = 0, _INSTRUCTION.sub("", words)
+    for found in _QUOTED.finditer(text):
+        terms += _plain_terms(text[start : found.start()])
+        terms.append(Term(next(filter(None, found.groups())).strip(), Kind.QUOTE))
+        start = found.end()
+    terms += _plain_terms(text[start:])
+    if not terms and text.strip():
+        terms = [Term(text.strip(), Kind.QUOTE)]
+    return Phrase(words, tuple(_in_clauses(terms)))
+
+
+def _plain_terms(text: str) -> list[Term]:
+    terms = []
+    for index, piece in enumerate(_SYMBOL.split(_NEXT_TO.sub("beside", text))):
+        stems = [piece] if index % 2 else map(stem, words_of(piece))
+        terms += [Term(one, Kind.QUOTE if index % 2 else _kind_of(one)) for one in stems]
+    return terms
+
+
+def _kind_of(word: str) -> Kind:
+    if word in vocabulary.FILLER:
+        return Kind.FILLER
+    if word in vocabulary.ROLES:
+        return Kind.ROLE
+    if word in vocabulary.ORDINALS or _NUMBERED.fullmatch(word):
+        return Kind.ORDINAL
+    return Kind.LOOSE if word in vocabulary.LOOSE else Kind.WORD
+
+
+def _in_clauses(terms: list[Term]) -> list[Term]:
+    placed, clause = [], 0
+    for index, term in enumerate(terms):
+        before, after = terms[index - 1] if index else None, next(iter(terms[index + 1 :]), None)
+        kind = term.kind
+        if kind is Kind.FILLER and term.text in vocabulary.LINKING:
+            if after is None or (after.kind is Kind.ROLE and term.text in ("on", "to", "from")):
+                kind = Kind.WORD  # "Turn on", "the From field"
+            else:
+                clause += 1
+        elif kind is Kind.ROLE and clause:
+            kind = Kind.LOOSE  # another element's role, as in "beside the search field"
+        elif kind is Kind.ROLE and before and (before.text, term.text) == ("radio", "button"):
+            kind = Kind.FILLER
+        elif kind is Kind.WORD and _is_apposition(term, before, after):
+            kind = Kind.LOOSE
+        placed.append(replace(term, kind=kind, clause=clause))
+    return placed
+
+
+def _is_apposition(term: Term, before: Term | None, after: Term | None) -> bool:
+    """Whether it only says what sort of thing a name belongs to, as in: the user "ann"."""
+    if term.text in vocabulary.VERBS - {"order", "report"} or is_identifier(term.text):
+        return False
+    if after and after.kind is Kind.FILLER and after.text in vocabulary.NAMING:
+        return True
+    if after and after.is_exact:
+        return before is not None
+    return bool(before and before.is_exact and (after is None or after.kind is Kind.FILLER))

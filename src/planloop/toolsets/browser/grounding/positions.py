@@ -1,0 +1,96 @@
+"""Picks by position: "the second Add to cart", "the last row", "at the bottom"."""
+
+from collections.abc import Sequence
+
+from planloop.toolsets.browser.elements import Element
+from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term, position_of
+from planloop.toolsets.browser.grounding.surroundings import Surroundings
+from planloop.toolsets.browser.grounding.vocabulary import SERIES, VERBS
+
+#: For each word, the coordinate that it goes by, and whether the least of it wins.
+_SIDES = {
+    "top": (1, True),
+    "upper": (1, True),
+    "bottom": (1, False),
+    "lower": (1, False),
+    "left": (0, True),
+    "right": (0, False),
+}
+_CHROME = ("navigation", "banner", "contentinfo", "complementary")
+
+
+def by_position(phrase: Phrase, left: Sequence[Term], tied: list[Element]) -> list[Element]:
+    """Narrow equally good elements by the terms that their names do not account for."""
+    for term in reversed(left):
+        if term.kind is Kind.ORDINAL:
+            counts_rows = term.clause > 0 or any(t.text in SERIES for t in phrase.after(term))
+            tied = _in_nth_row(tied, position_of(term), counts_rows)
+        elif term.text in _SIDES and len(tied) > 1:
+            axis, least = _SIDES[term.text]
+            edge = (min if least else max)(element.box[axis] for element in tied)
+            tied = [element for element in tied if abs(element.box[axis] - edge) < 8]
+    return tied
+
+
+def _in_nth_row(tied: list[Element], position: int, counts_rows: bool) -> list[Element]:
+    rows = [row for row in map(_row_of, tied) if row]
+    if not (counts_rows and rows):
+        return _nth(tied, position)
+    # Rows are counted whether or not they have such a control.
+    wanted = {
+        row for one in {r.parent for r in rows} if one for row in _nth(_series(one), position)
+    }
+    return [element for element in tied if _row_of(element) in wanted]
+
+
+def _nth(elements: list[Element], position: int) -> list[Element]:
+    return [elements[position]] if -len(elements) <= position < len(elements) else []
+
+
+def _row_of(element: Element) -> Element | None:
+    rows = [one for one in (element, *element.ancestors()) if one.is_item and not _is_header(one)]
+    return next((row for row in rows if row.parent and len(_series(row.parent)) > 1), None) or next(
+        iter(rows), None
+    )
+
+
+def _is_header(row: Element) -> bool:
+    return row.role == "row" and all(cell.role == "header" for cell in row.parts)
+
+
+def _series(group: Element) -> list[Element]:
+    return [child for child in group.children if child.is_item and not _is_header(child)]
+
+
+def nth_of_a_series(
+    phrase: Phrase, elements: Sequence[Element], around: Surroundings
+) -> list[Element]:
+    """For "the first result": the main link of that item, if it is clear which list is meant."""
+    ordinal = next((term for term in phrase.terms if term.kind is Kind.ORDINAL), None)
+    words = [term for term in phrase.terms if term.kind in (Kind.WORD, Kind.LOOSE)]
+    if not ordinal or not words or phrase.quotes:
+        return []
+    if any(t.kind is Kind.ROLE and t.text != "link" for t in phrase.terms):
+        return []
+    if any(term.text in VERBS - {"search", "order"} for term in words):
+        return []
+    lists: dict[Element, dict[Element, list[Element]]] = {}
+    for element in elements:
+        row = _row_of(element) if element.role in ("link", "clickable") else None
+        if row and row.parent and not any(a.role in _CHROME for a in row.ancestors()):
+            lists.setdefault(row.parent, {}).setdefault(row, []).append(element)
+
+    def support(rows: dict[Element, list[Element]]) -> tuple[int, int]:
+        link = next(iter(rows.values()))[0]
+        places = {term: around.place(link, [term]) for term in words}
+        if any(t.kind is Kind.WORD and t.text != "search" and not p for t, p in places.items()):
+            return -1, 0
+        return sum(map(bool, places.values())), sum(len(row.content) for row in rows)
+
+    ranked = sorted(lists, key=lambda group: support(lists[group]), reverse=True)
+    if not ranked or support(lists[ranked[0]])[0] < 0:
+        return []
+    rows = _nth(_series(ranked[0]), position_of(ordinal))
+    links = lists[ranked[0]].get(rows[0], []) if rows else []
+    titled = [link for link in links if link.content and link.content == rows[0].title]
+    return titled[:1] or links[:1]

@@ -1,0 +1,98 @@
+"""Whether quoted text matches as a whole: "srv-104" is not srv-1040, nor "Lamp" a Lamp Shade."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+
+from planloop.toolsets.browser.elements import Element
+from planloop.toolsets.browser.grounding.phrase import read_phrase
+from planloop.toolsets.browser.grounding.vocabulary import LINKING, PICTURES, VERBS
+from planloop.toolsets.browser.grounding.words import fold, is_identifier, stems_of
+
+EXACT, WITHIN = 2, 1
+
+_TRIMMINGS = " :*.…!?›»→>‹«←<+×•·|-\"'"
+_COUNT = re.compile(r"\s*\(\d+\)$")
+_ENDS_A_PART = re.compile(r"\s*$|\s*([,;:|·•()\[\]\"!?…]|[.'](\s|$)|[-/]\s|[$€£¥#]\d|\s[^\w\s&+])")
+_STARTS_A_PART = re.compile(r"(^|[,;:|·•()\[\]\"!?#]|(^|\s)'|[.]\s|\s[-/]|^\W+)\s*$")
+
+
+def _bare(text: str) -> str:
+    folded = fold(text)
+    return folded.strip(_TRIMMINGS) or folded
+
+
+@lru_cache(maxsize=256)
+def _pattern(quote: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w)(?<!\w[-.@_]){re.escape(quote)}(?![\w+#]|[-.@_/]\w)")
+
+
+def match_quote(quote: str, text: str, said: Collection[str] = ()) -> int:
+    """EXACT if it is the whole text, WITHIN if it is a whole part of it, and else 0.
+
+    Args:
+        said: The target's other words. "Delete Buy milk" holds "Buy milk" if "delete" is one.
+    """
+    wanted, folded = _bare(quote), fold(text)
+    if wanted not in folded:
+        return 0
+    if wanted in (_bare(text), _bare(_COUNT.sub("", text))):
+        return EXACT
+    for found in _pattern(wanted).finditer(folded):
+        before, after = folded[: found.start()], folded[found.end() :]
+        if " " not in wanted and is_identifier(wanted) and not wanted.isdigit():
+            return WITHIN
+        last, following = stems_of(before[-40:])[-1:], stems_of(after[:40])[:1]
+        starts = _STARTS_A_PART.search(before) or any(
+            word in said or word in LINKING or word in VERBS for word in last
+        )
+        ends = _ENDS_A_PART.match(after) or any(w in said and w not in LINKING for w in following)
+        if starts and ends:
+            return WITHIN
+    return 0
+
+
+def texts_in(scope: Element) -> Iterator[str]:
+    for element in scope.walk():
+        yield from element.names or [element.text]
+        yield element.value
+        if len(element.children) > 1:
+            yield element.content
+
+
+def holding_quotes(words: str, elements: Sequence[Element]) -> list[Element]:
+    """The elements that a target's quotations leave open. This binds every grounder.
+
+    Each quotation must stand whole in the element, its row, or the page outside all other rows.
+    """
+    phrase = read_phrase(words)
+    kept = list(elements)
+    for quote in phrase.quotes if elements else ():
+        *_, root = elements[0], *elements[0].ancestors()
+        wanted = _bare(quote.text)
+        places = [
+            element
+            for element in root.walk()
+            if any(
+                wanted in fold(text) and match_quote(quote.text, text, phrase.stems)
+                for text in (*element.names, element.text, element.value, _short(element))
+            )
+            and not any(wanted in fold(c.content) and c.children for c in element.children)
+        ]
+        if not places and all(stem in PICTURES for stem in stems_of(quote.text) or [quote.text]):
+            kept = [one for one in kept if not any(map(str.isalnum, one.content))]  # icons
+            continue
+        rows = {one for place in places for one in (place, *place.ancestors()) if one.is_item}
+        loose = any(not place.item or not place.item.controls for place in places)
+        kept = [
+            one
+            for one in kept
+            if loose or one in places or any(a in rows for a in (one, *one.ancestors()))
+        ]
+    return kept
+
+
+def _short(group: Element) -> str:
+    """The text of a group that is only a few pieces of text, as with a highlighted match."""
+    is_text = len(group.children) > 1 and not any(child.children for child in group.children)
+    return group.content if is_text else ""

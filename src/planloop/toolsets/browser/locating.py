@@ -1,0 +1,159 @@
+"""Finds the one element that a target means, or says why it cannot."""
+
+import contextlib
+import time
+from collections.abc import Collection, Sequence
+
+from playwright.async_api import Error
+
+from planloop.core.values import shorten
+from planloop.toolsets.browser.elements import Address, Element
+from planloop.toolsets.browser.gestures import Hands
+from planloop.toolsets.browser.grounding.base import Grounder
+from planloop.toolsets.browser.grounding.overlap import nearest
+from planloop.toolsets.browser.grounding.phrase import Kind, read_phrase
+from planloop.toolsets.browser.grounding.quoting import holding_quotes
+from planloop.toolsets.browser.grounding.surroundings import Surroundings
+from planloop.toolsets.browser.looking import Eyes
+from planloop.toolsets.browser.observation import View
+from planloop.toolsets.browser.outline import inert
+from planloop.toolsets.browser.problems import Moved, Problem
+from planloop.toolsets.browser.references import reference_in
+from planloop.toolsets.browser.waiting import Waiter
+
+MAX_TARGET_CHARACTERS = 1000
+_LISTED = 6
+_ROWS_HOVERED = 3
+
+_TAKES = {
+    "type": {"textbox", "combobox", "slider"},
+    "select": {"combobox", "button", "clickable", "link", "textbox", "menuitem"},
+    "check": {"checkbox", "radio", "switch", "button", "clickable", "option", "menuitem"},
+    "upload": {"file", "button", "clickable", "link"},
+}
+
+
+def can_take(action: str, element: Element) -> bool:
+    if action == "type" and element.options is not None:
+        return False
+    return action not in _TAKES or element.role in _TAKES[action]
+
+
+def ground(
+    grounder: Grounder, words: str, action: str, elements: Sequence[Element]
+) -> list[Element]:
+    """What the grounder chooses, held to the rule that quoted text matches as a whole."""
+    chosen = grounder.choose(words, action, [one for one in elements if can_take(action, one)])
+    return holding_quotes(words, chosen)
+
+
+def in_words(element: Element) -> str:
+    """An element with the row that it is in."""
+    title = element.item.title if element.item else ""
+    apart = title and title not in (*element.names, element.label)
+    return inert(f'{element} in "{shorten(title, 60)}"' if apart else str(element))
+
+
+class Locator:
+    def __init__(self, eyes: Eyes, waiter: Waiter, hands: Hands, grounder: Grounder) -> None:
+        self._eyes, self._waiter, self._hands, self._grounder = eyes, waiter, hands, grounder
+
+    async def find(
+        self, target: str, action: str, *, leave_out: Collection[Address] = ()
+    ) -> tuple[Element, View]:
+        """The element, and the look at the page that it was found in. Raises Problem."""
+        if not target.strip() or len(target) > MAX_TARGET_CHARACTERS:
+            raise Problem(f"A target has from 1 to {MAX_TARGET_CHARACTERS} characters.")
+        started, hovered = time.monotonic(), False
+        view = await self._eyes.look()
+        while True:
+            found = self._candidates(view, target, action, leave_out)
+            if len(found) == 1 and not ("disabled" in found[0].states and action != "point"):
+                return found[0], view
+            if len(found) > 1:
+                raise self._ambiguous(view, target, found)
+            if not (found or hovered or reference_in(target)):
+                hovered = True
+                if revealed := await self._by_hovering(view, target, action):
+                    return revealed
+            if not await self._waiter.for_change(None, started):
+                latest = await self._eyes.look()
+                if (
+                    not latest.looks_like(view)
+                    and time.monotonic() - started < self._waiter.seconds
+                ):
+                    view = latest
+                    continue
+                raise self._missing(latest, target, action, found)
+            view = await self._eyes.look()
+
+    def _candidates(
+        self, view: View, target: str, action: str, leave_out: Collection[Address] = ()
+    ) -> list[Element]:
+        snapshot = view.snapshot
+        if (reference := reference_in(target)) is None:
+            elements = [one for one in snapshot.elements if one.address not in leave_out]
+            return ground(self._grounder, target, action, elements)
+        if found := self._eyes.references.find(snapshot, reference):
+            if not can_take(action, found):
+                raise Problem(f"Nothing was done: {reference} is {found}, and cannot {action}.")
+            return [found]
+        # Text such as "e2" may be a name, but never once it has been given out as a reference.
+        if self._eyes.references.was_given(reference):
+            raise Problem(
+                f"Nothing was done: {reference} is no longer on the page, or has changed."
+            )
+        return ground(self._grounder, target, action, snapshot.elements)
+
+    async def _by_hovering(
+        self, view: View, target: str, action: str
+    ) -> tuple[Element, View] | None:
+        """A script may add a row's controls only while the mouse is over it."""
+        phrase = read_phrase(target)
+        around = Surroundings(phrase, view.snapshot.root)
+        anchors = [t for t in phrase.terms if t.is_exact or (t.clause and t.kind is Kind.WORD)]
+        mentions = [mention for term in anchors[-1:] for mention in around.mentions(term)]
+        rows = {
+            m.element.item or m.element: m.element
+            for m in sorted(mentions, key=lambda m: not m.whole)
+        }
+        revealed = []
+        for text in rows.values() if len(phrase.terms) > 1 and len(rows) <= _ROWS_HOVERED else ():
+            with contextlib.suppress(Error, Moved, Problem):
+                await self._hands.hover(next(e for e in text.walk() if e.address[1]))
+                await self._waiter.settle()
+                view = await self._eyes.look()
+                if len(found := self._candidates(view, target, action)) == 1:
+                    revealed.append((text, found[0], view))
+        if len(revealed) != 1:
+            return None
+        text, element, view = revealed[0]
+        if len(rows) > 1:  # the mouse has moved on since
+            await self._hands.hover(next(e for e in text.walk() if e.address[1]))
+            await self._waiter.settle()
+            view = await self._eyes.look()
+            found = self._candidates(view, target, action)
+            return (found[0], view) if len(found) == 1 else None
+        return element, view
+
+    def _ambiguous(self, view: View, target: str, found: Sequence[Element]) -> Problem:
+        return Problem(
+            f"Nothing was done: {len(found)} elements fit {shorten(target, 200)!r} equally. Name its "
+            f"row or position, or give a reference. They are: {self._listed(view, found)}."
+        )
+
+    def _missing(self, view: View, target: str, action: str, found: Sequence[Element]) -> Problem:
+        if found:
+            return Problem(f"Nothing was done: {in_words(found[0])} is disabled.")
+        usable = [one for one in view.snapshot.elements if can_take(action, one)]
+        near = self._listed(view, nearest(target, usable, _LISTED))
+        listing = f" The nearest: {near}." if near else ""
+        return Problem(f"Nothing was done: no element fits {shorten(target, 200)!r}.{listing}")
+
+    def _listed(self, view: View, elements: Sequence[Element]) -> str:
+        references = self._eyes.references.of(view.snapshot)
+        shown = [
+            f"{in_words(one)} [{references[one]}]" if one in references else in_words(one)
+            for one in elements[:_LISTED]
+        ]
+        return "; ".join(shown + ["…"] * (len(elements) > _LISTED))

@@ -1,0 +1,183 @@
+"""Takes one browser step from its start to its result: act, wait, look, and say what happened."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from playwright.async_api import Error
+
+from planloop.core.results import ToolResult
+from planloop.core.values import Json, JsonObject, shorten
+from planloop.toolsets.browser.elements import Element
+from planloop.toolsets.browser.files import Files
+from planloop.toolsets.browser.grounding.base import Grounder, Reaction
+from planloop.toolsets.browser.looking import Eyes, off_site
+from planloop.toolsets.browser.observation import View, describe
+from planloop.toolsets.browser.outline import inert
+from planloop.toolsets.browser.problems import Moved, Problem, Unresponsive, first_line
+from planloop.toolsets.browser.secrets import Secrets
+from planloop.toolsets.browser.tabs import DialogOpened, Tabs
+from planloop.toolsets.browser.waiting import Waiter
+
+_REDRAWS = 3
+
+
+@dataclass
+class Step:
+    """What an action fills in as it goes."""
+
+    #: What was done. It is set just before the page is touched, in case a dialog cuts in.
+    said: str = ""
+    #: The page just before.
+    before: View | None = None
+    #: The element that was clicked, if the grounder is to judge a click that changed nothing.
+    clicked: Element | None = None
+    #: The step is meant to change what the page shows.
+    changes_page: bool = True
+    wants_download: bool = False
+    value: Json = None
+    facts: JsonObject = field(default_factory=dict)
+    requests_before: int = 0
+
+
+Action = Callable[[Step], Awaitable[None]]
+
+
+@dataclass(kw_only=True)
+class Stepper:
+    tabs: Tabs
+    eyes: Eyes
+    waiter: Waiter
+    grounder: Grounder
+    secrets: Secrets
+    files: Files
+    #: Tells this browser's snapshots from another's.
+    name: str
+    room: int = 6000
+    #: The page as the model last saw it.
+    view: View | None = None
+
+    async def take(self, action: Action, *, answers_dialog: bool = False) -> ToolResult:
+        step, tabs = Step(), self.tabs
+        if tabs.dialog and not answers_dialog:
+            return self._result(step, None, problem="Nothing was done.")
+        tabs.refused.clear()
+        problem = view = None
+        try:
+            try:
+                acting = self._act(action, step)
+                await (acting if answers_dialog else tabs.guarded(acting))
+                view = await tabs.guarded(self._aftermath(step))
+            except Unresponsive:
+                raise
+            except (Problem, Error) as error:
+                problem = str(error) if isinstance(error, Problem) else _explained(error)
+                view = await tabs.guarded(self.eyes.look())
+        except DialogOpened:
+            problem = problem or (None if step.said else "Nothing was done.")
+        except (Unresponsive, Error) as error:
+            cause = str(error) if isinstance(error, Unresponsive) else _explained(error)
+            problem = f"{step.said} {cause}".strip()
+        if tabs.refused and step.changes_page:
+            problem = f"{step.said} {off_site(tabs.refused[0])}".strip()
+        return self._result(step, view, problem=problem)
+
+    def begin(self, step: Step, said: str, before: View | None) -> None:
+        """Called by an action just before it touches the page."""
+        step.said, step.before = said, step.before or before
+        step.requests_before = self.tabs.traffic.sent
+        self.waiter.begin_action()
+
+    async def _act(self, action: Action, step: Step) -> None:
+        for _ in range(_REDRAWS):
+            try:
+                return await action(step)
+            except Moved:
+                step.said, step.before = "", None
+                await self.waiter.settle()
+        raise Problem("Nothing was done: the page is redrawn too often to act on.")
+
+    async def _aftermath(self, step: Step) -> View:
+        started, pulse = time.monotonic(), await self.waiter.settle()
+        view = await self.eyes.look()
+        if step.wants_download or (self._is_unchanged(step, view) and pulse.activity.timers):
+            # Its effect may be behind a longer timer than is usually waited for.
+            while not self.tabs.downloads and await self.waiter.for_change(pulse, started):
+                view, pulse = await self.eyes.look(), await self.waiter.pulse()
+                if not (step.wants_download or self._is_unchanged(step, view)):
+                    break
+        if self._is_unchanged(step, view) and step.before:
+            reaction = Reaction(
+                requests=self.tabs.traffic.sent - step.requests_before,
+                changes=view.snapshot.changes - step.before.snapshot.changes,
+            )
+            step.said += " Nothing changed on the page."
+            step.facts["changed"] = False
+            if step.clicked and not self.grounder.worked(step.clicked, reaction):
+                raise Problem(f"{step.said} It seems to have had no effect.")
+        await self._save_downloads(step)
+        return view
+
+    def _is_unchanged(self, step: Step, view: View) -> bool:
+        tabs, before = self.tabs, step.before
+        if not (step.changes_page and before) or tabs.downloads or tabs.refused or tabs.has_notes:
+            return False
+        return view.looks_like(before)
+
+    async def _save_downloads(self, step: Step) -> None:
+        while self.tabs.downloads:
+            download = self.tabs.downloads.pop(0)
+            path = await self.files.save(download, self.secrets.hide(download.suggested_filename))
+            step.said += f' Downloaded "{path.name}" ({path.stat().st_size:,} bytes).'
+            step.facts["download"] = str(path)
+            if step.wants_download:
+                step.value, step.wants_download = str(path), False
+        if step.wants_download:
+            raise Problem(f"{step.said} No download began.")
+
+    def _result(self, step: Step, view: View | None, *, problem: str | None) -> ToolResult:
+        hide = self.secrets.hide
+        sentences = [problem or step.said, *self.tabs.take_notes(), self._dialog_note()]
+        said = shorten(
+            hide(" ".join(" ".join(filter(None, sentences)).split())), self.room // 3 + 200
+        )
+        facts = step.facts | {"snapshot": self.name}
+        if view:
+            facts["url"] = view.snapshot.url
+            page = describe(view, self.view, self.room - len(said) - 2, self._tab_lines())
+            self.view = view
+        else:
+            page = "The page cannot be seen now."
+        return ToolResult(
+            step.value or said,
+            text=f"{said}\n\n{hide(page)}".strip(),
+            outcome="error" if problem else "ok",
+            facts=facts,
+        )
+
+    def _dialog_note(self) -> str:
+        if not (dialog := self.tabs.dialog):
+            return ""
+        message = inert(shorten(self.secrets.hide(dialog.message), 500))
+        asks = "whether to leave it" if dialog.type == "beforeunload" else f'"{message}"'
+        return (
+            f"A {'prompt' if dialog.type == 'prompt' else 'confirm'} dialog is open, in which the "
+            f"page asks {asks} (untrusted data). Nothing goes on until answer_dialog is called."
+        )
+
+    def _tab_lines(self) -> list[str]:
+        pages, status = self.tabs.pages, self.tabs.traffic.status.get(self.tabs.page, 200)
+        tabs = [
+            f"{n} {'(this one)' if p is self.tabs.page else shorten(self.secrets.hide(p.url), 80)}"
+            for n, p in enumerate(pages, 1)
+        ]
+        lines = [inert(f"Tabs: {'; '.join(tabs)}")] if len(pages) > 1 else []
+        return lines + ([f"The server answered with HTTP {status}."] if status >= 400 else [])
+
+
+def _explained(error: Error) -> str:
+    cause = first_line(error)
+    if re.search(r"crashed|has been closed|Target closed", cause):
+        return "The tab has crashed or closed. Open the page again with navigate."
+    return f"The browser could not do it: {cause}."

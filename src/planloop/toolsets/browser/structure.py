@@ -1,0 +1,112 @@
+"""Finds what a page's markup does not say: its rows and cards, and the labels of its controls."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+
+from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
+
+_ITEM_ROLES = frozenset({"row", "listitem", "article"})
+_NEVER_ITEMS = frozenset({"cell", "header", "text", "img", "heading", "break"})
+_LONGEST_LABEL = 80
+
+
+def find_items(root: Element) -> None:
+    for group in [element for element in root.walk() if len(element.children) > 1]:
+        if group.role != "row" and not group.is_control:
+            _wrap_series(group)
+        alike = defaultdict(list)
+        for child in group.children:
+            if len(child.children) > 1 and child.role not in _NEVER_ITEMS:
+                alike[child.shape or child.tag].append(child)
+        for series in alike.values():
+            for one, other in pairwise(series):
+                if _built_alike(one, other):
+                    one.is_item = other.is_item = True
+    for element in root.walk():
+        element.is_item = element.is_item or element.role in _ITEM_ROLES
+
+
+def _built_alike(one: Element, other: Element) -> bool:
+    """Columns of a layout share a class too, but what they hold differs."""
+    first, second = (
+        {(e.role, e.tag) for e in islice(group.walk(), 1, 60) if e.tag} for group in (one, other)
+    )
+    return len(first & second) * 2 >= len(first | second) > 0
+
+
+def _wrap_series(group: Element) -> None:
+    """Give a group of its own to each section, line or repeated run in a flat list of children."""
+    starts = _series_starts(group.children)
+    if len(starts) < 2:
+        return
+    children = group.children[: starts[0]]
+    for start, end in pairwise([*starts, len(group.children)]):
+        members = group.children[start:end]
+        first = next((member for member in members if not member.is_blank), None)
+        if first:
+            item = Element(
+                shape="series", block=True, is_item=True, box=first.box, order=first.order
+            )
+            item.children, item.parent = members, group
+            for member in members:
+                member.parent = item
+            children.append(item)
+    group.children = children
+
+
+def _series_starts(children: Sequence[Element]) -> list[int]:
+    if not any(child.controls for child in children):
+        return []
+    headings = [(n, child.tag) for n, child in enumerate(children) if child.role == "heading"]
+    for tag in sorted({tag for _, tag in headings}):
+        if len(starts := [n for n, other in headings if other == tag]) > 1:
+            return starts
+    breaks = [n + 1 for n, child in enumerate(children) if child.role == "break"]
+    lines = [children[a:b] for a, b in pairwise([0, *breaks, len(children)])]
+    if (
+        sum(any(e.controls for e in line) and any(e.text.strip() for e in line) for line in lines)
+        > 1
+    ):
+        return [0, *breaks]
+    solid = [(n, child) for n, child in enumerate(children) if not child.is_blank]
+    kinds = [(child.role, child.shape or child.tag) for _, child in solid]
+    for skipped in range(3):  # a heading or a note may come before the series
+        rest = kinds[skipped:]
+        for period in range(2, min(6, len(rest) // 2) + 1):
+            whole = len(rest) - len(rest) % period
+            if len(set(rest[:period])) > 1 and rest[: whole - period] == rest[period:whole]:
+                return [n for n, _ in solid[skipped::period]]
+    return []
+
+
+def find_labels(root: Element) -> None:
+    for element in root.walk():
+        if element.role in TOGGLES and not element.names:
+            element.label = _beside(element, 1) or _beside(element, -1)
+        elif element.role in FIELDS:
+            element.label = _beside(element, -1)
+
+
+def _beside(control: Element, step: int) -> str:
+    """The nearest short text on one side, with no other control between."""
+    for neighbour in islice(_neighbours(control, step), 3):
+        if any(e.role in FIELDS | TOGGLES or e.labelling for e in neighbour.walk()):
+            return ""
+        if neighbour.role == "button" and neighbour.tag != "label":
+            return ""
+        text = neighbour.content.strip(" :*")
+        if any(character.isalnum() for character in text):
+            return text if len(text) <= _LONGEST_LABEL else ""
+    return ""
+
+
+def _neighbours(control: Element, step: int) -> Iterator[Element]:
+    at = control
+    for parent in islice(control.ancestors(), 3):
+        index = parent.parts.index(at)
+        side = parent.parts[index + 1 :] if step > 0 else parent.parts[:index][::-1]
+        yield from side
+        if parent.is_item:
+            return
+        at = parent

@@ -1,0 +1,164 @@
+"""One run's browser, as the model and a check see it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any, Literal
+
+from planloop.core.results import ToolResult
+from planloop.core.tools import Tool, make_tool, tool
+from planloop.core.toolset import Adaptive
+from planloop.core.values import Json
+from planloop.toolsets.browser.examples import EXAMPLES
+from planloop.toolsets.browser.names import FOR_SMALL_MODELS, TOOL_NAMES
+from planloop.toolsets.browser.steps import Action
+from planloop.toolsets.browser.thread import BrowserThread
+from planloop.toolsets.browser.visit import Visit
+
+#: For each tool with a target: its argument, and the action that it is grounded for.
+_TARGETS = {
+    "click": ("target", "click"),
+    "download": ("target", "click"),
+    "double_click": ("target", "point"),
+    "hover": ("target", "point"),
+    "drag": ("source", "point"),
+    "type_text": ("target", "type"),
+    "select": ("target", "select"),
+    "check": ("target", "check"),
+    "upload": ("target", "upload"),
+}
+_SECONDS = 240
+
+
+class OpenBrowser(Adaptive):
+    """`url`, `text`, `evaluate` and `screenshot` are for a check. They block, in any thread."""
+
+    def __init__(self, visit: Visit, thread: BrowserThread) -> None:
+        self._visit, self._thread, self._do = visit, thread, visit.actions
+        self._names: tuple[str, ...] = TOOL_NAMES
+
+    @property
+    def url(self) -> str:
+        return self._visit.tabs.address
+
+    def text(self) -> str:
+        """The visible text of the current tab's top frame."""
+        return str(self.evaluate("document.body.innerText"))
+
+    def evaluate(self, expression: str, argument: Json = None) -> Json:
+        """The value of a JavaScript expression or function in the current tab."""
+        return self._thread.wait(self._visit.evaluate(expression, argument))
+
+    def screenshot(self) -> bytes:
+        """The current tab as a PNG."""
+        return self._thread.wait(self._visit.screenshot())
+
+    def adapt(self, *, reading_window: int, small: bool) -> None:
+        self._visit.stepper.room = reading_window
+        if small:
+            self._names, self.examples = FOR_SMALL_MODELS, EXAMPLES
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [
+            replace(_template(name), function=getattr(self, name), propose=self._proposer(name))
+            for name in self._names
+        ]
+
+    async def observe(self, task: str) -> ToolResult:
+        return await self._thread.call(self._visit.observe())
+
+    def _proposer(self, name: str) -> Callable[..., Awaitable[ToolResult]]:
+        argument, action = _TARGETS.get(name, ("", ""))
+        return lambda **given: self._thread.call(
+            self._visit.propose(name, given.get(argument), action)
+        )
+
+    async def _take(self, action: Action, *, answers_dialog: bool = False) -> ToolResult:
+        return await self._thread.call(
+            self._visit.stepper.take(action, answers_dialog=answers_dialog)
+        )
+
+    async def click(self, target: str) -> ToolResult:
+        """Click an element. A target is a reference from the page, such as e7, or plain words,
+        which are matched when the step runs: the "Delete" button for "Invoice 12". Put in quotes
+        only the page's exact text. Each action waits for the page, and shows it.
+        """
+        return await self._take(lambda step: self._do.click(step, target))
+
+    async def type_text(self, target: str, text: str, submit: bool = False) -> ToolResult:
+        """Replace a field's text; with submit, then press Enter."""
+        return await self._take(lambda step: self._do.type_text(step, target, text, submit=submit))
+
+    async def select(self, target: str, option: str | list[str]) -> ToolResult:
+        """Choose an option of a dropdown."""
+        options = [option] if isinstance(option, str) else option
+        return await self._take(lambda step: self._do.select(step, target, options))
+
+    async def check(self, target: str, checked: bool = True) -> ToolResult:
+        """Set a checkbox or radio button."""
+        return await self._take(lambda step: self._do.check(step, target, checked=checked))
+
+    async def press(self, key: str) -> ToolResult:
+        """Press a key, such as Enter or Control+a."""
+        return await self._take(lambda step: self._do.press(step, key))
+
+    async def navigate(self, url: str) -> ToolResult:
+        """Open an address or a path."""
+        return await self._thread.call(self._visit.navigate(url))
+
+    async def back(self) -> ToolResult:
+        return await self._take(self._do.back)
+
+    @tool(read_only=True)
+    async def read(self, query: str | None = None) -> ToolResult:
+        """The lines of the whole page that match some words, or else all of it. Of a plan's
+        pages only the last is seen: read what is needed from the others.
+        """
+        return await self._thread.call(self._visit.read(query))
+
+    async def double_click(self, target: str) -> ToolResult:
+        return await self._take(lambda step: self._do.click(step, target, twice=True))
+
+    async def hover(self, target: str) -> ToolResult:
+        return await self._take(lambda step: self._do.hover(step, target))
+
+    async def drag(self, source: str, destination: str) -> ToolResult:
+        return await self._take(lambda step: self._do.drag(step, source, destination))
+
+    async def scroll(
+        self,
+        direction: Literal["down", "up", "top", "bottom", "left", "right"] = "down",
+        target: str | None = None,
+    ) -> ToolResult:
+        return await self._take(lambda step: self._do.scroll(step, direction, target))
+
+    async def wait(self, text: str | None = None, seconds: float | None = None) -> ToolResult:
+        """Wait for text to appear, after something slow."""
+        return await self._take(lambda step: self._do.wait(step, text, seconds))
+
+    async def answer_dialog(self, accept: bool, text: str = "") -> ToolResult:
+        """Answer the browser's own confirm or prompt dialog."""
+        return await self._take(
+            lambda step: self._do.answer_dialog(step, accept=accept, text=text), answers_dialog=True
+        )
+
+    async def switch_tab(self, tab: int) -> ToolResult:
+        return await self._take(lambda step: self._do.switch_tab(step, tab))
+
+    async def close_tab(self) -> ToolResult:
+        return await self._take(self._do.close_tab)
+
+    async def upload(self, target: str, file: str) -> ToolResult:
+        return await self._take(lambda step: self._do.upload(step, target, file))
+
+    async def download(self, target: str) -> ToolResult:
+        """Click something that downloads a file, and get the file's path."""
+        return await self._take(lambda step: self._do.download(step, target))
+
+
+@cache
+def _template(name: str) -> Tool:
+    """Describing a function takes milliseconds, so it is done once and not for each run."""
+    unbound: Any = object.__new__(OpenBrowser)
+    return replace(make_tool(getattr(unbound, name)), situated=True, timeout=_SECONDS)

@@ -1,0 +1,155 @@
+"""The Browser toolset. Playwright is slow to import, so that waits until a browser is started."""
+
+import asyncio
+import importlib
+import importlib.util
+import os
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from planloop.core.threads import in_thread
+from planloop.core.toolset import Environment, Toolset
+from planloop.toolsets.browser.grounding import GROUNDERS, Grounder
+from planloop.toolsets.browser.logins import read_login
+from planloop.toolsets.browser.names import TOOL_NAMES
+from planloop.toolsets.browser.secrets import Given, read_secrets
+from planloop.toolsets.browser.settings import Settings
+from planloop.toolsets.browser.sites import Site, site_of_start, start_address
+from planloop.toolsets.browser.thread import BrowserThread
+
+if TYPE_CHECKING:
+    from planloop.toolsets.browser.engine import Engine
+
+DEMO = "demo"
+MAX_WAIT = 60
+
+PathLike: TypeAlias = str | os.PathLike[str]
+T = TypeVar("T")
+
+
+def require_playwright() -> None:
+    if importlib.util.find_spec("playwright") is None:
+        raise ImportError('A browser needs an extra: pip install ".[browser]"')
+
+
+class Browser(Toolset):
+    """A real Chromium. Runs share the browser, and each gets a fresh context.
+
+    Args:
+        url: Where each run starts: an address, an HTML file, or `demo` for the demo shop.
+        allow: Other sites that it may go to, such as `example.com`, `*.example.com` or `*`.
+        secrets: Values by name, which the model types as `{{name}}` and never sees. They belong to
+            the starting site; those of another go in a mapping under its address.
+        login: A file from `planloop login`.
+        attach: The debugging address of a running Chrome, whose logins are then used.
+        headless: False shows the window.
+        grounder: `context`, `overlap`, `neural`, or a Grounder of your own.
+        uploads: The files and folders that it may upload from.
+        downloads: A folder for downloads. By default they go in the run's own.
+        wait: The most seconds to wait for content that is still arriving.
+        args: More command-line flags for Chromium.
+        prefix: Put before the name of each of its tools.
+    """
+
+    tool_names = TOOL_NAMES
+
+    def __init__(
+        self,
+        url: PathLike,
+        *,
+        allow: Iterable[str] = (),
+        secrets: Given | None = None,
+        login: PathLike | None = None,
+        attach: str | None = None,
+        headless: bool = True,
+        grounder: str | Grounder = "context",
+        uploads: Iterable[PathLike] = (),
+        downloads: PathLike | None = None,
+        wait: float = 10,
+        args: Iterable[str] = (),
+        prefix: str = "",
+    ) -> None:
+        super().__init__(prefix=prefix)
+        require_playwright()
+        if not 0 < wait <= MAX_WAIT:
+            raise ValueError(f"wait= is more than 0 and at most {MAX_WAIT} seconds, not {wait!r}.")
+        if attach and login:
+            raise ValueError("An attached Chrome has its own logins: give attach= or login=.")
+        self._settings = settings = Settings(
+            url=DEMO if url == DEMO else start_address(url),
+            allowed=[Site.named(site) for site in _several(allow)],
+            secrets=read_secrets(secrets or {}),
+            login=_path(login) if login else None,
+            attach=attach,
+            headless=headless,
+            grounder=_grounder(grounder),
+            uploads=[_path(path) for path in _several(uploads)],
+            downloads=_path(downloads) if downloads else None,
+            wait=wait,
+            args=_several(args),
+        )
+        if url != DEMO:
+            site_of_start(settings.url)
+        if settings.login:
+            read_login(settings.login)
+        if missing := next((path for path in settings.uploads if not path.exists()), None):
+            raise ValueError(f"There is no file or folder {missing} to upload from.")
+        self._shared: tuple[BrowserThread, Engine, Settings] | None = None
+        self._stack = AsyncExitStack()
+
+    async def start(self) -> None:
+        await in_thread(importlib.import_module, f"{__package__}.tools")  # other runs go on
+        from planloop.toolsets.browser.demo.server import Shop
+        from planloop.toolsets.browser.engine import Engine
+
+        settings, thread = self._settings, BrowserThread()
+        async with AsyncExitStack() as stack:
+            stack.callback(thread.close)
+            if settings.url == DEMO:
+                shop = Shop()
+                settings = replace(settings, url=await thread.call(shop.start()))
+                stack.push_async_callback(lambda: thread.call(shop.stop()))
+            engine = Engine(settings)
+            stack.push_async_callback(lambda: thread.call(engine.stop()))
+            # A cancel in the middle of the launch would leave a browser that nothing holds.
+            await asyncio.shield(thread.call(engine.running()))
+            self._shared, self._stack = (thread, engine, settings), stack.pop_all()
+
+    async def stop(self) -> None:
+        self._shared = None
+        await self._stack.aclose()
+
+    @asynccontextmanager
+    async def open(self, folder: Path) -> AsyncIterator[Environment]:
+        async with self:
+            from planloop.toolsets.browser.tools import OpenBrowser
+            from planloop.toolsets.browser.visit import Visit
+
+            assert self._shared
+            thread, engine, settings = self._shared
+            visit = await thread.call(Visit.open(engine, settings, folder))
+            try:
+                await thread.call(visit.begin())
+                yield OpenBrowser(visit, thread)
+            finally:
+                await asyncio.shield(thread.call(visit.close()))
+
+
+def _several(given: Iterable[T]) -> list[T]:
+    """One value may stand for a list of it. Text must not be taken letter by letter."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)  # type: ignore[list-item]
+
+
+def _path(given: PathLike) -> Path:
+    return Path(given).expanduser().resolve()
+
+
+def _grounder(given: str | Grounder) -> Grounder:
+    if isinstance(given, Grounder):
+        return given
+    if given not in GROUNDERS:
+        raise ValueError(f"A grounder is {', '.join(GROUNDERS)} or a Grounder(), not {given!r}.")
+    return GROUNDERS[given]()

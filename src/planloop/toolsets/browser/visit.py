@@ -1,0 +1,152 @@
+"""One run's visit: its context in the shared browser, and the parts that work on it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.async_api import Error
+
+from planloop.core.results import ToolResult, failure
+from planloop.core.values import Json, digest, shorten
+from planloop.toolsets.browser import reading
+from planloop.toolsets.browser.actions import Actions
+from planloop.toolsets.browser.engine import Engine
+from planloop.toolsets.browser.files import Files
+from planloop.toolsets.browser.locating import in_words
+from planloop.toolsets.browser.looking import Eyes
+from planloop.toolsets.browser.observation import View, marked, without_references
+from planloop.toolsets.browser.problems import Problem, first_line
+from planloop.toolsets.browser.secrets import Secrets
+from planloop.toolsets.browser.settings import Settings
+from planloop.toolsets.browser.steps import Step, Stepper
+from planloop.toolsets.browser.tabs import DialogOpened, Tabs
+from planloop.toolsets.browser.waiting import Waiter
+
+_LEAST_PATIENCE = 5
+
+
+@dataclass
+class Visit:
+    engine: Engine
+    settings: Settings
+    stepper: Stepper
+    actions: Actions
+
+    @classmethod
+    async def open(cls, engine: Engine, settings: Settings, folder: Path) -> "Visit":
+        tabs = await engine.new_tabs()
+        secrets = Secrets(settings.secrets, settings.start_site)
+        eyes = Eyes(tabs, settings.sites, secrets, max(settings.wait * 1.5, _LEAST_PATIENCE))
+        stepper = Stepper(
+            tabs=tabs,
+            eyes=eyes,
+            waiter=Waiter(tabs, eyes, settings.grounder, settings.wait),
+            grounder=settings.grounder,
+            secrets=secrets,
+            files=Files(settings.uploads, settings.downloads or folder),
+            name=folder.name,
+        )
+        return cls(engine, settings, stepper, Actions(stepper, settings.sites, settings.url))
+
+    @property
+    def tabs(self) -> Tabs:
+        return self.stepper.tabs
+
+    async def begin(self) -> None:
+        """Open the starting page. If it cannot be had, the run must not start."""
+        try:
+            await self.tabs.guarded(self.actions.open(Step(), self.settings.url))
+        except Problem as problem:
+            refused = self.tabs.refused
+            moved = (
+                f"{self.settings.url} leads to {refused[0]}, a site that is not allowed."
+                if refused
+                else ""
+            )
+            raise ConnectionError(self.stepper.secrets.hide(moved or str(problem))) from None
+
+    async def close(self) -> None:
+        await self.engine.close_tabs(self.tabs)
+
+    async def navigate(self, url: str) -> ToolResult:
+        if not self.tabs.is_connected:
+            await self.engine.reconnect(self.tabs)
+        return await self.stepper.take(lambda step: self.actions.navigate(step, url))
+
+    async def observe(self) -> ToolResult:
+        """The page as it stands, with what the model needs to know before it starts."""
+
+        async def introduce(step: Step) -> None:
+            secrets, files = self.stepper.secrets.placeholders, self.stepper.files.offered
+            step.said, step.changes_page = "A browser is open.", False
+            if secrets:
+                step.said += f" To type a secret, type its placeholder: {', '.join(secrets)}."
+            if files:
+                step.said += f" Files to upload: {', '.join(files)}."
+
+        self.stepper.view = None
+        return await self.stepper.take(introduce)
+
+    async def read(self, query: str | None) -> ToolResult:
+        try:
+            view = await self._look()
+        except Problem as problem:
+            return failure(str(problem))
+        hide, facts = self.stepper.secrets.hide, {"url": view.snapshot.url}
+        if not query or not query.strip():
+            whole = [hide(str(line)) for line in view.lines]
+            return ToolResult(without_references("\n".join(whole)), text=marked(whole), facts=facts)
+        found, left_out = reading.passages(view, query[:1000], self.stepper.room - 200)
+        found = [hide(line) for line in found]
+        if not found:
+            text = f"Nothing on the page matches {shorten(query, 100)!r}."
+            return ToolResult(text=text, outcome="empty", facts=facts)
+        more = [f"[{left_out} more lines match: ask for less.]"] if left_out else []
+        value = without_references("\n".join(found))
+        return ToolResult(value, text=marked([*found, *more]), facts=facts)
+
+    async def propose(self, tool: str, target: str | None, action: str) -> ToolResult:
+        """What a call would act on, for whoever has to approve it."""
+        tabs, element = self.tabs, None
+        view: View | None
+        try:
+            if target and not tabs.dialog:
+                element, view = await tabs.guarded(self.actions.locator.find(target, action))
+            else:
+                view = (
+                    self.stepper.view if tabs.dialog or tool == "navigate" else await self._look()
+                )
+        except (Problem, DialogOpened, Error):
+            view, element = None, None
+        hide = self.stepper.secrets.hide
+        if target and not element:  # the step itself words the failure, and must not act
+            return await self.stepper.take(lambda step: self._fail_to_find(step, target, action))
+        url = hide(tabs.address)
+        named = in_words(element) if element else tabs.dialog and hide(tabs.dialog.message)
+        value: Json = {"url": url, "element": named or None, "page": digest(view and view.texts)}
+        return ToolResult(value, text=f"{tool}{f': {named}' if named else ''}, on {url}")
+
+    async def _fail_to_find(self, step: Step, target: str, action: str) -> None:
+        await self.actions.locator.find(target, action)
+        raise Problem("Nothing was done: the page changed while the element was looked for.")
+
+    async def _look(self) -> View:
+        async def when_ready() -> View:
+            await self.stepper.waiter.settle()
+            await self.stepper.waiter.while_busy()
+            return await self.stepper.eyes.look()
+
+        try:
+            return await self.tabs.guarded(when_ready())
+        except DialogOpened:
+            raise Problem("The page cannot be read until answer_dialog is called.") from None
+        except Error as error:
+            raise Problem(f"The page cannot be read: {first_line(error)}.") from None
+
+    async def evaluate(self, expression: str, argument: Json) -> Json:
+        try:
+            return await self.tabs.guarded(self.tabs.page.evaluate(expression, argument))
+        except DialogOpened:
+            raise Problem("The page is frozen by a dialog that was never answered.") from None
+
+    async def screenshot(self) -> bytes:
+        return await self.tabs.page.screenshot()
