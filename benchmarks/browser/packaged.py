@@ -9,12 +9,14 @@ import threading
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from pathlib import Path
 
 import platformdirs
+from playwright.sync_api import Browser, sync_playwright
 
 TODOMVC = "todomvc@0.1.1"
 MINIWOB = "miniwob==1.1.0"
@@ -42,18 +44,38 @@ window.addEventListener("load", () => {
 """
 
 
+@dataclass
+class Front:
+    """Where the base URL redirects to. Change it between runs, and one Browser serves them all."""
+
+    path: str = "/index.html"
+
+
 @contextmanager
-def serve_todomvc() -> Iterator[str]:
+def plain_chromium() -> Iterator[Browser]:
+    """Playwright's own browser object, for what must be found out without planloop."""
+    names = ("chromium", "chromium-browser", "google-chrome")
+    installed = next(filter(None, map(shutil.which, names)), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=installed, args=OFFLINE)
+
+
+@contextmanager
+def serve_todomvc(front: Front | None = None) -> Iterator[str]:
     """Yield a base URL, with no final slash. An app is at `/examples/APP/`."""
-    with _serve(_Files, _cached(TODOMVC, _fetch_todomvc)) as url:
+    with _serve(_Files, todomvc_files(), front) as url:
         yield url
 
 
 @contextmanager
-def serve_miniwob() -> Iterator[str]:
+def serve_miniwob(front: Front | None = None) -> Iterator[str]:
     """Yield a base URL, with no final slash. `/miniwob/TASK.html?seed=N` starts an episode."""
-    with _serve(_Episodes, _cached(MINIWOB, _fetch_miniwob)) as url:
+    with _serve(_Episodes, _cached(MINIWOB, _fetch_miniwob), front) as url:
         yield url
+
+
+def todomvc_files() -> Path:
+    return _cached(TODOMVC, _fetch_todomvc)
 
 
 def _fetch_todomvc(scratch: Path) -> Path:
@@ -98,6 +120,17 @@ def _cached(package: str, fetch: Callable[[Path], Path]) -> Path:
 
 
 class _Files(SimpleHTTPRequestHandler):
+    server: "_Server"
+
+    def do_GET(self) -> None:
+        if self.path != "/" or self.server.front is None:
+            super().do_GET()
+            return
+        self.send_response(302)
+        self.send_header("Location", self.server.front.path)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
     def handle(self) -> None:
         with suppress(ConnectionError):  # A page that closes drops its downloads.
             super().handle()
@@ -122,11 +155,13 @@ class _Episodes(_Files):
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128  # Some apps ask for dozens of scripts at once.
+    front: Front | None = None
 
 
 @contextmanager
-def _serve(handler: type[_Files], folder: Path) -> Iterator[str]:
+def _serve(handler: type[_Files], folder: Path, front: Front | None) -> Iterator[str]:
     with _Server(("127.0.0.1", 0), partial(handler, directory=str(folder))) as server:
+        server.front = front
         thread = threading.Thread(target=server.serve_forever, daemon=True)
         thread.start()
         try:
