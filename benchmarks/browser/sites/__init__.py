@@ -1,0 +1,8 @@
+"""Third-party sites on loopback. Each is installed and seeded once, and starts from a copy."""
+
+from sites.django_sites import django_admin, oscar
+from sites.gitea_site import Gitea, gitea
+from sites.python_docs_site import python_docs
+from sites.serving import Site, installed_chromium
+
+__all__ = ["Gitea", "Site", "django_admin", "gitea", "installed_chromium", "oscar", "python_docs"]
