@@ -2,12 +2,20 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from sites.serving import PASSWORD, Site, cached, free_port, save_login, scratch, serving
+from sites.serving import (
+    PASSWORD,
+    Site,
+    cached,
+    free_port,
+    python_environment,
+    save_login,
+    scratch,
+    serving,
+)
 
 PROJECTS = Path(__file__).parent / "projects"
 
@@ -27,8 +35,7 @@ def oscar() -> AbstractContextManager[Site]:
 def _project(
     name: str, username: str, form: str, button: dict[str, str], prefix: str = ""
 ) -> Iterator[Site]:
-    environment = cached("django", _install, PROJECTS / "requirements.txt")
-    django = [environment / "bin/python", "-m", "django"]
+    django = [python_environment("django", PROJECTS / "requirements.txt"), "-m", "django"]
     variables = os.environ | {
         "PYTHONPATH": str(PROJECTS),
         "DJANGO_SETTINGS_MODULE": f"{name}.settings",
@@ -46,9 +53,3 @@ def _project(
     with scratch(seeded) as folder, serving(command, port, cwd=folder, env=variables) as url:
         fields = {f"{prefix}username": username, f"{prefix}password": PASSWORD} | button
         yield Site(url, username, PASSWORD, save_login(url + form, fields, folder / "login.json"))
-
-
-def _install(folder: Path) -> None:
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    pip = [folder / "bin/python", "-m", "pip", "install", "--quiet"]
-    subprocess.run([*pip, "-r", PROJECTS / "requirements.txt"], check=True)

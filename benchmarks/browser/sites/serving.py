@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -45,6 +46,17 @@ def cached(name: str, build: Callable[[Path], object], *sources: Path) -> Path:
             build(folder)
             finished.touch()
     return folder
+
+
+def python_environment(name: str, requirements: Path) -> Path:
+    """The interpreter of a cached virtual environment."""
+
+    def install(folder: Path) -> None:
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        pip = [folder / "bin/python", "-m", "pip", "install", "--quiet"]
+        subprocess.run([*pip, "-r", requirements], check=True)
+
+    return cached(name, install, requirements) / "bin/python"
 
 
 @contextmanager
