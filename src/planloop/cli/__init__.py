@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from planloop._version import VERSION
+from planloop.cli.login import login
 from planloop.cli.run import run
 from planloop.cli.runs import runs
 from planloop.cli.show import show
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, runs, show):
+for command in (run, runs, show, login):
     app.command()(command)
 
 

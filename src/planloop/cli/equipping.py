@@ -1,14 +1,18 @@
 """Builds the tools that a command's options ask for."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
-from planloop.agent.setup import ToolLike, with_free_names
+from planloop.agent.setup import SetupError, ToolLike, with_free_names
 from planloop.cli.loading import Loader
 from planloop.core.checks import Check
 from planloop.core.values import JsonObject
-from planloop.toolsets import MCP, Documents
+from planloop.toolsets import MCP, Browser, Documents
+from planloop.toolsets.browser.demo.grading import check_for
+from planloop.toolsets.browser.toolset import DEMO
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +20,16 @@ class Wanted:
     docs: Sequence[str] = ()
     tools: Sequence[str] = ()
     mcp: Sequence[str] = ()
+    browser: str | None = None
+    allow: Sequence[str] = ()
+    #: The names of environment variables, so that no value is in the trace or the process list.
+    secrets: Sequence[str] = ()
+    login: str | None = None
+    attach: str | None = None
+    visible: bool = False
+    grounder: str = "context"
+    uploads: Sequence[str] = ()
+    downloads: str | None = None
 
     @classmethod
     def from_record(cls, command: JsonObject) -> "Wanted":
@@ -37,6 +51,42 @@ def equip(wanted: Wanted, task: str, loader: Loader, leave_out: Collection[objec
         tools += loader.tools(Path(file), leave_out=leave_out)
     for folder in wanted.docs:
         tools.append(with_free_names(Documents(folder), "docs", tools))
+    check = None
+    if browser := _browser(wanted):
+        tools.append(with_free_names(browser, "browser", tools))
+        check = check_for(task, browser) if wanted.browser == DEMO else None
     servers = [with_free_names(MCP(server), "mcp", tools) for server in wanted.mcp]
     record = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(wanted).items()}
-    return Equipped([*tools, *servers], record | {"mcp": [str(server) for server in servers]})
+    return Equipped(
+        [*tools, *servers], record | {"mcp": [str(server) for server in servers]}, check
+    )
+
+
+def _browser(wanted: Wanted) -> Browser | None:
+    if wanted.browser is None:
+        plain = Wanted(docs=wanted.docs, tools=wanted.tools, mcp=wanted.mcp)
+        if any(
+            getattr(wanted, f.name) and getattr(wanted, f.name) != getattr(plain, f.name)
+            for f in fields(plain)
+        ):
+            raise SetupError("The browser's options need --browser URL.")
+        return None
+    secrets: dict[str, Any] = {}
+    for given in wanted.secrets:
+        name, _, site = given.partition("@")
+        if not name.isidentifier():  # not shown, as it may be the value itself
+            raise SetupError("--secret takes the name of an environment variable, not a value.")
+        if not os.environ.get(name):
+            raise SetupError(f"--secret {name}: that environment variable is not set.")
+        (secrets.setdefault(site, {}) if site else secrets)[name] = os.environ[name]
+    return Browser(
+        wanted.browser,
+        allow=wanted.allow,
+        secrets=secrets,
+        login=wanted.login,
+        attach=wanted.attach,
+        headless=not wanted.visible,
+        grounder=wanted.grounder,
+        uploads=wanted.uploads,
+        downloads=wanted.downloads,
+    )

@@ -9,7 +9,7 @@ import typer
 
 from planloop.agent.running import Job
 from planloop.agent.setup import make_setup
-from planloop.cli import options, printing
+from planloop.cli import browser_options, options, printing
 from planloop.cli.equipping import Wanted, equip
 from planloop.cli.loading import Loader
 from planloop.cli.watching import watch
@@ -30,6 +30,15 @@ def run(
         list[str] | None,
         typer.Option(metavar="COMMAND", help="An MCP server's command or URL, for its tools."),
     ] = None,
+    browser: browser_options.Start = None,
+    allow: browser_options.Allow = None,
+    secret: browser_options.Secrets = None,
+    login: browser_options.Login = None,
+    attach: browser_options.Attach = None,
+    visible: browser_options.Visible = False,
+    grounder: browser_options.GrounderName = "context",
+    upload: browser_options.Uploads = None,
+    downloads: browser_options.Downloads = None,
     model: options.ModelName = "local",
     param: options.Params = None,
     price: options.PriceText = None,
@@ -59,6 +68,15 @@ def run(
                 docs=[str(folder) for folder in docs or ()],
                 tools=[str(file) for file in tools or ()],
                 mcp=mcp or (),
+                browser=browser,
+                allow=allow or (),
+                secrets=secret or (),
+                login=login,
+                attach=attach,
+                visible=visible,
+                grounder=grounder,
+                uploads=upload or (),
+                downloads=downloads,
             )
             equipped = equip(wanted, task, loader, leave_out=(checker, chosen))
         setup = make_setup(

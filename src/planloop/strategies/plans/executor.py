@@ -12,7 +12,14 @@ from planloop.core.results import ToolResult, failure
 from planloop.core.values import Json, JsonObject, as_text, shorten
 from planloop.strategies.plans.conditions import NotComparable
 from planloop.strategies.plans.plan import Plan, Step
-from planloop.strategies.plans.progress import Finding, FinishedCall, Progress, brief_call, found
+from planloop.strategies.plans.progress import (
+    Finding,
+    FinishedCall,
+    Progress,
+    brief_call,
+    found,
+    what_happened,
+)
 from planloop.strategies.plans.references import (
     ITEM,
     MissingPart,
@@ -204,11 +211,12 @@ class _Execution:
             ctx = ctx.derive(veto=self.safeguards.veto_for(step, call.args))
         label = StepLabel(self.plan.number, step.id)
         call.result = await ctx.dispatch(step.tool.name, call.args, label)
+        self.progress.see(call.result)
         if not self._in_trouble(step, call):
             self._remember(step, call.args, call.result)
 
     def _remember(self, step: Step, args: JsonObject, result: ToolResult) -> None:
-        call = FinishedCall(step.tool.name, args, step.tool.read_only, result, step.args)
+        call = FinishedCall(step.tool.name, args, step.tool.read_only, result, step.args, step.id)
         self.progress.finished.append(call)
 
     def _in_trouble(self, step: Step, call: _Call) -> bool:
@@ -243,11 +251,11 @@ class _Execution:
             if other.result and not other.settled:
                 work.findings.append(found(step.id, step.tool.name, other.args, other.result))
         work.over = True
-        if not step.needs:
+        if not step.needs and not step.tool.situated:
             self.progress.bad_guesses.add(step.tool.name)
         verb = "failed" if result.outcome == "error" else "found nothing"
         shown = brief_call(step.tool.name, call.args)
-        self.failure = self.failure or f"{step.id}: {shown} {verb}: {result.text}"
+        self.failure = self.failure or f"{step.id}: {shown} {verb}: {what_happened(result)}"
 
     def _settle(self, work: _Work, call: _Call) -> str | None:
         """Take in a finished call and test its condition. Returns why that could not be done."""

@@ -92,7 +92,7 @@ def _explore_template() -> Tool:
 
 def explore_step(outer: RunContext, whole_task: str, progress: Progress) -> Tool:
     async def run(ctx: RunContext, task: str) -> ToolResult:
-        ctx = ctx.derive(tools=outer.tools)
+        ctx = progress.up_to_date(ctx.derive(tools=outer.tools))
         results = results_so_far(ctx, progress)
         asked = prompt(ctx, "explore", task=whole_task, results=results, part=task)
         episode = await side_loop(ctx, asked, EXPLORE_STEPS, "explore")

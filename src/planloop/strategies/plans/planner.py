@@ -39,15 +39,15 @@ class Planner:
         self._plans = self._highest_id = 0
 
     async def plan(self) -> Plan:
-        ctx = self._ctx
+        ctx, progress = self._ctx, self._progress
         if not ctx.tools:
             return Plan(0, [])  # there is nothing to plan, so no call is spent on it
         if self._guidance:
-            return await self._ask(self._guidance.request(ctx, self._progress))
-        return await self._ask(Request(messages=self._opening()))
+            return await self._ask(self._guidance.request(progress.up_to_date(ctx), progress))
+        return await self._ask(Request(messages=self._opening(ctx)))
 
-    def _opening(self, rest: str = "") -> list[Message]:
-        ctx, listing = self._ctx, "\n".join(tool.listing for tool in self._tools.values())
+    def _opening(self, ctx: RunContext, rest: str = "") -> list[Message]:
+        listing = "\n".join(tool.listing for tool in self._tools.values())
         system = prompt(ctx, "plan", tools=listing, comparisons=", ".join(COMPARISONS))
         return ctx.opening(system, f"Task: {self._task}{rest}", as_plans(ctx.briefing.examples))
 
@@ -72,8 +72,10 @@ class Planner:
                 next_id=f"E{self._highest_id + 1}",
             )
             if room:
-                return await self._ask(Request(messages=self._opening(f"\n\n{again}")))
-            asking = Message("user", again, images=images)
+                fresh = self._opening(progress.up_to_date(self._ctx, room), f"\n\n{again}")
+                return await self._ask(Request(messages=fresh))
+            state, pictures = progress.state()
+            asking = Message("user", f"{state}\n\n{again}".lstrip(), images=(*images, *pictures))
             return await self._ask(Request(messages=[*self._history, asking]))
 
         return await within_context(self._ctx, progress.size, ask)

@@ -1,8 +1,9 @@
 """What a run's plans have done so far. It outlives each plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from planloop.core.context import RunContext
 from planloop.core.results import ToolResult
 from planloop.core.values import Json, JsonObject, shorten, show_call
 from planloop.strategies.fitting import shared_out
@@ -30,8 +31,19 @@ def brief_call(tool: str, args: Json) -> str:
 
 
 def found(step: str, tool: str, args: Json, result: ToolResult) -> Finding:
-    text = f"FAILED: {result.text}" if result.outcome == "error" else f"= {result.text}"
-    return Finding(step, brief_call(tool, args), text, result.images)
+    text = f"{'FAILED:' if result.outcome == 'error' else '='} {what_happened(result)}"
+    return Finding(step, brief_call(tool, args), text, () if _shows(result) else result.images)
+
+
+def what_happened(result: ToolResult) -> str:
+    """A result without the state of its environment, of which only the latest is worth showing."""
+    return result.text.partition("\n\n")[0] if _shows(result) else result.text
+
+
+def _shows(result: ToolResult) -> str | None:
+    """The name of the environment whose state follows the result's first paragraph."""
+    name = result.facts.get("snapshot")
+    return name if isinstance(name, str) else None
 
 
 def report(findings: Sequence[Finding], room: int | None = None) -> tuple[str, tuple[bytes, ...]]:
@@ -49,6 +61,7 @@ class FinishedCall:
     result: ToolResult
     #: Its arguments as the plan wrote them, with references.
     written: JsonObject | None = None
+    step: str | None = None
 
 
 @dataclass
@@ -66,8 +79,27 @@ class Progress:
     barred: str | None = None
     #: For each tool whose `expect` a failure left unanswered, the writing tools that wait on it.
     guarded: dict[str, set[str]] = field(default_factory=dict)
+    #: The latest state of each environment that a call has shown.
+    states: dict[str, ToolResult] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
-        """The characters that the findings take up in a prompt."""
-        return sum(len(str(finding)) for finding in self.findings)
+        """The characters that the findings and states take up in a prompt."""
+        return sum(len(str(finding)) for finding in self.findings) + len(self.state()[0])
+
+    def see(self, result: ToolResult) -> None:
+        if name := _shows(result):
+            self.states[name] = replace(result, text=result.text.partition("\n\n")[2])
+
+    def state(self, room: int | None = None) -> tuple[str, tuple[bytes, ...]]:
+        texts = [state.text for state in self.states.values()]
+        text = "\n\n".join(shared_out(texts, room // 2) if room else texts)
+        images = tuple(image for state in self.states.values() for image in state.images)
+        return f"How things stand now:\n{text}" if text else "", images
+
+    def up_to_date(self, ctx: RunContext, room: int | None = None) -> RunContext:
+        """The context, opening with how its environments stand now and not how they began."""
+        if not self.states:
+            return ctx
+        text, images = self.state(room)
+        return ctx.derive(briefing=replace(ctx.briefing, snapshot=text, images=images))

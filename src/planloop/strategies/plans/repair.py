@@ -13,7 +13,14 @@ from planloop.strategies.answers import declared_infeasible
 from planloop.strategies.fitting import reading_room
 from planloop.strategies.plans.executor import Mended, Trouble
 from planloop.strategies.plans.plan import Step
-from planloop.strategies.plans.progress import FinishedCall, Progress, brief_call, found, report
+from planloop.strategies.plans.progress import (
+    FinishedCall,
+    Progress,
+    brief_call,
+    found,
+    report,
+    what_happened,
+)
 from planloop.strategies.plans.references import structured
 from planloop.strategies.plans.safeguards import ALREADY_DONE
 from planloop.strategies.prompts import prompt
@@ -36,20 +43,24 @@ async def repair(task: str, progress: Progress, ctx: RunContext, trouble: Troubl
     step = trouble.step
     if step.tool.built_in and step.tool.name == "explore":
         return None  # it was a ReAct loop already
-    ctx.note(RepairStarted(step=step.id, problem=trouble.result.text))
+    if trouble.result.facts.get("lost"):
+        return None  # the rest of the plan was written for an environment that is gone
+    ctx, problem = progress.up_to_date(ctx), what_happened(trouble.result)
+    ctx.note(RepairStarted(step=step.id, problem=problem))
     asked = prompt(
         ctx,
         "repair",
         task=task,
         results=results_so_far(ctx, progress),
         call=brief_call(step.tool.name, trouble.args),
-        problem=trouble.result.text,
+        problem=problem,
     )
     made: _Made = []
 
     def once_only(tool: Tool, args: JsonObject) -> str | None:
         earlier = (a.args for a, result in made if a.tool == tool.name and result.outcome == "ok")
-        return ALREADY_DONE if any(tool.same_call(one, args) for one in earlier) else None
+        again = not tool.situated and any(tool.same_call(one, args) for one in earlier)
+        return ALREADY_DONE if again else None
 
     steps = SMALL_REPAIR_STEPS if ctx.briefing.small else REPAIR_STEPS
     episode = await side_loop(ctx.derive(veto=once_only), asked, steps, "repair", made)
@@ -87,6 +98,7 @@ def keep_calls(
     """Keep what a side loop did: its writes must not be repeated, and its reads are evidence."""
     for action, result in episode.calls:
         tool = ctx.tools.get(action.tool)
+        progress.see(result)
         if tool and result.outcome == "ok":
             progress.finished.append(FinishedCall(tool.name, action.args, tool.read_only, result))
             if result is not besides:
@@ -97,6 +109,8 @@ def _outcome(ctx: RunContext, trouble: Trouble, episode: Episode) -> Mended | No
     """The step's new result. It comes from a tool: the model's word alone is not a result."""
     step = trouble.step
     ran = [Mended(a.tool, a.args, r) for a, r in episode.calls if not r.facts.get("refused")]
+    if any(call.result.facts.get("lost") for call in ran):
+        return None
     own = [call for call in ran if call.tool == step.tool.name]
     good = [call for call in reversed(ran) if call.result.outcome == "ok"]
     if step.expect:  # only the record that the plan asked about may answer its condition

@@ -56,9 +56,8 @@ class Safeguards:
                 return "it has to wait until the plan's condition has been checked."
             if any(_is_step(step, tool, args, current) for step in later):
                 return "it is a later step of the plan, and will run in its turn."
-            if any(call.tool == tool.name and tool.same_call(call.args, args) for call in done):
-                return ALREADY_DONE
-            return None
+            again = any(c.tool == tool.name and tool.same_call(c.args, args) for c in done)
+            return ALREADY_DONE if again and not tool.situated else None
 
         return veto
 
@@ -88,7 +87,8 @@ def _is_step(step: Step, tool: Tool, args: JsonObject, current: Step) -> bool:
     if step.tool is not tool:
         return False
     literal = {name: value for name, value in step.args.items() if not references_in(value)}
-    if current.tool.read_only:  # mending a read is no reason to do any of the plan's writes
+    # Mending a read is no reason to do any of the plan's writes, though it may be to move about.
+    if current.tool.read_only and not tool.situated:
         return True
     if not literal and step.args:
         return tool is not current.tool
@@ -120,9 +120,16 @@ class Reuse:
     def take(self, step: Step, args: JsonObject) -> ToolResult | None:
         for index, call in self._unclaimed.items():
             same = call.tool == step.tool.name and step.tool.same_call(call.args, args)
+            if same and step.tool.situated:
+                same = self._is_restated(step, call)
             if same and not (call.read_only and self._is_stale(step, index)):
                 return self._unclaimed.pop(index).result
         return None
+
+    def _is_restated(self, step: Step, call: FinishedCall) -> bool:
+        """A second click on "Next" is new, unless the plan is going over its old steps again."""
+        moved_on = any(not one.read_only for one in self._progress.finished[self._earlier :])
+        return call.step == step.id and not moved_on
 
     def _is_stale(self, step: Step, index: int) -> bool:
         """A read that a write has followed is a new look, unless the plan restates them both."""

@@ -55,8 +55,10 @@ def _messages(
         # Its latest plan is a whole one, and step ids or old failures would end up in the answer.
         findings = [replace(finding, step="") for finding in findings[progress.latest :]]
         acted = any(not c.read_only and c.result.value is None for c in progress.finished)
+        acted |= bool(progress.states) and not task.rstrip().endswith("?")
         form = SMALL_REPORT if acted or progress.barred else None
     results, images = report(findings, room)
+    ctx = progress.up_to_date(ctx, room)
     system = prompt(ctx, "solve", need=NEED if may_need else "")
     asked = prompt(
         ctx, "solve_task", default=form, results=results or "(no call was made)", task=task

@@ -177,6 +177,8 @@ class _Builder:
     def _steps(self, tool: Tool, state: _State) -> Iterator[str]:
         opening = _literal(f'{{"id": "E{len(state.results) + 1}", "tool": "{tool.name}", ')
         result = _PROSE if is_search(tool) else dump(_shape(tool.returns))
+        if tool.situated and not tool.read_only:
+            result = _SPENT  # what a click says is no argument for a later step
         for arguments, after in self._calls(tool, state):
             call = f'{opening} "\\"args\\": {{" {arguments} "}}"'
             after = replace(after, results=(*after.results, result))
@@ -234,6 +236,7 @@ class _Builder:
         if tool.name in self._spec.distrusted and not is_search(tool):
             return options
         spliced = [_literal(f"#{name}") for name, given in steps if given != _PROSE]
+        spliced = [] if tool.situated else spliced
         if spliced and tool.takes_text(key) and (is_search(tool) or not tool.returns):
             options.append(f'"\\"" char* ({_either(spliced)} char*)+ "\\""')
         return options + _constants(wanted)

@@ -15,7 +15,7 @@ def hints_for(task: str, tools: Sequence[Tool]) -> list[str]:
     # A write is never suggested: "do not delete it" names a tool too.
     question = task.rstrip().endswith("?")
     reads = [tool for tool in tools if tool.read_only or (question and tool.returns)]
-    names = [tool.name for tool in named_tools(task, reads) if not is_search(tool)]
+    names = [t.name for t in named_tools(task, reads) if not (is_search(t) or t.situated)]
     return names + (written_numbers(task) if any(map(is_arithmetic, tools)) else [])
 
 

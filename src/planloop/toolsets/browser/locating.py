@@ -138,8 +138,8 @@ class Locator:
 
     def _ambiguous(self, view: View, target: str, found: Sequence[Element]) -> Problem:
         return Problem(
-            f"Nothing was done: {len(found)} elements fit {shorten(target, 200)!r} equally. Name its "
-            f"row or position, or give a reference. They are: {self._listed(view, found)}."
+            f"Nothing was done: {len(found)} elements fit {shorten(target, 200)!r} equally. Name "
+            f"its row or position, or give a reference. They are: {self._listed(view, found)}."
         )
 
     def _missing(self, view: View, target: str, action: str, found: Sequence[Element]) -> Problem:

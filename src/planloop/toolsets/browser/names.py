@@ -1,7 +1,7 @@
 """The browser's tools, named here so that a clash is found without importing Playwright."""
 
 #: A small model reads slowly, and picks worse from a long list.
-FOR_SMALL_MODELS = ("click", "type_text", "select", "check", "answer_dialog")
+FOR_SMALL_MODELS = ("click", "type_text", "select", "check", "answer_dialog", "read")
 
 TOOL_NAMES = (
     *("click", "type_text", "select", "check", "press", "navigate", "back", "read"),
