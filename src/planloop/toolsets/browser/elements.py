@@ -1,5 +1,6 @@
 """A page as a tree of elements. Observations and grounders both read it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,10 @@ FIELDS = frozenset({"textbox", "combobox", "slider", "file"})
 TOGGLES = frozenset({"checkbox", "radio", "switch"})
 CONTROLS = (
     FIELDS | TOGGLES | {"link", "button", "tab", "menuitem", "option", "treeitem", "clickable"}
+)
+
+_DROPDOWN = re.compile(
+    r"drop-?down(?![-_]?(item|menu))|select(?!ed|able)|caret|(chevron|triangle)-down", re.I
 )
 
 #: Where the script finds an element again: its frame's document, and its number there.
@@ -76,6 +81,28 @@ class Element:
     @property
     def is_control(self) -> bool:
         return self.role in CONTROLS
+
+    @property
+    def is_icon(self) -> bool:
+        if self.role in FIELDS or self.role == "text":
+            return False
+        shown = self.content if self.tag != "input" else self.name
+        return not any(map(str.isalnum, shown)) or shown in ("x", "X")
+
+    @cached_property
+    def is_dropdown(self) -> bool:
+        if self.role == "combobox" or not self.is_control or self.role in TOGGLES:
+            return self.role == "combobox"
+        drawn = " ".join(one.hints for one in self.walk())
+        folds = "expanded" in self.states or "collapsed" in self.states
+        return folds or bool(_DROPDOWN.search(f"{drawn} {self.outer}"))
+
+    @cached_property
+    def leaves(self) -> int:
+        """How many texts and controls it holds, a control with its name counting as one."""
+        if self.role == "text" or (self.is_control and self.controls == 1):
+            return int(not self.is_blank and not self.labelling)
+        return sum(child.leaves for child in self.children)
 
     @property
     def is_blank(self) -> bool:

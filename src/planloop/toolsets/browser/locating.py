@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from playwright.async_api import Error
 
 from planloop.core.values import shorten
-from planloop.toolsets.browser.elements import Address, Element
+from planloop.toolsets.browser.elements import TOGGLES, Address, Element
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.base import Grounder
 from planloop.toolsets.browser.grounding.overlap import nearest
@@ -28,7 +28,7 @@ _ROWS_HOVERED = 3
 _TAKES = {
     "type": {"textbox", "combobox", "slider"},
     "select": {"combobox", "button", "clickable", "link", "textbox", "menuitem"},
-    "check": {"checkbox", "radio", "switch", "button", "clickable", "option", "menuitem"},
+    "check": {"checkbox", "radio", "switch", "button", "clickable", "option"},
     "upload": {"file", "button", "clickable", "link"},
 }
 
@@ -43,8 +43,13 @@ def ground(
     grounder: Grounder, words: str, action: str, elements: Sequence[Element]
 ) -> list[Element]:
     """What the grounder chooses, held to the rule that quoted text matches as a whole."""
-    chosen = grounder.choose(words, action, [one for one in elements if can_take(action, one)])
-    return holding_quotes(words, chosen)
+    usable = [one for one in elements if can_take(action, one)]
+    # What is plainly made for the action goes first; the rest might only be drawn to look so.
+    if action == "check" and any(one.role in TOGGLES for one in usable):
+        usable = [one for one in usable if one.role in TOGGLES]
+    elif action == "select" and any(one.is_dropdown for one in usable):
+        usable = [one for one in usable if one.is_dropdown or one.role == "textbox"]
+    return holding_quotes(words, grounder.choose(words, action, usable))
 
 
 def in_words(element: Element) -> str:

@@ -82,7 +82,7 @@ class Outline:
         if any(e.role in _LANDMARKS and not (e.role == "form" and element.is_item) for e in inside):
             return False
         # Links in a menu may share a line; rows, and a form's fields, each need their own.
-        rows = sum(one.is_item and len(one.parts) > 1 for one in inside[1:])
+        rows = sum(one.is_item and one.leaves > 1 for one in inside[1:])
         fields = sum(one.role in FIELDS for one in inside)
         if element.is_item:
             return rows <= 2 or element.role == "row"

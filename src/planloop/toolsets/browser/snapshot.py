@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from urllib.parse import urlsplit
 
 from planloop.core.values import JsonObject
 from planloop.toolsets.browser.elements import Address, Element
@@ -64,7 +65,8 @@ def build(
     Args:
         hide: Takes secrets out of text, if the page shows any.
     """
-    root = Element(block=True)
+    title = hide(top["title"]) if hide else top["title"]
+    root = Element(block=True, hints=f"{title} {urlsplit(url).path}")
     ahead = [(raw, root, top["id"], 0) for raw in reversed(top["children"])]
     order, modal = 0, None
     while ahead:
@@ -94,7 +96,7 @@ def build(
     return Snapshot(
         root=root,
         url=url,
-        title=hide(top["title"]) if hide else top["title"],
+        title=title,
         document=top["id"],
         height=top["height"],
         scrolled=top["scrolled"],

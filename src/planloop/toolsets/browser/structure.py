@@ -17,7 +17,7 @@ def find_items(root: Element) -> None:
             _wrap_series(group)
         alike = defaultdict(list)
         for child in group.children:
-            if len(child.children) > 1 and child.role not in _NEVER_ITEMS:
+            if child.role not in _NEVER_ITEMS and _is_composite(child):
                 alike[child.shape or child.tag].append(child)
         for series in alike.values():
             for one, other in pairwise(series):
@@ -25,6 +25,12 @@ def find_items(root: Element) -> None:
                     one.is_item = other.is_item = True
     for element in root.walk():
         element.is_item = element.is_item or element.role in _ITEM_ROLES
+
+
+def _is_composite(element: Element) -> bool:
+    """More than a picture with its caption, or one field with its label."""
+    texts = sum(one.role == "text" and not one.is_blank for one in islice(element.walk(), 60))
+    return element.leaves > 1 or (element.role == "clickable" and texts > 1)
 
 
 def _built_alike(one: Element, other: Element) -> bool:

@@ -6,15 +6,18 @@ from itertools import groupby
 
 from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
 from planloop.toolsets.browser.grounding.base import Grounder
-from planloop.toolsets.browser.grounding.naming import Naming, is_icon, name_match, worth
+from planloop.toolsets.browser.grounding.naming import Naming, clues_in, name_match, worth
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term, read_phrase
 from planloop.toolsets.browser.grounding.positions import by_position, nth_of_a_series
-from planloop.toolsets.browser.grounding.surroundings import Place, Surroundings
-from planloop.toolsets.browser.grounding.vocabulary import ROLES, VERBS
+from planloop.toolsets.browser.grounding.relations import by_relation
+from planloop.toolsets.browser.grounding.surroundings import Place, Surroundings, is_record
+from planloop.toolsets.browser.grounding.vocabulary import DIALOGS, ROLES, VERBS
+from planloop.toolsets.browser.grounding.words import fold, stems_of
 
 #: Scores closer than this are a tie.
 _MARGIN = 0.08
 _NEEDED = (Kind.WORD, Kind.QUOTE)
+_MOVES = {"next", "previous", "back", "search"}
 
 
 @dataclass
@@ -28,59 +31,120 @@ class _Fit:
 
 class ContextGrounder(Grounder):
     def choose(self, words: str, action: str, elements: Sequence[Element]) -> Sequence[Element]:
-        phrase = read_phrase(words)
-        if not elements or not phrase.terms:
-            return []
-        *_, root = elements[0], *elements[0].ancestors()
-        around = Surroundings(phrase, root)
-        fits = [fit for one in elements if (fit := _assess(phrase, action, one, around))]
-        if not fits:
-            return nth_of_a_series(phrase, elements, around)
-        top = max(fit.score for fit in fits)
-        best = [fit for fit in fits if fit.score > top - _MARGIN]
-        chosen = _distinct([fit.element for fit in best if not _is_outdone(fit, best)])
-        chosen = by_position(phrase, best[0].left, chosen)
-        focused = [element for element in chosen if element.focused and element.value]
-        return focused if action == "type" and len(focused) == 1 and not best[0].left else chosen
+        related = by_relation(words, elements, lambda part: _best(part, action, elements))
+        return _best(words, action, elements) if related is None else related
+
+
+def _best(words: str, action: str, elements: Sequence[Element]) -> list[Element]:
+    phrase = read_phrase(words)
+    if not elements or not phrase.terms:
+        return []
+    *_, root = elements[0], *elements[0].ancestors()
+    around = Surroundings(phrase, root)
+    likely = [one for one in elements if _may_fit(phrase, action, one)]
+    fits = [fit for one in likely if (fit := _assess(phrase, action, one, around))]
+    top = max((fit.score for fit in fits), default=0)
+    best = [fit for fit in fits if fit.score > top - _MARGIN]
+    chosen = _distinct([fit.element for fit in best if not _is_outdone(fit, best)])
+    # "The first issue" is not the one link that is named Issues.
+    ordered = not best or any(term.kind is Kind.ORDINAL for term in best[0].left)
+    counts = ordered and len(chosen) <= 2 and not any(is_record(one.item) for one in chosen)
+    if counts and (counted := nth_of_a_series(phrase, action, elements, around)):
+        return counted
+    chosen = by_position(phrase, best[0].left, chosen) if best else []
+    being_edited = [element for element in chosen if element.focused and element.value]
+    return being_edited if being_edited and "edit" in phrase.stems else chosen
+
+
+def _may_fit(phrase: Phrase, action: str, element: Element) -> bool:
+    """A quick look, which spares most of a page the slow one."""
+    if element.role in FIELDS or element.role in TOGGLES or not element.names:
+        return True
+    if element.is_control and (phrase.goes_by_role or element.is_dropdown):
+        return True
+    said = " ".join(element.names)
+    if element.role != "text" and element.is_icon:
+        said = f"{said} {element.hints} {element.kind}"
+    return bool(clues_in(phrase).search(fold(f"{said} {element.kind}")))
 
 
 def _assess(phrase: Phrase, action: str, element: Element, around: Surroundings) -> _Fit | None:
     naming = name_match(phrase, element)
     left = [t for t in phrase.terms if t not in naming.weights and t.kind is not Kind.FILLER]
+    if element.role == "textbox" and (element.value or element.item):
+        left = [term for term in left if term.text not in ("edit", "editing", "rename")]
     roles = [term for term in left if term.kind is Kind.ROLE]
     role_score = _role_score(roles, element)
     if role_score is None or not _speaks_for_itself(naming, left, action, element):
         return None
-    fit = _Fit(element, naming.score + role_score + _usability(action, element), left)
+    fit = _Fit(element, naming.score + role_score + _usability(action, element, roles), left)
     named = any(term.clause == 0 and term.kind in _NEEDED for term in naming.weights)
     for terms in _groups(phrase, left):
-        place = around.place(element, terms)
-        if place and terms[0].clause == 0 and not named and not _stands_for(element, place):
+        first, place = terms[0], around.place(element, terms)
+        if place and first.clause == 0 and not named and not _stands_for(element, place):
             place = None
-        if place is None:
-            if terms[0].kind in _NEEDED:
+        if place:
+            weight = 0.3 if place.by_markup or (named and not first.clause) else 0.5
+            fit.score += (weight + 0.15 * (place.whole and not place.by_markup)) * sum(
+                map(worth, terms)
+            )
+            fit.scopes += [place.scope] if first.kind in _NEEDED else []
+        elif first.kind in _NEEDED:
+            if not _can_go_without(terms, phrase, element, naming, around):
                 return None
-            continue
-        weight = 0.3 if place.by_markup else 0.5 + 0.15 * place.whole
-        fit.score += weight * sum(map(worth, terms))
-        if terms[0].kind in _NEEDED:
-            fit.scopes.append(place.scope)
+            fit.score -= 0.1
     return fit
+
+
+def _can_go_without(
+    terms: Sequence[Term], phrase: Phrase, element: Element, naming: Naming, around: Surroundings
+) -> bool:
+    """Whether words that nothing near the element says only describe it, and name no other."""
+    if any(term.is_exact or term.text in DIALOGS for term in terms):
+        return False
+    if element.is_dropdown and not element.label and terms[0].clause == 0:
+        # A dropdown with no label has only its choice to show, so the rest must single it out.
+        is_unlabelled = element.name in ("", element.content) and element.role != "link"
+        return (
+            is_unlabelled
+            and any(t.text in ("dropdown", "selector") for t in phrase.terms)
+            and (_is_only_dropdown(element, by_row=phrase.terms[-1].clause > 0))
+        )
+    if not any(term.kind in (*_NEEDED, Kind.LOOSE) for term in naming.weights):
+        return False
+    if is_record(element.item):
+        return False
+    if all(map(around.is_topic, terms)):
+        return True
+    harmless = element.role != "button" and not VERBS.intersection(stems_of(element.name)) - _MOVES
+    vague = all(term.clause and phrase.is_common_noun(term) for term in terms)
+    return naming.whole and harmless and vague and not any(map(around.mentions, terms))
+
+
+def _is_only_dropdown(element: Element, *, by_row: bool) -> bool:
+    *_, root = element, *element.ancestors()
+    scope = element.item if by_row and element.item else root
+    return sum(one.is_dropdown for one in scope.walk()) == 1
 
 
 def _role_score(terms: Sequence[Term], element: Element) -> float | None:
     """None if the target names a role that the element cannot pass for."""
     if not terms:
         return 0.0
-    means = [element.role in ROLES[term.text][0] for term in terms]
+    roles = {element.role, "combobox"} if element.is_dropdown else {element.role}
+    means = [bool(roles & ROLES[term.text][0]) for term in terms]
     passes = [element.role in ROLES[term.text][1] for term in terms]
     if element.role == "text":
         return -0.3 if element.handled and "clickable" in ROLES[terms[-1].text][1] else None
+    if terms[-1].text == "tab" and not element.names:
+        return None
     if not (means[-1] or passes[-1] or (means[0] and len(terms) > 1)):
         return None
-    pictured = terms[-1].text == "icon" and is_icon(element)
-    multiline = terms[-1].text in ("textarea", "editor") and element.kind == "multiline"
-    return 0.35 * (any(means) or pictured) + 0.2 * multiline
+    last = terms[-1].text
+    pictured = last == "icon" and element.is_icon
+    if last in ("textarea", "editor"):
+        return 0.55 if element.kind == "multiline" else 0.0
+    return 0.35 * (any(means) or pictured)
 
 
 def _speaks_for_itself(naming: Naming, left: Sequence[Term], action: str, element: Element) -> bool:
@@ -91,14 +155,20 @@ def _speaks_for_itself(naming: Naming, left: Sequence[Term], action: str, elemen
         return False
     own = [term for term in naming.weights if term.kind is not Kind.FILLER or naming.whole]
     if any(term.clause == 0 and (term.kind in _NEEDED or naming.whole) for term in own):
-        return True
-    if element.role in FIELDS | TOGGLES:
+        return element.role != "img" or not needed or bool(element.names)
+    if element.role == "img" and needed:
+        return False
+    if element.role in FIELDS | TOGGLES or (element.is_dropdown and "combobox" in _meant(head)):
         return bool(own) or action != "click" or any(term.kind is Kind.ROLE for term in head)
     if element.role == "text":
         return not needed and any(term.kind is Kind.QUOTE for term in own)
     if needed:  # only an element with no name of its own can go by that of its row
         return not element.names and element.is_control and any(t.kind is Kind.ROLE for t in head)
     return bool(own) or any(term.kind is Kind.ROLE for term in head)
+
+
+def _meant(terms: Sequence[Term]) -> set[str]:
+    return {role for term in terms if term.kind is Kind.ROLE for role in ROLES[term.text][0]}
 
 
 def _stands_for(element: Element, place: Place) -> bool:
@@ -112,14 +182,14 @@ def _stands_for(element: Element, place: Place) -> bool:
     return alone and (place.by_markup or scope is element.item or not has_name)
 
 
-def _usability(action: str, element: Element) -> float:
+def _usability(action: str, element: Element, roles: Sequence[Term]) -> float:
     score = -0.4 * element.covered - 0.15 * ("disabled" in element.states)
     if element.role == "text":
         return score - 0.6
     if element.role == "img":
         return score - 0.5
-    wrong_kind = action == "click" and element.role == "textbox"
-    wrong_kind |= action == "select" and element.role != "combobox"
+    wrong_kind = action == "click" and element.role in {"textbox", *TOGGLES} and not roles
+    wrong_kind |= action == "select" and not element.is_dropdown
     wrong_kind |= action == "check" and element.role not in TOGGLES
     wrong_kind |= action == "upload" and element.role != "file"
     wrong_kind |= action == "type" and (element.role != "textbox" or "readonly" in element.states)

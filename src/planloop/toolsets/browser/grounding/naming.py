@@ -1,7 +1,9 @@
 """How much of a target an element accounts for by itself: by its names, its icon and its markup."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from planloop.toolsets.browser.elements import FIELDS, Element
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term
@@ -14,11 +16,12 @@ from planloop.toolsets.browser.grounding.vocabulary import (
     ROLES,
     SYNONYMS,
 )
-from planloop.toolsets.browser.grounding.words import fold, hint_stems, stems_of
+from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems, stems_of
 
 _SYNONYM, _ICON, _MARKUP = 0.7, 0.75, 0.55
-_WHOLE_NAME, _SAME_CASE = 1.0, 0.1
+_WHOLE_NAME, _SAME_CASE = 0.7, 0.1
 _MOST_PARTS = 12
+_ANOTHER_FIELD = {"first", "last", "new", "old", "current", *SYNONYMS["confirm"]}
 
 
 @dataclass
@@ -38,6 +41,20 @@ def worth(term: Term) -> float:
     if term.kind is Kind.QUOTE:
         return max(len(stems_of(term.text)), 1)
     return {Kind.FILLER: 0.1, Kind.LOOSE: 0.6, Kind.ROLE: 0.5}.get(term.kind, 1.0)
+
+
+@lru_cache(maxsize=64)
+def clues_in(phrase: Phrase) -> re.Pattern[str]:
+    """Matches every name that shares something with the target, and some that do not."""
+    clues = set()
+    for term in phrase.terms:
+        if term.kind is not Kind.FILLER or len(phrase.terms) <= 3:
+            words = {*(stems_of(term.text) or [fold(term.text)])}
+            words |= {form for word in words for form in forms_of(word)}
+            clues |= words.union(*(SYNONYMS.get(w, set()) | PICTURES.get(w, set()) for w in words))
+    # Their starts are enough, as a name may have another ending or be written as two words.
+    starts = {"mail" if clue == "email" else clue[:3] for clue in clues} - {""}
+    return re.compile("|".join(map(re.escape, sorted(starts | {"to-do"}))))
 
 
 def name_match(phrase: Phrase, element: Element) -> Naming:
@@ -85,10 +102,19 @@ def _against(phrase: Phrase, element: Element, name: str, trust: float) -> Namin
                 naming.weights[term] = trust
                 covered |= set(stems if how == EXACT else stems_of(term.text))
                 naming.bonus += _SAME_CASE * (term.text in name)
+            elif (
+                _is_symbol(term.text)
+                and set(stems) <= PICTURES.get(fold(term.text), set())
+                and stems
+            ):
+                naming.weights[term] = trust * _SYNONYM
+                covered |= set(stems)
         elif term.text in stems and term.text not in covered:
             naming.weights[term] = trust
             covered.add(term.text)
-        elif alike := SYNONYMS.get(term.text, set()).intersection(stems) - phrase.stems:
+        elif term.kind is not Kind.FILLER and (
+            alike := _alike(term.text, stems, in_full=element.role in FIELDS)
+        ):
             naming.weights[term] = trust * _SYNONYM
             covered |= alike
     left = {stem for stem in stems if stem not in covered and stem not in FILLER}
@@ -103,6 +129,18 @@ def _against(phrase: Phrase, element: Element, name: str, trust: float) -> Namin
     return naming
 
 
+def _alike(word: str, stems: Collection[str], *, in_full: bool = False) -> set[str]:
+    """The words of a name that mean the same: a synonym, another form, or the word in full."""
+    forms = {word, *forms_of(word)}
+    same = forms.union(*(SYNONYMS.get(form, ()) for form in forms))
+    shortened = in_full and len(word) >= 3 and word.isalpha()
+    return {stem for stem in stems if stem in same or (shortened and stem.startswith(word))}
+
+
+def _is_symbol(quote: str) -> bool:
+    return quote in ("x", "X") or not any(map(str.isalnum, quote))
+
+
 def _goes_unsaid(stem: str, covered: set[str]) -> bool:
     """A count beside a name, or the name's own word for its role."""
     is_count = stem.isdigit() and not any(other.isdigit() for other in covered)
@@ -112,34 +150,53 @@ def _goes_unsaid(stem: str, covered: set[str]) -> bool:
 def _part_will_do(naming: Naming, left: set[str], covered: set[str], element: Element) -> bool:
     """Whether a part of a name stands for it. "Comment" does not for "Delete comment"."""
     if element.role in FIELDS:
-        return not left & {"first", "last", "confirm", "confirmation", "new", "old", "current"}
+        return not left & _ANOTHER_FIELD and (len(left) < 8 or len(covered) > 1)
     if any(term.is_exact for term in naming.weights) and element.role in ("checkbox", "radio"):
         return True
     said = {term.text for term in naming.weights if term.kind in (Kind.WORD, Kind.QUOTE)}
     if element.role == "text":
-        return any(term.kind is Kind.QUOTE for term in naming.weights)
+        return len(left) <= 4 and any(term.kind is Kind.QUOTE for term in naming.weights)
     is_title = len(left) + len(covered) > 4 and len(covered - FILLER) > 1
     return bool(said) and (is_title or (not left & CHANGES_MEANING and len(left - LOOSE) <= 3))
 
 
-def is_icon(element: Element) -> bool:
-    if element.role in FIELDS or element.role == "text":
-        return False
-    shown = element.content if element.tag != "input" else element.name
-    return not any(map(str.isalnum, shown)) or shown in ("x", "X")
+def _is_other_than_submit(button: Element) -> bool:
+    verbs = CHANGES_MEANING.intersection(stems_of(button.name))
+    return bool(
+        verbs
+        - {
+            "save",
+            "send",
+            "create",
+            "add",
+            "update",
+            "apply",
+            "continue",
+            "search",
+            "signin",
+            "login",
+            "signup",
+            "register",
+        }
+    )
 
 
 def _add_markup(phrase: Phrase, element: Element, naming: Naming) -> None:
-    icon = is_icon(element)
-    hints = hint_stems(f"{element.hints} {element.kind}")
+    icon = element.is_icon
+    hints = hint_stems(f"{element.hints} {element.kind.replace('submit', '')}")
+    if element.is_dropdown:
+        hints |= hint_stems(element.outer)
     drawn = {*hints, *(fold(name).strip("\ufe0f") for name in element.names)}
     if icon:
         drawn |= hint_stems(element.outer) if not element.names else set(stems_of(element.name))
-    speaks = icon or element.role in FIELDS or not element.names
+    speaks = icon or element.role in FIELDS or element.is_dropdown or not element.names
     for term in phrase.terms:
         if term in naming.weights or term.kind in (Kind.FILLER, Kind.ORDINAL):
             continue
-        if term.text in ROLES and term.text != "toggle":
+        if term.text in ROLES and term.text not in ("toggle", "slider"):
+            continue
+        if term.text == element.kind == "submit" and not _is_other_than_submit(element):
+            naming.weights[term] = _MARKUP
             continue
         stems = (stems_of(term.text) or (term.text,)) if term.kind is Kind.QUOTE else (term.text,)
         if icon and all(stem in drawn for stem in stems):
@@ -147,5 +204,6 @@ def _add_markup(phrase: Phrase, element: Element, naming: Naming) -> None:
         elif icon and len(stems) == 1 and PICTURES.get(stems[0], set()) & drawn:
             naming.weights[term] = _ICON
         elif (term.kind is not Kind.QUOTE or not element.names) and (speaks or naming.weights):
-            marked = all(stem in hints or SYNONYMS.get(stem, set()) & hints for stem in stems)
+            loosely = element.role in FIELDS or bool(naming.weights)
+            marked = all(_alike(s, hints) if loosely else s in hints for s in stems)
             naming.weights |= {term: _MARKUP} if marked else {}

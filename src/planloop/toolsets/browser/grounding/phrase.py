@@ -17,8 +17,15 @@ _NEXT_TO = re.compile(
     re.I,
 )
 _INSTRUCTION = re.compile(r"^\s*((double[ -])?click|press|tap|hover)( on| over)? (?=the )", re.I)
+_OPEN_ENDED = re.compile(
+    r"\b(?:that |which )?(start|begin|end)(?:s|ing|ning)? (?:with|in)\s*$", re.I
+)
 _NUMBERED = re.compile(r"(\d+)(st|nd|rd|th)")
 _SYMBOL = re.compile(r"(?<![^\s(])([^\w\s(),.:;&/|\"'-]{1,2})\ufe0f?(?![^\s)])")
+
+
+#: In a quotation, it stands for any text: the target said "starts with" or "ends with".
+ANYTHING = "\uf8ff"
 
 
 class Kind(Enum):
@@ -59,6 +66,15 @@ class Phrase:
     def quotes(self) -> list[Term]:
         return [term for term in self.terms if term.kind is Kind.QUOTE]
 
+    @cached_property
+    def goes_by_role(self) -> bool:
+        """Whether it gives the element no name, as in: the button for "Tea"."""
+        return not any(t.clause == 0 and t.kind in (Kind.WORD, Kind.QUOTE) for t in self.terms)
+
+    def is_common_noun(self, term: Term) -> bool:
+        """Whether it is written as a sort of thing, and not as a name."""
+        return bool(re.search(rf"\bthe (\w+ )?{re.escape(term.text[:-1])}", self.words))
+
     def after(self, term: Term) -> list[Term]:
         """The rest of its clause."""
         rest = self.terms[self.terms.index(term) + 1 :]
@@ -75,8 +91,11 @@ def read_phrase(words: str) -> Phrase:
     terms: list[Term] = []
     start, text = 0, _INSTRUCTION.sub("", words)
     for found in _QUOTED.finditer(text):
-        terms += _plain_terms(text[start : found.start()])
-        terms.append(Term(next(filter(None, found.groups())).strip(), Kind.QUOTE))
+        before, quote = text[start : found.start()], next(filter(None, found.groups())).strip()
+        if open_ended := _OPEN_ENDED.search(before):
+            before = before[: open_ended.start()]
+            quote = ANYTHING + quote if open_ended[1].lower() == "end" else quote + ANYTHING
+        terms += [*_plain_terms(before), Term(quote, Kind.QUOTE)]
         start = found.end()
     terms += _plain_terms(text[start:])
     if not terms and text.strip():
@@ -124,10 +143,16 @@ def _in_clauses(terms: list[Term]) -> list[Term]:
 
 def _is_apposition(term: Term, before: Term | None, after: Term | None) -> bool:
     """Whether it only says what sort of thing a name belongs to, as in: the user "ann"."""
+    if term.text in ("confirm", "confirmation"):
+        return bool(after and after.text in vocabulary.DIALOGS)
+    if term.text in vocabulary.LEADS_TO and after and after.kind is not Kind.ROLE:
+        return after.text == "the" or bool(before and before.text in ("that", "to", "which"))
     if term.text in vocabulary.VERBS - {"order", "report"} or is_identifier(term.text):
         return False
+    if before and before.text == "the" and after and after.text in ("by", "from", "about"):
+        return True
     if after and after.kind is Kind.FILLER and after.text in vocabulary.NAMING:
         return True
     if after and after.is_exact:
-        return before is not None
+        return before is not None or after.kind is Kind.QUOTE
     return bool(before and before.is_exact and (after is None or after.kind is Kind.FILLER))

@@ -49,6 +49,7 @@ def _nth(elements: list[Element], position: int) -> list[Element]:
 
 def _row_of(element: Element) -> Element | None:
     rows = [one for one in (element, *element.ancestors()) if one.is_item and not _is_header(one)]
+    rows.sort(key=lambda row: row.content == element.content)  # a row that says more goes first
     return next((row for row in rows if row.parent and len(_series(row.parent)) > 1), None) or next(
         iter(rows), None
     )
@@ -63,7 +64,7 @@ def _series(group: Element) -> list[Element]:
 
 
 def nth_of_a_series(
-    phrase: Phrase, elements: Sequence[Element], around: Surroundings
+    phrase: Phrase, action: str, elements: Sequence[Element], around: Surroundings
 ) -> list[Element]:
     """For "the first result": the main link of that item, if it is clear which list is meant."""
     ordinal = next((term for term in phrase.terms if term.kind is Kind.ORDINAL), None)
@@ -74,9 +75,10 @@ def nth_of_a_series(
         return []
     if any(term.text in VERBS - {"search", "order"} for term in words):
         return []
+    roles = {"link", "clickable", "option", "menuitem"} | ({"text"} if action == "point" else set())
     lists: dict[Element, dict[Element, list[Element]]] = {}
     for element in elements:
-        row = _row_of(element) if element.role in ("link", "clickable") else None
+        row = _row_of(element) if element.role in roles else None
         if row and row.parent and not any(a.role in _CHROME for a in row.ancestors()):
             lists.setdefault(row.parent, {}).setdefault(row, []).append(element)
 

@@ -1,11 +1,11 @@
 """Whether quoted text matches as a whole: "srv-104" is not srv-1040, nor "Lamp" a Lamp Shade."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from planloop.toolsets.browser.elements import Element
-from planloop.toolsets.browser.grounding.phrase import read_phrase
+from planloop.toolsets.browser.grounding.phrase import ANYTHING, read_phrase
 from planloop.toolsets.browser.grounding.vocabulary import LINKING, PICTURES, VERBS
 from planloop.toolsets.browser.grounding.words import fold, is_identifier, stems_of
 
@@ -18,7 +18,7 @@ _STARTS_A_PART = re.compile(r"(^|[,;:|·•()\[\]\"!?#]|(^|\s)'|[.]\s|\s[-/]|^\W
 
 
 def _bare(text: str) -> str:
-    folded = fold(text)
+    folded = fold(text.replace(ANYTHING, ""))
     return folded.strip(_TRIMMINGS) or folded
 
 
@@ -34,6 +34,9 @@ def match_quote(quote: str, text: str, said: Collection[str] = ()) -> int:
         said: The target's other words. "Delete Buy milk" holds "Buy milk" if "delete" is one.
     """
     wanted, folded = _bare(quote), fold(text)
+    if ANYTHING in quote:
+        fits = folded.startswith if quote.endswith(ANYTHING) else folded.endswith
+        return EXACT if fits(wanted) else 0
     if wanted not in folded:
         return 0
     if wanted in (_bare(text), _bare(_COUNT.sub("", text))):
@@ -50,14 +53,6 @@ def match_quote(quote: str, text: str, said: Collection[str] = ()) -> int:
         if starts and ends:
             return WITHIN
     return 0
-
-
-def texts_in(scope: Element) -> Iterator[str]:
-    for element in scope.walk():
-        yield from element.names or [element.text]
-        yield element.value
-        if len(element.children) > 1:
-            yield element.content
 
 
 def holding_quotes(words: str, elements: Sequence[Element]) -> list[Element]:
@@ -79,17 +74,24 @@ def holding_quotes(words: str, elements: Sequence[Element]) -> list[Element]:
             )
             and not any(wanted in fold(c.content) and c.children for c in element.children)
         ]
-        if not places and all(stem in PICTURES for stem in stems_of(quote.text) or [quote.text]):
-            kept = [one for one in kept if not any(map(str.isalnum, one.content))]  # icons
-            continue
         rows = {one for place in places for one in (place, *place.ancestors()) if one.is_item}
         loose = any(not place.item or not place.item.controls for place in places)
         kept = [
             one
             for one in kept
-            if loose or one in places or any(a in rows for a in (one, *one.ancestors()))
+            if loose
+            or one in places
+            or any(around in rows for around in (one, *one.ancestors()))
+            or _may_depict(one, quote.text)
         ]
     return kept
+
+
+def _may_depict(element: Element, quote: str) -> bool:
+    """An icon has no text to quote, and a symbol may be drawn in many ways."""
+    is_symbol = not any(map(str.isalnum, quote)) or quote in ("x", "X")
+    is_meaning = all(stem in PICTURES or stem in VERBS for stem in stems_of(quote))
+    return is_symbol or (is_meaning and element.is_icon)
 
 
 def _short(group: Element) -> str:

@@ -10,7 +10,7 @@ from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term
 from planloop.toolsets.browser.grounding.quoting import EXACT, match_quote
 from planloop.toolsets.browser.grounding.vocabulary import DIALOGS, FILLER, REGIONS, SYNONYMS
-from planloop.toolsets.browser.grounding.words import fold, hint_stems, stems_of
+from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems, stems_of
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,15 @@ class Surroundings:
 
     def mentions(self, term: Term) -> list[Mention]:
         found = []
-        needle = fold(term.text).strip(" .:…") if term.kind is Kind.QUOTE else term.text[:-1]
+        forms = {term.text, *forms_of(term.text)}
+        start = "" if term.kind is Kind.QUOTE or term.text in ("email", "todo") else term.text[:3]
         for element, text in self._texts:
-            if needle not in fold(text) and not (term.kind is not Kind.QUOTE and " " in text):
+            if start not in fold(text):
                 continue
             if term.kind is Kind.QUOTE:
                 if how := match_quote(term.text, text, self._phrase.stems):
                     found.append(Mention(element, how == EXACT))
-            elif term.text in (stems := stems_of(text)):
+            elif forms.intersection(stems := stems_of(text)):
                 found.append(Mention(element, self._phrase.stems >= set(stems) - FILLER))
         return found
 
@@ -64,10 +65,20 @@ class Surroundings:
                 texts.append((element, element.content))
         return texts
 
+    def is_topic(self, term: Term) -> bool:
+        """Whether the page as a whole is about it."""
+        return not term.is_exact and term.text in self._topic
+
+    @cached_property
+    def _topic(self) -> set[str]:
+        headings = [one for one in self._root.walk() if one.tag in ("h1", "h2", "h3", "h4")]
+        titles = [one.content for one in headings if one.tag == "h1" or not one.item][:4]
+        return {*hint_stems(self._root.hints), *stems_of(" ".join(titles))}
+
     def place(self, element: Element, terms: Sequence[Term]) -> Place | None:
         """Where all the terms are found together, if that is around this element."""
         left = list(terms)
-        row = _data_row(element)
+        row = element.item if is_record(element.item) else None
         in_row, whole, by_markup = row is not None, True, True
         for scope in element.ancestors():
             labels = _labels(scope)
@@ -75,7 +86,9 @@ class Surroundings:
                 seen = [
                     m
                     for m in self._reaching(term).get(scope, ())
-                    if (in_row or not row or _governs(m)) and not _is_own(m, element)
+                    if (in_row or not row or _governs(m))
+                    and not _is_own(m, element)
+                    and (in_row or term.clause or not _names_a_control(m))
                 ]
                 if seen or _heads_column(scope, element, term):
                     whole &= not seen or any(mention.whole for mention in seen)
@@ -123,9 +136,12 @@ def _is_sealed(item: Element) -> bool:
     )
 
 
-def _data_row(element: Element) -> Element | None:
-    item = element.item
-    return item if item and item.shape != "series" else None
+def is_record(item: Element | None) -> bool:
+    """Whether a row stands for one thing of many, and is not a section or a line of a form."""
+    if item is None or item.shape == "series":
+        return False
+    labelled = any(one.labelling for one in islice(item.walk(), 40))
+    return item.role in ("row", "listitem", "article") or not labelled
 
 
 def _governs(mention: Mention) -> bool:
@@ -137,6 +153,14 @@ def _governs(mention: Mention) -> bool:
     )
 
 
+def _names_a_control(mention: Mention) -> bool:
+    """Words about the element itself cannot be borrowed from some other button or link."""
+    around = (mention.element, *islice(mention.element.ancestors(), 3))
+    return mention.element.labelling or (
+        any(one.is_control for one in around) and not any(one.role == "heading" for one in around)
+    )
+
+
 def _is_own(mention: Mention, element: Element) -> bool:
     return mention.element is element or (
         bool(element.children) and element in islice(mention.element.ancestors(), 4)
@@ -144,8 +168,9 @@ def _is_own(mention: Mention, element: Element) -> bool:
 
 
 def _labels(group: Element) -> frozenset[str]:
-    hints = hint_stems(f"{group.hints} {group.outer}")
-    floats = DIALOGS if "floating" in hints or hints & DIALOGS else frozenset()
+    icons = [child.hints for child in group.children if child.role == "img"]
+    hints = hint_stems(" ".join([group.hints, group.outer, *icons]))
+    floats = DIALOGS if "floating" in hints or (group.parent and hints & DIALOGS) else frozenset()
     return hints | floats | REGIONS.get(group.role, frozenset())
 
 

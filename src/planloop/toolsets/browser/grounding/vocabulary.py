@@ -25,10 +25,14 @@ LOOSE = _set(
     word value action main primary default current visible big large small little only one
     red green blue grey gray orange black white yellow purple just newly same corner side
     nav navigation navbar sidebar toolbar bar menu footer breadcrumb pagination pager column cell
-    top bottom left right upper lower confirmation confirm widget view thumbnail listing"""
+    top bottom left right upper lower widget view thumbnail listing task category folder directory
+    article chapter topic post day number suggestion handle middle center centre arrow empty
+    please go goes take takes lead leads let lets you use used here there can"""
 )
+#: Verbs that say no more than that a control leads somewhere, when its name follows them.
+LEADS_TO = _set("show open see display visit browse")
 #: Nouns for one of a series, which an ordinal before them counts.
-SERIES = _set("row item entry card line result product record listing")
+SERIES = _set("row item entry card line result product record listing post")
 DIALOGS = _set("dialog dialogue modal popup overlay")
 
 #: Words that a control's own name or icon must account for: its surroundings cannot.
@@ -63,8 +67,8 @@ ROLES: dict[str, tuple[set[str], set[str]]] = {
         "field input": (_TYPED, set(TOGGLES)),
         "box": ({"textbox"}, _TYPED | {"checkbox", "clickable"}),
         "textbox textarea textfield searchbox editor": ({"textbox"}, {"combobox"}),
-        "dropdown combobox picker selector listbox": ({"combobox"}, _PRESSED | {"textbox"}),
-        "slider": ({"slider"}, set()),
+        "dropdown combobox picker selector listbox": ({"combobox"}, {"textbox"}),
+        "slider": ({"slider"}, {"clickable"}),
         "menuitem": ({"menuitem"}, _PRESSED),
         "clickable": ({"clickable"}, _PRESSED),
     }.items()
@@ -94,16 +98,17 @@ ORDINALS = {word: n for n, word in enumerate(_ORDINALS.split())} | {"last": -1, 
 
 # Words that may stand for each other; after the colon, the pictures that mean the same.
 _MEANINGS = """
-delete remove destroy erase discard trash: bin garbage rubbish trashcan times cross x × ✕ ✖ ✗ 🗑 ❌
+delete remove destroy erase discard trash trashcan bin: garbage rubbish times cross x × ✕ ✖ ✗ 🗑 ❌
 close dismiss: x times cross xmark × ✕ ✖ ✗ ❌
 edit modify rename change: pencil pen ✎ ✏ 🖉 🖊 📝
-add create new: plus + ➕ ＋
+remove clear empty
+add create new make draft compose: plus + ➕ ＋
 increase increment: plus + ➕
 decrease decrement: minus - − ➖
 search find: magnifier magnifying glass lens loupe 🔍 🔎
 setting preference configuration configure: gear cog wrench ⚙
 menu: hamburger burger bars ☰ ≡
-more: kebab ellipsis dots overflow … ⋮ ⋯
+more: kebab ellipsis dots overflow ... ⋮ ⋯
 favorite favourite star important bookmark: ★ ☆ ⭐
 like favorite favourite: heart ♥ ♡ ❤ 👍
 cart basket bag: trolley 🛒
@@ -125,15 +130,23 @@ info information: ℹ
 email mail: envelope ✉ 📧
 complete done finish: check checkmark tick ✓ ✔ ✅
 repository repo
+select check toggle tick
+confirm confirmation verify repeat retype again
+description comment body message content
+search query keyword
+buy purchase
+image picture photo
+username login
+surname lastname
 quantity qty
 phone telephone tel mobile
 postcode zip zipcode postal
 doc documentation
 expand: chevron caret ▸ ▶ ▼
 print: printer 🖨
-save: floppy disk 💾
+save update apply: floppy disk 💾
 lock: padlock 🔒
-calendar date: 📅
+calendar datepicker: 📅
 play: ▶ ►
 pause: ⏸
 send: plane ➤

@@ -8,13 +8,14 @@ from functools import lru_cache
 # without spaces are cut into characters.
 _WORD = re.compile(
     r"[\u3040-\u30ff\u3400-\u9fff]"
-    r"|[\w.+-]+@\w[\w.-]*\w"
+    r"|[\w.+-]*@\w(?:[\w.-]*\w)?"
     r"|(?=[\w.-]*\d)[^\W_\u3040-\u9fff]+(?:[-_.][^\W_\u3040-\u9fff]+)*"
     r"|[^\W_\u3040-\u9fff]+"
 )
 _ONE_WORD = re.compile(
     r"\b(?:(sign|log) ?(in|on|out|off|up)|(check) (out|box)|(drop) (down)|(text|combo) (box|area)"
-    r"|(e) (mail)|(user) (name)|(pop) (up)|(nav|side|tool) (bar)|(to) (do)|(zoom|opt) (in|out))\b"
+    r"|(e) (mail)|(user) (name)|(pop) (up)|(nav|side|tool) (bar)|(to) (do)|(zoom|opt) (in|out)"
+    r"|(trash) (can)|(date) (picker)|(post|zip) (code)|(file|host) (name)|(home) (page)|(wish) (list))\b"
 )
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _POSSESSIVE = re.compile(r"(?<=\w)'s\b")
@@ -34,6 +35,8 @@ def fold(text: str) -> str:
 @lru_cache(maxsize=65536)
 def words_of(text: str) -> tuple[str, ...]:
     spaced = " ".join(_WORD.findall(_POSSESSIVE.sub("", fold(text))))
+    if " " not in spaced:
+        return (spaced,) if spaced else ()
     return tuple(_ONE_WORD.sub(lambda found: "".join(filter(None, found.groups())), spaced).split())
 
 
@@ -55,6 +58,11 @@ def stems_of(text: str) -> tuple[str, ...]:
 def hint_stems(hints: str) -> frozenset[str]:
     """The words in ids and class names."""
     return frozenset(stems_of(re.sub(r"[\W\d_]+", " ", _CAMEL.sub(" ", hints))))
+
+
+def forms_of(word: str) -> tuple[str, ...]:
+    """The verbs that a word ending in -ing may be a form of."""
+    return (word[:-3], word[:-4], f"{word[:-3]}e") if len(word) > 5 and word.endswith("ing") else ()
 
 
 def is_identifier(word: str) -> bool:

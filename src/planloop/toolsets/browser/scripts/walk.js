@@ -22,16 +22,18 @@ function* revealingSelectors(rules, outer) {
   for (const rule of rules) {
     const selector = rule.selectorText?.replaceAll("&", `:is(${outer})`);
     const { display, visibility, opacity } = rule.style ?? {};
-    const reveals = (display && display !== "none") || visibility === "visible" || Number(opacity) > 0;
-    if (reveals && selector?.includes(":hover")) {
-      const parts = selector.split(/,(?![^(]*\))/).filter((part) => part.includes(":hover"));
-      yield* parts.map((part) => part.replace(/(^|[\s>+~]):hover/g, "$1*").replaceAll(":hover", ""));
+    const undoes = { display: display && display !== "none", visibility: visibility === "visible", opacity: Number(opacity) > 0 };
+    const parts = selector?.includes(":hover") ? selector.split(/,(?![^(]*\))/) : [];
+    for (const part of parts.filter((one) => one.includes(":hover"))) {
+      const hovered = part.replace(/(^|[\s>+~]):hover/g, "$1*").replaceAll(":hover", "");
+      if (Object.values(undoes).some(Boolean)) yield { selector: hovered, undoes };
     }
     if (rule.cssRules?.length) yield* revealingSelectors(rule.cssRules, selector ?? outer);
   }
 }
 
-function shownOnHover(element) {
+// `property` is what hides it now.
+function shownOnHover(element, property) {
   const root = element.getRootNode();
   return [...root.styleSheets, ...root.adoptedStyleSheets].some((sheet) => {
     try {
@@ -42,7 +44,7 @@ function shownOnHover(element) {
     } catch {
       return false; // another origin's sheet cannot be read
     }
-    return hoverRulesOf.get(sheet).selectors.some((selector) => matches(element, selector));
+    return hoverRulesOf.get(sheet).selectors.some((one) => one.undoes[property] && matches(element, one.selector));
   });
 }
 
@@ -131,7 +133,8 @@ class Walk {
     const veiled = style.visibility !== "visible";
     const hidden = style.display === "none" || faded;
     if (hidden || (veiled && !around.veiled)) {
-      if (shownOnHover(element)) hover = true;
+      const property = style.display === "none" ? "display" : faded ? "opacity" : "visibility";
+      if (shownOnHover(element, property)) hover = true;
       else if (hidden) return null;
     }
     const { x, y, width, height } = element.getBoundingClientRect();
