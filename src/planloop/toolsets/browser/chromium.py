@@ -20,6 +20,16 @@ _PLACES = (
     r"%ProgramFiles(x86)%\Microsoft\Edge\Application\msedge.exe",
 )
 _QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-quic")
+# Chromium reads only the last such flag, so all but the end repeats Playwright's. The
+# address bar's pop-ups are web pages that load with each context, and double its cost.
+_UNSEEN = (
+    "--disable-gpu",
+    "--disable-features=AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,"
+    "HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,PaintHolding,"
+    "ThirdPartyStoragePartitioning,AvoidCorsURLLoaderRestartOnRedirect,OptimizationHints,"
+    "NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch,"
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+)
 
 
 class NoBrowser(RuntimeError):
@@ -45,7 +55,10 @@ async def launch(playwright: Playwright, *, headless: bool, args: Sequence[str])
         )
     try:
         return await playwright.chromium.launch(
-            executable_path=program, headless=headless, args=[*_QUIET, *args], handle_sigint=False
+            executable_path=program,
+            headless=headless,
+            args=[*_QUIET, *(_UNSEEN if headless else ()), *args],
+            handle_sigint=False,
         )
     except Error as error:
         no_screen = not headless and ("XServer" in str(error) or "DISPLAY" in str(error))
