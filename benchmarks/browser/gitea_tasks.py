@@ -191,7 +191,7 @@ def add_file(site: Gitea, name: str) -> Task:
         type_text("the file name field", ".nojekyll"),
         type_text("the commit summary field", "Skip Jekyll"),
         click("the Commit Changes button"),
-        click("Commit Changes in the dialog about an empty file"),
+        click("Confirm in the dialog about an empty file"),
     ]
     goal = f'In {name}, commit an empty file .nojekyll with the message "Skip Jekyll".'
     return Task(goal, plan, passed)
