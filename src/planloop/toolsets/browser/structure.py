@@ -103,7 +103,8 @@ def _beside(control: Element, step: int) -> str:
             return ""
         text = neighbour.content.strip(" :*")
         if any(character.isalnum() for character in text):
-            return text if len(text) <= _LONGEST_LABEL else ""
+            is_prose = step < 0 and text.endswith(".") and len(text.split()) > 3
+            return "" if is_prose or len(text) > _LONGEST_LABEL else text
     return ""
 
 

@@ -71,6 +71,8 @@ def _may_fit(phrase: Phrase, action: str, element: Element) -> bool:
 def _assess(phrase: Phrase, action: str, element: Element, around: Surroundings) -> _Fit | None:
     naming = name_match(phrase, element)
     left = [t for t in phrase.terms if t not in naming.weights and t.kind is not Kind.FILLER]
+    if element.role == "textbox" and element.value and "empty" in (term.text for term in left):
+        return None
     if element.role == "textbox" and (element.value or element.item):
         left = [term for term in left if term.text not in ("edit", "editing", "rename")]
     roles = [term for term in left if term.kind is Kind.ROLE]
@@ -135,7 +137,9 @@ def _role_score(terms: Sequence[Term], element: Element) -> float | None:
     means = [bool(roles & ROLES[term.text][0]) for term in terms]
     passes = [element.role in ROLES[term.text][1] for term in terms]
     if element.role == "text":
-        return -0.3 if element.handled and "clickable" in ROLES[terms[-1].text][1] else None
+        return -0.3 if element.handled and "link" in set.union(*ROLES[terms[-1].text]) else None
+    if terms[-1].text in ("checkbox", "box") and element.role == "clickable":
+        return 0.0 if "check" in element.hints.lower() else None
     if terms[-1].text == "tab" and not element.names:
         return None
     if not (means[-1] or passes[-1] or (means[0] and len(terms) > 1)):
