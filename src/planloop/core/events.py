@@ -94,6 +94,24 @@ class Opened(Event):
     tools: list[JsonObject]
     #: A message id.
     observation: str | None = None
+    #: Each has `name`, and `tools` with what a replay needs beyond their entries above.
+    toolsets: list[JsonObject] = field(default_factory=list)
+    #: The uncut parts of `observation`: each has `toolset` (an index), `message` and `facts`.
+    observations: list[JsonObject] = field(default_factory=list)
+    #: The toolsets' own worked examples.
+    examples: list[JsonObject] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Resumed(Event):
+    """The run goes on. Any ending before this no longer holds."""
+
+    kind = "resume"
+    planloop: str
+    model: str
+    budget: JsonObject
+    #: Its active time so far.
+    seconds: float
 
 
 @dataclass(kw_only=True)
@@ -142,12 +160,15 @@ class ModelReplied(Event):
     output_tokens: int | None
     usd: float | None
     seconds: float
+    #: The `tokens` and `usd` that the budget was charged, if a count was not reported.
+    estimate: JsonObject | None = None
 
 
 @dataclass(kw_only=True)
 class ModelFailed(Event):
     kind = "model_error"
     error: str
+    context_full: bool = False
 
 
 @dataclass(kw_only=True)
@@ -173,6 +194,53 @@ class ToolReturned(Event):
     images: list[str]
     facts: JsonObject
     seconds: float
+
+
+@dataclass(kw_only=True)
+class ApprovalRequested(Event):
+    """A call is put to an approver. It has no `tool_call` until that is settled."""
+
+    kind = "approval_request"
+    hash: str
+    tool: str
+    args: Json
+    step: str | None = None
+    #: What the call would act on, as data and as a sentence, if its tool can say.
+    target: Json = None
+    text: str = ""
+
+
+@dataclass(kw_only=True)
+class ApprovalDecided(Event):
+    kind = "approval"
+    #: `allow`, `refuse`, `pause` or `lapsed`.
+    decision: str
+    #: `function`, `terminal`, `resume` or `earlier`; None if nobody decided.
+    by: str | None = None
+    reason: str | None = None
+
+
+@dataclass(kw_only=True)
+class CutShort(Event):
+    """A resume met a write that had started and not finished."""
+
+    kind = "cut_short"
+    tool: str
+    args: Json
+    #: `pause`, `retry` or `skip`.
+    choice: str
+
+
+@dataclass(kw_only=True)
+class ArgumentsChecked(Event):
+    """What a toolset's tool made of some arguments, where its schema alone does not tell."""
+
+    kind = "arguments"
+    hash: str
+    tool: str
+    #: A hash of the converted arguments; None if they were refused.
+    bound: str | None = None
+    problems: list[JsonObject] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
