@@ -1,17 +1,9 @@
 """A runtime for LLM agents that calls the model only when it must."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from planloop._version import VERSION as __version__  # noqa: F401
-from planloop.agent import Agent
-from planloop.core.budget import Budget
-from planloop.core.events import Event
-from planloop.core.interface import Context
-from planloop.core.messages import Message
-from planloop.core.results import ToolResult
-from planloop.core.run import Run
-from planloop.core.tools import tool
-from planloop.core.toolset import Toolset
-from planloop.models import Model
-from planloop.strategies.hooks import Decision, ReAct
 
 __all__ = [
     "Agent",
@@ -27,3 +19,42 @@ __all__ = [
     "Toolset",
     "tool",
 ]
+
+# Each name is imported on first use: pytest imports this package at every start, for its plugin.
+_HOMES = {
+    "Agent": "agent",
+    "Budget": "core.budget",
+    "Context": "core.interface",
+    "Decision": "strategies.hooks",
+    "Event": "core.events",
+    "Message": "core.messages",
+    "Model": "models",
+    "ReAct": "strategies.hooks",
+    "Run": "core.run",
+    "ToolResult": "core.results",
+    "Toolset": "core.toolset",
+    "tool": "core.tools",
+}
+
+if TYPE_CHECKING:
+    from planloop.agent import Agent
+    from planloop.core.budget import Budget
+    from planloop.core.events import Event
+    from planloop.core.interface import Context
+    from planloop.core.messages import Message
+    from planloop.core.results import ToolResult
+    from planloop.core.run import Run
+    from planloop.core.tools import tool
+    from planloop.core.toolset import Toolset
+    from planloop.models import Model
+    from planloop.strategies.hooks import Decision, ReAct
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

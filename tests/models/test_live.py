@@ -8,6 +8,7 @@ from planloop import Agent, Budget, Message, Model, tool
 from planloop.core.messages import ToolCall
 from planloop.core.model import ContextFull, ModelError
 from planloop.core.tools import make_tool
+from planloop.models.spec import resolve
 from tests.models.wire import APIS, HELLO, ask
 from tests.support import PNG
 
@@ -65,6 +66,7 @@ def test_a_hosted_model(name):
         pytest.skip("set PLANLOOP_TEST_MODELS to model strings whose keys you have")
     try:
         model = Model(name)
+        resolve(model)[0].require_ready()
     except ValueError as missing_key:
         pytest.skip(str(missing_key))
     run = Agent(model, tools=[harbour], strategy="react", budget=Budget(llm_calls=4)).run(TASK)

@@ -42,7 +42,7 @@ def backend(model, **options):
 def test_a_preset_takes_any_name_and_only_its_vendors_key(monkeypatch, kind, variable, url):
     monkeypatch.setenv("PLANLOOP_API_KEY", "meant-for-another-server")
     with pytest.raises(ValueError, match=variable):
-        Model(f"{kind}:tomorrow")
+        Agent(f"{kind}:tomorrow").run("go")
     monkeypatch.setenv(variable, KEY)
     made = backend(f"{kind}:tomorrow")
     assert (made.name, made.address.url, made.address.key) == (f"{kind}:tomorrow", url, KEY)

@@ -8,14 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from planloop.agent.delegation import delegate_to
+from planloop.agent.replaying import replay
+from planloop.agent.resuming import Resumption, resume
 from planloop.agent.running import Job, perform
 from planloop.agent.setup import ToolLike, make_setup
+from planloop.agent.stored import RunName, as_setup_error, trace_of
+from planloop.core.approval import Approver
 from planloop.core.budget import Budget
 from planloop.core.checks import Check
 from planloop.core.events import Event
 from planloop.core.output import Output
+from planloop.core.playback import Unknown
 from planloop.core.run import Run
-from planloop.core.store import Store
+from planloop.core.store import Store, read_trace
 from planloop.core.threads import run_sync
 from planloop.core.tools import check_name, tool
 from planloop.core.window import DEFAULT_READING_WINDOW
@@ -26,8 +31,8 @@ from planloop.strategies import Strategy
 class Agent:
     """A model, its tools and a strategy. It keeps no state, so it can serve many runs at once.
 
-    A mistake in these arguments raises here. Nothing that a model, a provider or a tool does
-    raises from a run: see `Run.status`.
+    A mistake in these arguments raises here, and a missing key before a run starts. Nothing that a
+    model, a provider or a tool does raises from a run: see `Run.status`.
 
     Args:
         model: A string such as `local` or `chat:NAME@BASE_URL`, a `Model`, or a function from a
@@ -39,6 +44,8 @@ class Agent:
             one that suits the model.
         instructions: Added to the system prompt.
         budget: Limits on each run.
+        approve: A function, sync or async, that sees each writing call first. It returns True to
+            allow it, False or a reason to refuse it, or "pause" to leave it for `resume`.
         store: A folder for traces. By default they are kept in memory only.
         reading_window: How many characters of one result the model sees at a time.
         examples: Worked examples, each with a `task`, its `steps` and its `answer`.
@@ -54,6 +61,7 @@ class Agent:
         protocol: str | None = None,
         instructions: str | None = None,
         budget: Budget | None = None,
+        approve: Approver | None = None,
         store: str | os.PathLike[str] | None = None,
         reading_window: int = DEFAULT_READING_WINDOW,
         examples: Iterable[Mapping[str, Any]] = (),
@@ -69,6 +77,7 @@ class Agent:
             reading_window=reading_window,
             examples=examples,
             prompts=prompts,
+            approve=approve,
         )
         self._store = None if store is None else Store(Path(store))
 
@@ -89,7 +98,7 @@ class Agent:
             output: The answer's type: a pydantic model, or any type that pydantic can validate.
             after: An earlier run that this one follows up.
         """
-        job = _job(task, check, check_timeout, output, after)
+        job = job_for(task, check, check_timeout, output, after)
         return run_sync(perform(self._setup, self._store, job))
 
     async def arun(
@@ -102,7 +111,7 @@ class Agent:
         after: Run | None = None,
     ) -> Run:
         """Like `run`, on the caller's event loop."""
-        job = _job(task, check, check_timeout, output, after)
+        job = job_for(task, check, check_timeout, output, after)
         return await perform(self._setup, self._store, job)
 
     def stream(
@@ -118,7 +127,9 @@ class Agent:
 
         The last event has the type `run_end`, and its `run` is the finished `Run`.
         """
-        return self._stream(replace(_job(task, check, check_timeout, output, after), streams=True))
+        return self._stream(
+            replace(job_for(task, check, check_timeout, output, after), streams=True)
+        )
 
     async def _stream(self, job: Job) -> AsyncGenerator[Event, None]:
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
@@ -131,6 +142,82 @@ class Agent:
         finally:
             running.cancel()
             await asyncio.wait([running])
+
+    def resume(
+        self,
+        run_id: RunName,
+        *,
+        approve: bool | None = None,
+        unknown: Unknown | None = None,
+        check: Check | None = None,
+        check_timeout: float = 0,
+        output: Any = None,
+        budget: Budget | None = None,
+    ) -> Run:
+        """Go on with a stored run. No recorded call is made again.
+
+        A run that is over is returned as it ended. One that is still going raises ValueError.
+
+        Args:
+            run_id: An id in this agent's store, a trace file, or a `Run`.
+            approve: The answer for the call that the run is paused on.
+            unknown: `retry` or `skip` a write that was cut short. By default the run pauses.
+            output: The answer's type, if the run had one.
+            budget: New limits. What the run has already used counts against them.
+        """
+        return run_sync(
+            self.aresume(
+                run_id,
+                approve=approve,
+                unknown=unknown,
+                check=check,
+                check_timeout=check_timeout,
+                output=output,
+                budget=budget,
+            )
+        )
+
+    async def aresume(
+        self,
+        run_id: RunName,
+        *,
+        approve: bool | None = None,
+        unknown: Unknown | None = None,
+        check: Check | None = None,
+        check_timeout: float = 0,
+        output: Any = None,
+        budget: Budget | None = None,
+    ) -> Run:
+        """Like `resume`, on the caller's event loop."""
+        said = Resumption(
+            approve=approve,
+            unknown=unknown,
+            budget=budget,
+            check=check,
+            check_timeout=check_timeout,
+            output=_typed(output),
+        )
+        return await resume(self._setup, trace_of(run_id, self._store), said)
+
+    def replay(self, run_id: RunName, *, output: Any = None) -> Run:
+        """Run the strategy again over a recording, with no model, key, toolset or tool.
+
+        If anything has changed, the status is `error` and the reason shows the first difference.
+
+        Args:
+            run_id: An id in this agent's store, a trace file, or a `Run`.
+            output: The answer's type, if the run had one.
+        """
+        return run_sync(self.areplay(run_id, output=output))
+
+    async def areplay(self, run_id: RunName, *, output: Any = None) -> Run:
+        """Like `replay`, on the caller's event loop."""
+        if isinstance(run_id, Run):
+            events = run_id.trace
+        else:
+            with as_setup_error():
+                events = read_trace(trace_of(run_id, self._store))
+        return (await replay(self._setup, events, _typed(output))).run
 
     def as_tool(
         self,
@@ -152,6 +239,9 @@ class Agent:
         )
 
 
-def _job(task: str, check: Check | None, timeout: float, output: Any, after: Run | None) -> Job:
-    typed = None if output in (None, str) else Output(output)
-    return Job(task=task, check=check, check_timeout=timeout, output=typed, after=after)
+def job_for(task: str, check: Check | None, timeout: float, output: Any, after: Run | None) -> Job:
+    return Job(task=task, check=check, check_timeout=timeout, output=_typed(output), after=after)
+
+
+def _typed(output: Any) -> Output | None:
+    return None if output in (None, str) else Output(output)

@@ -9,7 +9,8 @@ from planloop.agent.working import Work
 from planloop.core.budget import OverBudget
 from planloop.core.context import RunContext
 from planloop.core.results import failure
-from planloop.core.status import Status, Stop
+from planloop.core.status import Halt, Status, Stop, describe
+from planloop.core.tools import AGENT_MARK
 
 
 def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
@@ -21,7 +22,7 @@ def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
         """
         session = ctx.session
         folder = session.folder / f"agent-{ctx.path.replace('/', '-')}"
-        work = Work(setup=setup, task=task, recorder=session.recorder, folder=folder, parent=ctx)
+        work = Work(setup=setup, task=task, shared=session.shared, folder=folder, parent=ctx)
         try:
             async with AsyncExitStack() as stack:
                 return await work.do(stack)
@@ -29,9 +30,18 @@ def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
             if isinstance(stop, OverBudget):
                 its_own = stop.meter is work.meter
             else:
-                its_own = stop.status not in (Status.PAUSED, Status.CANCELLED)
+                its_own = not isinstance(stop, Halt)
             if not its_own:
                 raise
             return failure(f"The agent ended as {stop.status}. {stop.reason}")
+        except Exception as error:
+            if work.began or not (playback := session.shared.playback):
+                raise
+            if not playback.opening_of(ctx.path):
+                raise
+            # Its half-done work is worth more than an error for its caller.
+            reason = f"A toolset could not be opened: {describe(error)}"
+            session.shared.brake.pull(Halt(Status.ERROR, reason))
 
+    setattr(delegate, AGENT_MARK, setup.require_ready)
     return delegate

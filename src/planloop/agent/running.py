@@ -15,16 +15,21 @@ from planloop._version import VERSION
 from planloop.agent.setup import Setup, SetupError
 from planloop.agent.turns import turns_up_to
 from planloop.agent.working import Work
+from planloop.core.approval import Approvals
 from planloop.core.checks import Check, judge
-from planloop.core.events import Event, Opened, RunEnded, RunStarted
+from planloop.core.events import Event, RunEnded, RunStarted
 from planloop.core.output import Output
+from planloop.core.playback import Diverged, Playback, Unknown
 from planloop.core.recorder import Recorder
+from planloop.core.recording import Recording
 from planloop.core.run import Run
 from planloop.core.scope import current_scope
-from planloop.core.status import Status, Stop, describe
+from planloop.core.session import Shared
+from planloop.core.status import Brake, Status, Stop, describe
 from planloop.core.store import Store, new_run_id
 from planloop.core.threads import being_cancelled
-from planloop.core.trace import usage_of
+from planloop.core.trace import active_seconds, usage_of
+from planloop.core.trace_file import TraceFile
 from planloop.core.values import JsonObject, to_json
 
 logger = logging.getLogger("planloop")
@@ -55,30 +60,75 @@ class Job:
         if not 0 <= self.check_timeout < float("inf"):
             raise SetupError(f"The check's timeout is 0 or more seconds, not {self.check_timeout}.")
 
+    def earlier(self, setup: Setup) -> list[JsonObject]:
+        return turns_up_to(self.after, setup.reading_window) if self.after else []
+
 
 async def perform(
     setup: Setup, store: Store | None, job: Job, listener: Callable[[Event], None] | None = None
 ) -> Run:
     """Do a job. Only a mistake in set-up, or a cancellation, is raised."""
+    setup.require_ready()
     run_id = new_run_id()
-    earlier = turns_up_to(job.after, setup.reading_window) if job.after else []
-    recorder = _recorder(store, run_id, listener, job.streams)
+    earlier = job.earlier(setup)
+    manifest = _manifest(setup, job, run_id, earlier)
+    shared = share(_new_file(store, run_id) if store else None, listener, streams=job.streams)
     scratch = Path(tempfile.gettempdir(), f"planloop-{secrets.token_hex(16)}")
     work = Work(
         setup=setup,
         task=job.task,
-        recorder=recorder,
+        shared=shared,
         folder=store.folder / run_id if store else scratch,
         output=job.output,
         earlier=earlier,
     )
-    recorder.add(_manifest(setup, job, run_id, earlier))
+    try:
+        shared.recorder.add(manifest)
+        return await carry_out(work, job, run_id)
+    finally:
+        shared.recorder.close()
+        if not store:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def share(
+    file: TraceFile | None,
+    listener: Callable[[Event], None] | None,
+    *,
+    streams: bool = False,
+    recording: Recording | None = None,
+    unknown: Unknown | None = None,
+) -> Shared:
+    """Start a run. With a recording it is a resume, or, if there is no file to add to, a replay."""
+    brake = Brake()
+    earlier = recording.events if recording else ()
+    recorder = Recorder(file, listener, streams=streams, earlier=earlier)
+    playback = None
+    if recording:
+        playback = Playback(recording, brake, goes_on=file is not None, unknown=unknown)
+    return Shared(
+        recorder=recorder,
+        brake=brake,
+        approvals=Approvals(recorder, brake),
+        playback=playback,
+    )
+
+
+def _new_file(store: Store, run_id: str) -> TraceFile:
+    try:
+        return TraceFile.create(store.file_for(run_id))
+    except OSError as error:
+        raise SetupError(f"Traces cannot be kept in {store.folder}: {error.strerror}.") from None
+
+
+async def carry_out(work: Work, job: Job, run_id: str) -> Run:
+    """Do the work, check it, and record how it ended."""
     outer_scope = current_scope.set(None)
     run: Run | None = None
     try:
         async with AsyncExitStack() as stack:
-            run = await _work_to_ending(work, stack, run_id)
-            if job.check:
+            run = await work_to_ending(work, stack, run_id)
+            if job.check and not _found_changed(work):
                 await judge(run, job.check, job.check_timeout)
     except SetupError as error:
         run = _ended(work, run_id, Status.ERROR, str(error))
@@ -86,28 +136,26 @@ async def perform(
     except Exception as error:
         if run is None:
             raise
-        recorder.warn(f"A toolset did not close cleanly: {describe(error)}")
+        work.recorder.warn(f"A toolset did not close cleanly: {describe(error)}")
     finally:
         run = run or _ended(work, run_id, Status.CANCELLED, "The run was cancelled.")
-        _record_ending(recorder, run)
+        if not _found_changed(work):
+            work.recorder.release()
+        _record_ending(work.recorder, run)
         current_scope.reset(outer_scope)
-        if not store:
-            shutil.rmtree(scratch, ignore_errors=True)
     return run
 
 
-def _recorder(
-    store: Store | None, run_id: str, listener: Callable[[Event], None] | None, streams: bool
-) -> Recorder:
-    if store is None:
-        return Recorder(None, listener, streams=streams)
-    try:
-        return Recorder(store.file_for(run_id), listener, streams=streams)
-    except OSError as error:
-        raise SetupError(f"Traces cannot be kept in {store.folder}: {error.strerror}.") from None
+def _found_changed(work: Work) -> bool:
+    """Whether this is a resume by code that does not fit the trace, and so must leave no mark."""
+    playback = work.shared.playback
+    if not playback or work.recorder.held is None:
+        return False
+    crashed = work.began and bool(playback.turnstile.pending)
+    return crashed or isinstance(work.shared.brake.halt, Diverged)
 
 
-async def _work_to_ending(work: Work, stack: AsyncExitStack, run_id: str) -> Run:
+async def work_to_ending(work: Work, stack: AsyncExitStack, run_id: str) -> Run:
     try:
         answer = await work.do(stack)
         to_json(answer)  # an answer that the trace cannot hold is the strategy's fault
@@ -117,20 +165,23 @@ async def _work_to_ending(work: Work, stack: AsyncExitStack, run_id: str) -> Run
         if isinstance(error, SetupError) or being_cancelled():
             raise
         logger.debug("The run %s failed.", run_id, exc_info=True)
-        opened = any(isinstance(event, Opened) for event in work.recorder.events)
-        culprit = "The strategy raised" if opened else "A toolset could not be opened:"
+        if halt := work.shared.brake.halt:
+            return _ended(work, run_id, halt.status, halt.reason)
+        culprit = "The strategy raised" if work.began else "A toolset could not be opened:"
         return _ended(work, run_id, Status.ERROR, f"{culprit} {describe(error)}")
     return _ended(work, run_id, Status.FINISHED, None, answer)
 
 
 def _ended(work: Work, run_id: str, status: Status, reason: str | None, answer: Any = None) -> Run:
+    playback = work.shared.playback
+    earlier = active_seconds(playback.recording.events) if playback else 0.0
     return Run(
         id=run_id,
         task=work.task,
         answer=answer,
         status=status,
         reason=reason,
-        usage=usage_of(work.recorder.events, work.meter.seconds if work.meter else 0.0),
+        usage=usage_of(work.recorder.events, work.meter.seconds if work.meter else earlier),
         trace=work.recorder.events,
         _environments=work.equipment.environments,
     )

@@ -2,21 +2,17 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain, count
-from pathlib import Path
 from typing import Any, TypeAlias
 
+from planloop.core.approval import Approver
 from planloop.core.budget import Budget
 from planloop.core.examples import Example
 from planloop.core.model import Backend
-from planloop.core.results import ToolResult, settle
-from planloop.core.threads import call_any
-from planloop.core.tools import Tool, check_name, is_async, make_tool
-from planloop.core.toolset import Adaptive, Toolset
+from planloop.core.tools import Tool, is_async, make_tool
+from planloop.core.toolset import Toolset
 from planloop.core.values import JsonObject
-from planloop.core.window import Window
 from planloop.models.spec import ModelLike, resolve
 from planloop.strategies import Strategy, strategy_named
 from planloop.strategies.examples import read_examples
@@ -49,6 +45,20 @@ class Setup:
     reading_window: int
     examples: Sequence[Example]
     prompts: Mapping[str, str]
+    approve: Approver | None = None
+    #: For a replay that was given no toolsets, because it has no need of them.
+    toolsets_unknown: bool = False
+
+    def require_ready(self) -> None:
+        """Raise if this agent or one under it lacks what only a real run needs, such as a key."""
+        self.model.require_ready()
+        for tool in self.tools:
+            if tool.require_ready:
+                tool.require_ready()
+
+    def with_budget(self, budget: Budget) -> "Setup":
+        _require_price(self.model, budget)
+        return replace(self, budget=budget)
 
 
 def make_setup(
@@ -62,6 +72,7 @@ def make_setup(
     reading_window: int,
     examples: Iterable[Mapping[str, Any]] = (),
     prompts: Mapping[str, str] | None = None,
+    approve: Approver | None = None,
 ) -> Setup:
     function = strategy_named(strategy) if isinstance(strategy, str) else strategy
     if isinstance(function, type) or not is_async(function):
@@ -72,6 +83,8 @@ def make_setup(
         raise TypeError(f"budget= takes a Budget, not {budget!r}.")
     if not isinstance(instructions, str):
         raise TypeError(f"instructions= takes text, not {instructions!r}.")
+    if approve is not None and not callable(approve):
+        raise TypeError(f"approve= takes a function of the call, not {approve!r}.")
     if reading_window < MIN_READING_WINDOW:
         raise SetupError(f"The reading window is at least {MIN_READING_WINDOW} characters.")
     if isinstance(tools, str) or not isinstance(tools, Iterable):
@@ -80,13 +93,9 @@ def make_setup(
     given = list(tools)
     toolsets = [item for item in given if isinstance(item, Toolset)]
     plain = [make_tool(item) for item in given if not isinstance(item, Toolset)]
-    _require_unique(_known_names([*plain, *toolsets]))
+    require_unique(known_names([*plain, *toolsets]))
     backend, params = resolve(model)
-    if budget.usd is not None and backend.find_price() is None:
-        raise SetupError(
-            f"The budget is in dollars, but the price of {backend.name} is not known. "
-            "Give one with Model(price=...), or --price."
-        )
+    _require_price(backend, budget)
     return Setup(
         model=backend,
         params=params,
@@ -101,7 +110,16 @@ def make_setup(
         reading_window=reading_window,
         examples=read_examples(examples),
         prompts=_checked_prompts(prompts or {}),
+        approve=approve,
     )
+
+
+def _require_price(backend: Backend, budget: Budget) -> None:
+    if budget.usd is not None and backend.find_price() is None:
+        raise SetupError(
+            f"The budget is in dollars, but the price of {backend.name} is not known. "
+            "Give one with Model(price=...), or --price."
+        )
 
 
 def _checked_prompts(prompts: Mapping[str, str]) -> dict[str, str]:
@@ -120,18 +138,18 @@ def _name_of(strategy: Strategy) -> str:
 def with_free_names(toolset: Toolset, word: str, others: Sequence[ToolLike]) -> Toolset:
     """The toolset, with a prefix made from `word` if its names clash with those of `others`."""
     if toolset.tool_names:
-        toolset.prefix = _free_prefix(word, toolset.tool_names, _known_names(others))
+        toolset.prefix = free_prefix(word, toolset.tool_names, known_names(others))
     else:
         toolset._clash_word = word
     return toolset
 
 
-def _free_prefix(word: str, names: Sequence[str], taken: Sequence[str]) -> str:
+def free_prefix(word: str, names: Sequence[str], taken: Sequence[str]) -> str:
     prefixes = chain(["", f"{word}_"], (f"{word}{number}_" for number in count(2)))
     return next(p for p in prefixes if set(taken).isdisjoint(p + name for name in names))
 
 
-def _known_names(tools: Sequence[ToolLike]) -> list[str]:
+def known_names(tools: Sequence[ToolLike]) -> list[str]:
     names = []
     for item in tools:
         if isinstance(item, Toolset):
@@ -141,55 +159,9 @@ def _known_names(tools: Sequence[ToolLike]) -> list[str]:
     return names
 
 
-def _require_unique(names: list[str]) -> None:
+def require_unique(names: list[str]) -> None:
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise SetupError(
             f"Two tools are named {twice}. Rename one with tool(function, name=...), or give a "
             "toolset a prefix=."
         )
-
-
-@dataclass
-class Equipment:
-    """The tools and the open environments of one run."""
-
-    tools: dict[str, Tool] = field(default_factory=dict)
-    environments: list[tuple[Toolset, Any]] = field(default_factory=list)
-    #: The environments' own worked examples, for a small model.
-    examples: list[Example] = field(default_factory=list)
-
-    async def open(self, setup: Setup, stack: AsyncExitStack, folder: Path) -> None:
-        tools = list(setup.tools)
-        for index, toolset in enumerate(setup.toolsets):
-            await stack.enter_async_context(toolset)
-            own_folder = folder / f"{type(toolset).__name__.lower()}-{index}"
-            environment = await stack.enter_async_context(toolset.open(own_folder))
-            self.environments.append((toolset, environment))
-            if isinstance(environment, Adaptive):
-                environment.adapt(
-                    reading_window=setup.reading_window, small=setup.model.traits.small
-                )
-            try:
-                own, prefix = [make_tool(tool) for tool in environment.tools], toolset.prefix
-                if toolset._clash_word:
-                    taken = _known_names([*tools, *setup.toolsets[index + 1 :]])
-                    prefix = _free_prefix(toolset._clash_word, _known_names(own), taken)
-                tools += [replace(tool, name=check_name(prefix + tool.name)) for tool in own]
-            except (TypeError, ValueError) as error:
-                raise SetupError(str(error)) from None
-            if isinstance(environment, Adaptive):
-                self.examples += [example.prefixed(prefix) for example in environment.examples]
-        _require_unique([tool.name for tool in tools])
-        self.tools = {tool.name: tool for tool in tools}
-
-    async def observations(self, task: str, window: Window, path: str) -> list[ToolResult]:
-        seen = []
-        for index, (_, environment) in enumerate(self.environments):
-            if hasattr(environment, "observe") and (
-                found := await call_any(environment.observe, task)
-            ):
-                seen.append(window.cut(settle(found, read_only=True), f"{path}o{index}"))
-        return seen
-
-    def warnings(self) -> list[str]:
-        return [text for _, found in self.environments for text in getattr(found, "warnings", ())]

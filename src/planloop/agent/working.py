@@ -1,32 +1,39 @@
 """One agent's work on one task, whether it is a whole run or a sub-agent's part of one."""
 
-import asyncio
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from contextlib import AsyncExitStack, nullcontext
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from planloop.agent.setup import Equipment, Setup
+from planloop.agent.equipment import Equipment
+from planloop.agent.setup import Setup
 from planloop.agent.turns import describe_turns
-from planloop.core.budget import Meter
-from planloop.core.context import Briefing, RunContext, Session
-from planloop.core.events import Opened, Stopped
+from planloop.core.budget import Budget, Meter, OverBudget
+from planloop.core.context import Briefing, RunContext
+from planloop.core.events import Event, Opened, Stopped
+from planloop.core.losses import Losses
 from planloop.core.messages import Message
-from planloop.core.model import Complete, ModelError
+from planloop.core.model import Complete, ModelError, Reply, Request
 from planloop.core.output import Output
 from planloop.core.recorder import Recorder
-from planloop.core.status import Status, Stop, unwrapping_stops
-from planloop.core.values import JsonObject
+from planloop.core.results import ToolResult
+from planloop.core.scope import Scope, current_scope
+from planloop.core.session import Session, Shared
+from planloop.core.status import Halt, Status, Stop, unwrapping_stops
+from planloop.core.values import JsonObject, to_json
 from planloop.core.window import Window
 from planloop.strategies.answers import conform
+from planloop.strategies.examples import read_examples
+
+_UNLIMITED = Budget(llm_calls=None, tool_calls=None)
 
 
 @dataclass(kw_only=True)
 class Work:
     setup: Setup
     task: str
-    recorder: Recorder
+    shared: Shared
     #: Where toolsets may keep this work's files.
     folder: Path
     output: Output | None = None
@@ -35,75 +42,162 @@ class Work:
     parent: RunContext | None = None
     equipment: Equipment = field(default_factory=Equipment)
     meter: Meter | None = None
+    #: Its model and toolsets are open, and its strategy has been started.
+    began: bool = False
+
+    @property
+    def recorder(self) -> Recorder:
+        return self.shared.recorder
 
     async def do(self, stack: AsyncExitStack) -> Any:
         """Return the answer or raise Stop. The environments stay open until `stack` closes."""
-        setup = self.setup
+        setup, playback, path = self.setup, self.shared.playback, self._path
+        opened = playback.opening_of(path) if playback else None
+        if playback and not opened and (self.parent or not playback.goes_on):
+            await playback.catch_up(current_scope.get() or Scope(self.recorder), path, None)
+        if playback and opened and not playback.goes_on:
+            self.equipment.take_from(playback.recording, opened, setup.tools)
+            self.meter = Meter(_UNLIMITED)  # where a limit was met is in the recording
+            return await self._follow(await self._context(self.meter, _no_model, opened))
+
+        busy = playback.turnstile.busy if playback else nullcontext
         try:
-            complete = await stack.enter_async_context(setup.model.connect(self.recorder.warn))
+            with busy():
+                complete = await stack.enter_async_context(setup.model.connect(self.recorder.warn))
         except ModelError as error:
-            raise Stop(Status.ERROR, str(error)) from error
+            stop = Stop(Status.ERROR, str(error))
+            if opened:  # a sub-agent's half-done work is worth more than an error for its caller
+                self.shared.brake.pull(Halt(stop.status, stop.reason))
+            raise stop from error
         # The clock starts here: a model's first download is not the run's time.
-        self.meter = meter = Meter(setup.budget, self.parent.session.meter if self.parent else None)
-        timer = asyncio.timeout(setup.budget.seconds)
+        outer = self.parent.session.meter if self.parent else None
+        spent = playback.recording.spent(path) if playback else None
+        self.meter = meter = Meter(setup.budget, outer, spent)
         try:
-            async with timer:
-                await self.equipment.open(setup, stack, self.folder)
-                self._pass_on_warnings()
-                ctx = await self._context(meter, complete)
-                with unwrapping_stops():
-                    answer = await setup.strategy(ctx, self.task)
-                return await conform(ctx, self.task, answer) if setup.custom else answer
+            async with meter.timer:
+                with busy():
+                    await self.equipment.open(setup, stack, self.folder, self._note)
+                    self._pass_on_warnings()
+                    ctx = await self._context(meter, complete, opened)
+                return await self._follow(ctx)
         except TimeoutError:
-            if not timer.expired():
+            if not meter.timer.expired():
                 raise
-            stop = meter.out_of_time()
-            self.recorder.add(Stopped(status=stop.status, reason=stop.reason), self._path)
-            raise stop from None
+            late = meter.out_of_time()
+            self.recorder.add(Stopped(status=late.status, reason=late.reason), path)
+            if playback:
+                playback.pass_over(path)
+            raise late from None
         finally:
             self._pass_on_warnings()
+
+    async def _follow(self, ctx: RunContext) -> Any:
+        """Run the strategy. Whatever it catches, a halt stands and so does a missing call."""
+        self.began = True
+        try:
+            with unwrapping_stops():
+                answer = await self.setup.strategy(ctx, self.task)
+            if self.setup.custom:
+                answer = await conform(ctx, self.task, answer)
+        except (Halt, OverBudget):
+            self.shared.brake.check()
+            raise
+        except Stop:
+            self._require_complete()
+            raise
+        self._require_complete()
+        return answer
+
+    def _require_complete(self) -> None:
+        self.shared.brake.check()
+        if playback := self.shared.playback:
+            playback.require_used(self._path)
 
     @property
     def _path(self) -> str:
         return self.parent.path if self.parent else ""
 
+    def _note(self, event: Event) -> None:
+        self.recorder.note(event, self._path)
+
     def _pass_on_warnings(self) -> None:
         for text in self.equipment.warnings():
             self.recorder.warn(text)
 
-    async def _context(self, meter: Meter, complete: Complete) -> RunContext:
+    async def _context(self, meter: Meter, complete: Complete, opened: Opened | None) -> RunContext:
         setup, tools = self.setup, self.equipment.tools
+        whole = self._recall(opened) if opened else await self.equipment.observations(self.task)
         window = Window(setup.reading_window, frozenset(tools))
-        seen = await self.equipment.observations(self.task, window, self._path)
+        seen = [window.cut(result, f"{self._path}o{index}") for index, result in whole.items()]
         opening = Message(
             "user",
             "\n\n".join(result.text for result in seen),
             images=tuple(image for result in seen for image in result.images),
         )
-        opened = Opened(
-            tools=[tool.record for tool in tools.values()],
-            observation=self.recorder.message(opening) if seen else None,
-        )
-        self.recorder.add(opened, self._path)
+        if not opened:
+            self._record_opening(opening, whole)
         lasting = [result.text for result in seen if not result.facts.get("snapshot")]
         briefing = Briefing(
             instructions=setup.instructions,
             background="\n\n".join(filter(None, [describe_turns(self.earlier), *lasting])),
             snapshot="\n\n".join(result.text for result in seen if result.facts.get("snapshot")),
             prompts=setup.prompts,
-            examples=setup.examples or self.equipment.examples,
+            examples=setup.examples
+            or (read_examples(opened.examples) if opened else self.equipment.examples),
             images=opening.images,
             output=self.output,
             protocol=setup.protocol,
             small=setup.model.traits.small,
             plan_tokens=setup.budget.plan_tokens or setup.model.traits.plan_tokens,
         )
+        approvers = list(self.parent.session.approvers) if self.parent else []
+        if setup.approve is not None and setup.approve not in approvers:
+            approvers.append(setup.approve)
         session = Session(
-            recorder=self.recorder,
+            shared=self.shared,
             meter=meter,
             model=setup.model,
             complete=complete,
             window=window,
             folder=self.folder,
+            approvers=approvers,
+            losses=self.equipment.losses(self.task) if opened else Losses(),
         )
         return RunContext(session, briefing, tools, self.parent)
+
+    def _record_opening(self, opening: Message, whole: dict[int, ToolResult]) -> None:
+        store = self.recorder.message
+        opened = Opened(
+            tools=[tool.record for tool in self.equipment.tools.values()],
+            observation=store(opening) if whole else None,
+            toolsets=self.equipment.record,
+            observations=[
+                {
+                    "toolset": index,
+                    "message": store(Message("user", result.text, images=result.images)),
+                    "facts": result.facts,
+                }
+                for index, result in whole.items()
+            ],
+            examples=[to_json(asdict(example)) for example in self.equipment.examples],
+        )
+        self.recorder.add(opened, self._path)
+
+    def _recall(self, opened: Opened) -> dict[int, ToolResult]:
+        """The opening observations as they were. The recorded prompts hold those, not today's."""
+        playback = self.shared.playback
+        assert playback is not None
+        names = [type(toolset).__name__ for toolset in self.setup.toolsets]
+        if not self.setup.toolsets_unknown:
+            playback.require_toolsets(opened, names)
+        found = {}
+        for seen in opened.observations:
+            message = playback.recording.message(seen["message"])
+            found[seen["toolset"]] = ToolResult(
+                text=message.content, images=message.images, facts=seen["facts"]
+            )
+        return found
+
+
+async def _no_model(request: Request) -> Reply:
+    raise ModelError("A replay asks no model.")

@@ -8,6 +8,9 @@ import typer
 
 from planloop._version import VERSION
 from planloop.cli.login import login
+from planloop.cli.prune import prune
+from planloop.cli.replay import replay
+from planloop.cli.resume import resume
 from planloop.cli.run import run
 from planloop.cli.runs import runs
 from planloop.cli.show import show
@@ -19,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, runs, show, login):
+for command in (run, runs, show, resume, replay, prune, login):
     app.command()(command)
 
 

@@ -10,6 +10,9 @@ from planloop.core.values import JsonObject
 
 _MODEL, _LIMITS, _CHECK = "Model", "Limits", "Check"
 
+RunName: TypeAlias = Annotated[
+    str, typer.Argument(help="A run's id, the start or end of one, a trace file, or `last`.")
+]
 ModelName: TypeAlias = Annotated[
     str,
     typer.Option(
@@ -96,6 +99,14 @@ ReadingWindow: TypeAlias = Annotated[
     typer.Option(
         "--reading-window",
         help="Characters of one result that the model sees at a time.",
+        rich_help_panel=_LIMITS,
+    ),
+]
+ApproveWrites: TypeAlias = Annotated[
+    bool,
+    typer.Option(
+        "--approve-writes",
+        help="Ask before each call that changes something. With no terminal, pause.",
         rich_help_panel=_LIMITS,
     ),
 ]

@@ -13,6 +13,7 @@ from planloop.cli import browser_options, options, printing
 from planloop.cli.equipping import Wanted, equip
 from planloop.cli.loading import Loader
 from planloop.cli.watching import watch
+from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import Model
@@ -54,6 +55,7 @@ def run(
     seconds: options.Seconds = None,
     plan_tokens: options.PlanTokens = None,
     reading_window: options.ReadingWindow = DEFAULT_READING_WINDOW,
+    approve_writes: options.ApproveWrites = False,
     check: options.CheckName = None,
     check_timeout: options.CheckTimeout = 0,
     as_json: printing.JsonFlag = False,
@@ -100,6 +102,7 @@ def run(
                 plan_tokens=plan_tokens,
             ),
             reading_window=reading_window,
+            approve=ask_the_user if approve_writes else None,
         )
         # With the manifest's other fields, this is enough to set the run up again.
         command = {
@@ -107,6 +110,8 @@ def run(
             "folder": str(Path.cwd()),
             **equipped.record,
             "strategy": strategy,
+            "price": price,
+            "approve_writes": approve_writes,
             "check": check,
             "check_timeout": check_timeout,
         }

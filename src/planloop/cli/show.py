@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from planloop.cli import printing
+from planloop.cli import options, printing
 from planloop.cli.printing import line
 from planloop.cli.timeline import Timeline
 from planloop.core.events import Warned
@@ -14,9 +14,7 @@ from planloop.core.values import as_text
 
 
 def show(
-    run: Annotated[
-        str, typer.Argument(help="A run's id, the start or end of one, a trace file, or `last`.")
-    ],
+    run: options.RunName,
     full: Annotated[
         bool, typer.Option("--full", help="Add every prompt and reply, and cut nothing.")
     ] = False,

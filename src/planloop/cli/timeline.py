@@ -25,6 +25,7 @@ class Timeline:
         self._prompts.take(event)
         inside = sum(event.path.startswith(f"{path}/") for path in self._calls)
         found = self._about_model(event) or self._about_tools(event) or self._about_plan(event)
+        found = found or self._about_pauses(event)
         if found and not isinstance(event, events.ToolCalled):
             self._last_call = ""
         return [Text("    " * inside) + text for text in found]
@@ -112,6 +113,22 @@ class Timeline:
                 ]
             case events.RepairEnded():
                 return [line((f"{event.step} could not be repaired", "red"))]
+        return []
+
+    def _about_pauses(self, event: events.Event) -> list[Text]:
+        match event:
+            case events.Resumed():
+                return [line((f"resumed · model {event.model}", "bold yellow"))]
+            case events.ApprovalRequested():
+                asked = f"{show_call(event.tool, event.args)} {event.text}".strip()
+                return [line(("needs approval: ", "yellow"), self._cut(asked))]
+            case events.ApprovalDecided():
+                style = "green" if event.decision == "allow" else "yellow"
+                said = f"  approval: {event.decision}" + (f" ({event.by})" if event.by else "")
+                return [line((said, style), f" {self._cut(event.reason)}" if event.reason else "")]
+            case events.CutShort():
+                call = self._cut(show_call(event.tool, event.args))
+                return [line(("outcome unknown: ", "yellow"), call, (f"  {event.choice}", "dim"))]
         return []
 
 

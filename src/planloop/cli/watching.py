@@ -3,7 +3,9 @@
 import contextlib
 import signal
 import sys
-from typing import NoReturn
+from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
+from typing import Any, NoReturn
 
 import typer
 
@@ -12,6 +14,8 @@ from planloop.agent.setup import Setup, SetupError
 from planloop.cli import printing
 from planloop.cli.timeline import Timeline
 from planloop.core.events import (
+    ApprovalRequested,
+    CutShort,
     Event,
     ModelFailed,
     ModelReplied,
@@ -26,17 +30,21 @@ from planloop.core.values import as_text
 
 
 class _Progress:
-    def __init__(self, *, spin: bool) -> None:
-        self.events: list[Event] = []
+    def __init__(self, *, spin: bool, earlier: Sequence[Event]) -> None:
+        self.events = list(earlier)
         self._console = printing.console(stderr=True)
         self._timeline = Timeline()
+        for event in earlier:  # so that it knows which calls are still open
+            self._timeline.lines(event)
         self._spinner = self._console.status("waiting for the model") if spin else None
 
     def show(self, event: Event) -> None:
         self.events.append(event)
         # A closed pipe must not end a run part-way through its writes.
         with contextlib.suppress(OSError, SystemExit):
-            if self._spinner and isinstance(event, ModelReplied | ModelFailed | RunEnded):
+            if self._spinner and isinstance(
+                event, ModelReplied | ModelFailed | RunEnded | ApprovalRequested
+            ):
                 self._spinner.stop()
             if isinstance(event, RunStarted):
                 about = f"run {event.id} · model {event.model} · strategy {event.strategy}"
@@ -48,13 +56,28 @@ class _Progress:
 
 
 def watch(setup: Setup, job: Job, *, as_json: bool) -> NoReturn:
-    progress = _Progress(spin=sys.stderr.isatty() and setup.model.name != "human")
+    follow(setup, partial(perform, setup, Store(home()), job), as_json=as_json)
+
+
+def follow(
+    setup: Setup,
+    start: Callable[[Callable[[Event], None]], Coroutine[Any, Any, object]],
+    *,
+    as_json: bool,
+    earlier: Sequence[Event] = (),
+) -> NoReturn:
+    """Show the events that `start` gives to its listener, then the result."""
+    try:
+        setup.require_ready()
+    except (ValueError, ImportError) as error:
+        printing.refuse(str(error))
+    progress = _Progress(spin=sys.stderr.isatty() and setup.model.name != "human", earlier=earlier)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     interrupted = False
     try:
         # What a tool prints is progress too, and must not get into the result.
         with printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
-            run_sync(perform(setup, Store(home()), job, progress.show))
+            run_sync(start(progress.show))
     except SetupError as error:
         printing.refuse(str(error))
     except KeyboardInterrupt:
@@ -62,6 +85,17 @@ def watch(setup: Setup, job: Job, *, as_json: bool) -> NoReturn:
         if not progress.events:
             raise typer.Exit(130) from None
     summary = Summary.of(progress.events)
+    report(
+        summary,
+        as_json=as_json,
+        hint=_how_to_go_on(summary, progress.events),
+        interrupted=interrupted,
+    )
+
+
+def report(
+    summary: Summary, *, as_json: bool, hint: str = "", interrupted: bool = False
+) -> NoReturn:
     errors = printing.console(stderr=True)
     errors.print()
     if as_json:
@@ -71,4 +105,17 @@ def watch(setup: Setup, job: Job, *, as_json: bool) -> NoReturn:
         errors.print()
     for text in printing.ending_lines(summary.end):
         errors.print(text)
+    if hint:
+        errors.print(printing.line((hint, "dim")))
     raise typer.Exit(130 if interrupted else printing.exit_status(summary.end))
+
+
+def _how_to_go_on(summary: Summary, events: Sequence[Event]) -> str:
+    command = f"To go on: planloop resume {summary.start.id}"
+    if summary.end.status == "paused":
+        asked = (e for e in reversed(events) if isinstance(e, ApprovalRequested | CutShort))
+        if isinstance(next(asked, None), CutShort):
+            return f"{command} --unknown retry (run it again), or --unknown skip (take it as done)"
+        return f"{command} --approve, or --refuse"
+    hints = {"cancelled": command, "budget": f"{command}, with a higher limit"}
+    return hints.get(summary.end.status, "")

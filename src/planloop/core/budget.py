@@ -1,12 +1,16 @@
 """Limits on a run, and the running count against them."""
 
+import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from planloop.core.status import Status, Stop
 
 N = TypeVar("N", int, float)
+Stored = TypeVar("Stored", "Budget", "Usage")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +60,25 @@ class Usage:
     seconds: float = 0.0
 
 
+def from_record(kind: type[Stored], record: dict[str, Any]) -> Stored:
+    """Read a stored budget or usage, passing over fields that a later release added."""
+    return kind(**{f.name: record[f.name] for f in fields(kind) if f.name in record})
+
+
 def add_known(total: N | None, more: N | None) -> N | None:
     """A sum with an unknown part is unknown: the known parts alone would understate it."""
     return None if total is None or more is None else total + more
+
+
+@dataclass(kw_only=True)
+class Spent:
+    """What a budget had been charged before a resume."""
+
+    llm_calls: int = 0
+    tool_calls: int = 0
+    tokens: int = 0
+    usd: float = 0.0
+    seconds: float = 0.0
 
 
 class OverBudget(Stop):
@@ -70,12 +90,17 @@ class OverBudget(Stop):
 class Meter:
     """Counts spending against a budget. A sub-agent's meter also charges its parent's."""
 
-    def __init__(self, budget: Budget, parent: "Meter | None" = None) -> None:
-        self.budget = budget
+    def __init__(
+        self, budget: Budget, parent: "Meter | None" = None, spent: Spent | None = None
+    ) -> None:
+        self.budget, spent = budget, spent or Spent()
         self._chain: tuple[Meter, ...] = (*(parent._chain if parent else ()), self)
-        self._started = time.monotonic()
-        self._llm_calls = self._tool_calls = self._tokens = 0
-        self._usd = 0.0
+        self._started = time.monotonic() - spent.seconds
+        self._stopped_at: float | None = None
+        self._llm_calls, self._tool_calls = spent.llm_calls, spent.tool_calls
+        self._tokens, self._usd = spent.tokens, spent.usd
+        #: Cuts the work short when its time is up. Whoever does the work enters it.
+        self.timer = asyncio.timeout_at(self._deadline)
 
     @property
     def limits_dollars(self) -> bool:
@@ -83,7 +108,31 @@ class Meter:
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._started
+        return (self._stopped_at or time.monotonic()) - self._started
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """Stop the clocks: waiting for a person is not active time."""
+        began = time.monotonic()
+        for meter in self._chain:
+            meter._set_clock(began)
+        try:
+            yield
+        finally:
+            for meter in self._chain:
+                meter._started += time.monotonic() - began
+                meter._set_clock(None)
+
+    def _set_clock(self, stopped_at: float | None) -> None:
+        self._stopped_at = stopped_at
+        with suppress(RuntimeError):  # it has fired already
+            self.timer.reschedule(self._deadline)
+
+    @property
+    def _deadline(self) -> float | None:
+        if self.budget.seconds is None or self._stopped_at:
+            return None
+        return asyncio.get_running_loop().time() + self.budget.seconds - self.seconds
 
     def out_of_time(self) -> OverBudget:
         return OverBudget(self, f"{self.budget.seconds:g} seconds")
@@ -107,12 +156,15 @@ class Meter:
             meter._tokens += tokens
             meter._usd += usd
 
-    def start_tool_call(self) -> None:
+    def require_tool_call(self) -> None:
         for meter in self._chain:
             meter._check_time()
             limit = meter.budget.tool_calls
             if limit is not None and meter._tool_calls >= limit:
                 raise OverBudget(meter, f"{limit:,} tool calls")
+
+    def start_tool_call(self) -> None:
+        self.require_tool_call()
         for meter in self._chain:
             meter._tool_calls += 1
 

@@ -3,35 +3,30 @@
 import asyncio
 import copy
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from types import MappingProxyType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
-from planloop.core.budget import Meter
-from planloop.core.dispatch import Refusal, bind, invoke, no_such_tool
-from planloop.core.events import Event, ModelFailed, Nudged, Stopped, ToolCalled, ToolReturned
+from planloop.core.attempt import Attempt, Veto
+from planloop.core.events import Event, ModelFailed, ModelReplied, Nudged, Stopped, ToolCalled
 from planloop.core.examples import Example
 from planloop.core.interface import Context
 from planloop.core.messages import Message, image_id
-from planloop.core.model import Backend, Complete, ContextFull, ModelError, Reply, Request
+from planloop.core.model import ContextFull, ModelError, Overflow, Reply, Request, stop_for
 from planloop.core.output import Output
-from planloop.core.recorder import Recorder
+from planloop.core.playback import Playback
 from planloop.core.repeats import MAX_REFUSALS, NUDGE_AT, STUCK_AT, nudge
-from planloop.core.results import ToolResult, default_text, failure, without_key
+from planloop.core.results import ToolResult
 from planloop.core.scope import Scope, current_scope
+from planloop.core.session import Session
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject, digest, encode, shorten, show_call, to_json
-from planloop.core.window import Window
 
-MAX_DEPTH = 8
+__all__ = ["Briefing", "Overflow", "RunContext", "StepLabel", "Veto"]
 
 T = TypeVar("T")
-
-#: Sees a writing call before it runs, and returns a reason if it may not.
-Veto: TypeAlias = Callable[[Tool, JsonObject], str | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,30 +49,12 @@ class Briefing:
     plan_tokens: int
 
 
-class Overflow(Stop):
-    """The prompt did not fit. This ends the run, unless the strategy has a shorter one."""
-
-
 @dataclass(frozen=True)
 class StepLabel:
     """Marks a call as a step of a plan."""
 
     plan: int
     step: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Session:
-    """One agent's part in one run. A sub-agent has its own, with the same recorder."""
-
-    recorder: Recorder
-    meter: Meter
-    model: Backend
-    complete: Complete
-    window: Window
-    folder: Path
-    #: Writes that timed out, and so may or may not have happened.
-    unsettled: list[tuple[Tool, JsonObject]] = field(default_factory=list)
 
 
 class RunContext(Context):
@@ -176,7 +153,7 @@ class RunContext(Context):
 
     def note(self, event: Event) -> None:
         """Record a decision of the strategy's."""
-        self.session.recorder.add(event, self.next_path)
+        self.session.recorder.note(event, self.next_path)
 
     async def send(self, request: Request, purpose: str) -> Message:
         return (await self.exchange(request, purpose)).message
@@ -187,18 +164,40 @@ class RunContext(Context):
         request = replace(
             request, messages=tuple(request.messages), on_text=session.recorder.on_text(path)
         )
-        self._admit(scope, path, lambda: self._start_model_call(request))
+        playback = session.shared.playback
+        if playback and (recorded := await self._recorded_reply(playback, request, scope, path)):
+            return recorded
+        session.admit(scope, path, lambda: self._start_model_call(request))
         session.recorder.request(request, path, purpose=purpose, model=session.model.name)
+        session.recorder.require_written()
         started = time.monotonic()
         try:
             reply = await session.complete(request)
         except ModelError as error:
-            session.recorder.add(ModelFailed(error=str(error)), path)
-            ending = Overflow if isinstance(error, ContextFull) else Stop
-            raise ending(Status.ERROR, str(error)) from error
-        usd = self._charge(request, reply)
-        session.recorder.reply(reply, path, usd=usd, seconds=time.monotonic() - started)
+            failed = ModelFailed(error=str(error), context_full=isinstance(error, ContextFull))
+            session.recorder.add(failed, path)
+            raise stop_for(failed.error, failed.context_full) from error
+        usd, estimate = self._charge(request, reply)
+        seconds = time.monotonic() - started
+        session.recorder.reply(reply, path, usd=usd, seconds=seconds, estimate=estimate)
+        session.losses.note_reply(path, self._depth)
         return reply
+
+    async def _recorded_reply(
+        self, playback: Playback, request: Request, scope: Scope, path: str
+    ) -> Reply | None:
+        """The reply from before, or None once the model may be asked for real."""
+        start = playback.start_at(path)
+        hashed = self.session.recorder.recognise(request, start) if start else ""
+        past = playback.match(path, request, hashed)
+        if not past or not past.answer:
+            await playback.catch_up(scope, path, request)
+            return None
+        await playback.turn_of(past)
+        if isinstance(past.answer, ModelFailed):
+            raise stop_for(past.answer.error, past.answer.context_full)
+        assert isinstance(past.answer, ModelReplied)
+        return playback.recording.reply(past.answer)
 
     async def dispatch(self, name: str, args: Json, label: StepLabel | None = None) -> ToolResult:
         scope, window = self._scope, self.session.window
@@ -212,10 +211,20 @@ class RunContext(Context):
             counted=False,
             step=label.step if label else None,
         )
-        async with scope.gate.turn(read_only=event.read_only):
-            started = time.monotonic()
-            result = await self._attempt(tool, event, scope, path)
-            self._record_result(name, result, path, time.monotonic() - started)
+        if label:
+            self.session.losses.note_plan(label.plan)
+        result = await Attempt(
+            session=self.session,
+            tool=tool,
+            tools=self._tools,
+            event=event,
+            scope=scope,
+            path=path,
+            depth=self._depth,
+            plan=label.plan if label else None,
+            vetoes=self._vetoes,
+            context_for=self._child,
+        ).result()
         pair = digest([event.hash, result.text, [image_id(i) for i in result.images]])
         if tool is not window.tool:
             result = window.cut(result, path)
@@ -229,16 +238,10 @@ class RunContext(Context):
         scope = current_scope.get()
         return scope if scope and scope.owner is self.session.recorder else self._home
 
-    def _admit(self, scope: Scope, path: str, count: Callable[[], None] | None) -> None:
-        """Let a call start, or stop the run here."""
-        scope.raise_if_halted()
-        self.session.recorder.require_written()
-        try:
-            if count:
-                count()
-        except Stop as stop:
-            self.session.recorder.add(Stopped(status=stop.status, reason=stop.reason), path)
-            raise
+    def _child(self, inside: Scope) -> "RunContext":
+        child = self.derive()
+        child._home, child._depth = inside, self._depth + 1
+        return child
 
     def _start_model_call(self, request: Request) -> None:
         meter, model = self.session.meter, self.session.model
@@ -249,8 +252,8 @@ class RunContext(Context):
         usd = min(price.of(least, 0, 1), price.of(least, least, 1)) if price else 0.0
         meter.start_model_call(least, usd)
 
-    def _charge(self, request: Request, reply: Reply) -> float | None:
-        """Charge a reply to the budget, and return its cost if that is known."""
+    def _charge(self, request: Request, reply: Reply) -> tuple[float | None, JsonObject | None]:
+        """Charge a reply to the budget. Returns its cost if that is known, and any estimate."""
         price = self.session.model.price
         # An unreported count is estimated, or it would switch the limit off. Usage keeps None.
         read, written = reply.input_tokens, reply.output_tokens
@@ -262,64 +265,8 @@ class RunContext(Context):
         usd = usd if reply.usd is None else reply.usd
         self.session.meter.charge(read + written, usd)
         reported = reply.input_tokens is not None and reply.output_tokens is not None
-        return usd if price and (reported or not usd) else None
-
-    async def _attempt(
-        self, tool: Tool | None, event: ToolCalled, scope: Scope, path: str
-    ) -> ToolResult:
-        session = self.session
-        try:
-            if tool is None:
-                raise Refusal(no_such_tool(event.tool, self._tools))
-            keywords = bind(tool, event.args)
-            self._check_allowed(tool, event)
-        except Refusal as refusal:
-            self._admit(scope, path, None)
-            session.recorder.add(event, path)
-            return failure(str(refusal), refused=True)
-
-        event.counted = not tool.built_in
-        self._admit(scope, path, session.meter.start_tool_call if event.counted else None)
-        session.recorder.add(event, path)
-        session.recorder.require_written()
-        inside = scope.inside(path)
-        if tool.context_parameter:
-            child = self.derive()
-            child._home, child._depth = inside, self._depth + 1
-            keywords[tool.context_parameter] = child
-        token = current_scope.set(inside)
-        try:
-            result = without_key(await invoke(tool, keywords), session.model.key)
-        finally:
-            current_scope.reset(token)
-        if result.facts.get("timed_out") and not tool.read_only:
-            session.unsettled.append((tool, event.args))
-        return result
-
-    def _check_allowed(self, tool: Tool, event: ToolCalled) -> None:
-        if tool.context_parameter and self._depth >= MAX_DEPTH:
-            raise Refusal(f"Not run: agents and tools nest at most {MAX_DEPTH} deep.")
-        if tool.read_only:
-            return
-        if any(t is tool and tool.same_call(a, event.args) for t, a in self.session.unsettled):
-            raise Refusal("Not run: the same call was cut short, and may have taken effect.")
-        for veto in self._vetoes:
-            if reason := veto(tool, event.args):
-                raise Refusal(f"Not run: {reason}")
-
-    def _record_result(self, name: str, result: ToolResult, path: str, seconds: float) -> None:
-        recorder = self.session.recorder
-        plain = result.text == default_text(result.value, result.outcome)
-        event = ToolReturned(
-            tool=name,
-            outcome=result.outcome,
-            value=result.value,
-            text=None if plain else result.text,
-            images=recorder.images(result.images),
-            facts=result.facts,
-            seconds=round(seconds, 6),
-        )
-        recorder.add(event, path)
+        estimate = None if reported else {"tokens": read + written, "usd": usd}
+        return usd if price and (reported or not usd) else None, estimate
 
     def _limit_refusals(self, scope: Scope, result: ToolResult, path: str) -> None:
         """Refused calls cost no budget and never wait, so a loop of them needs its own end."""
@@ -327,7 +274,7 @@ class RunContext(Context):
         scope.repeats.refusals = scope.repeats.refusals + 1 if refused else 0
         if scope.repeats.refusals >= MAX_REFUSALS:
             reason = f"{MAX_REFUSALS} calls in a row were refused; the last: {result.text}"
-            self.session.recorder.add(Stopped(status=Status.STUCK, reason=reason), path)
+            self.session.recorder.note(Stopped(status=Status.STUCK, reason=reason), path)
             raise Stop(Status.STUCK, reason)
 
     def _react_to_repeats(
@@ -339,9 +286,9 @@ class RunContext(Context):
         if repeats >= STUCK_AT:
             shown = shorten(show_call(call.tool, call.args), 120)
             reason = f"{shown} gave the same result {repeats} times, with nothing new between."
-            recorder.add(Stopped(status=Status.STUCK, reason=reason), path)
+            recorder.note(Stopped(status=Status.STUCK, reason=reason), path)
             raise Stop(Status.STUCK, reason)
         text = nudge(repeats)
-        recorder.add(Nudged(repeats=repeats, text=text), path)
+        recorder.note(Nudged(repeats=repeats, text=text), path)
         facts = result.facts | {"repeats": repeats}
         return replace(result, text=f"{result.text}\n[{text}]", facts=facts)

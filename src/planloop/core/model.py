@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from planloop.core.messages import Message
+from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
 from planloop.core.values import JsonObject
 
@@ -77,6 +78,15 @@ class ContextFull(ModelError):
     """The prompt is longer than the model's context window. A shorter one may work."""
 
 
+class Overflow(Stop):
+    """The prompt did not fit. This ends the run, unless the strategy has a shorter one."""
+
+
+def stop_for(error: str, context_full: bool) -> Stop:
+    """What a model's failure is to the strategy."""
+    return (Overflow if context_full else Stop)(Status.ERROR, error)
+
+
 Complete: TypeAlias = Callable[[Request], Awaitable[Reply]]
 Warn: TypeAlias = Callable[[str], None]
 
@@ -97,6 +107,9 @@ class Backend(ABC):
     def find_price(self) -> Price | None:
         """Its price, after a search too slow to make unless a dollar budget needs it."""
         return self.price
+
+    def require_ready(self) -> None:  # noqa: B027 - most backends need nothing
+        """Raise if a key or a package is missing. A replay needs neither, so it does not ask."""
 
     @abstractmethod
     def connect(self, warn: Warn) -> AbstractAsyncContextManager[Complete]:

@@ -1,11 +1,10 @@
 """Writes a run's events: to memory, to its file and to whoever is listening."""
 
 import logging
-import os
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from planloop.core.events import (
     BlobStored,
@@ -14,12 +13,15 @@ from planloop.core.events import (
     ModelReplied,
     ModelRequested,
     TextArrived,
+    ToolCalled,
+    ToolReturned,
     Warned,
 )
 from planloop.core.messages import Message, image_id, image_text, image_type
 from planloop.core.model import Reply, Request
 from planloop.core.status import Status, Stop
-from planloop.core.values import Json, digest, digest_bytes, encode
+from planloop.core.trace_file import TraceFile
+from planloop.core.values import Json, JsonObject, digest, digest_bytes, encode
 
 logger = logging.getLogger("planloop")
 
@@ -35,6 +37,7 @@ class _Prompt:
 
 
 _NO_PROMPT = _Prompt(None, (), [""])
+_NEVER_NOTES = (MessageStored, BlobStored, ModelRequested, ModelReplied, ToolCalled, ToolReturned)
 
 
 class Recorder:
@@ -42,33 +45,44 @@ class Recorder:
 
     def __init__(
         self,
-        file: Path | None,
+        file: TraceFile | None,
         listener: Callable[[Event], None] | None = None,
         *,
         streams: bool = False,
+        earlier: Sequence[Event] = (),
     ) -> None:
-        self.events: list[Event] = []
-        self.file = file
+        self.events = list(earlier)
         #: Set once the file can no longer be written.
         self.fault: str | None = None
-        self._listener, self._streams = listener, streams
-        self._stored: set[str] = set()
-        self._warnings: set[str] = set()
+        self._file, self._listener, self._streams = file, listener, streams
+        self._stored = {
+            e.id for e in earlier if isinstance(e, MessageStored | BlobStored | ModelReplied)
+        }
+        self._warnings = {event.text for event in earlier if isinstance(event, Warned)}
+        self._old_notes = Counter(
+            _note_key(e, e.path) for e in earlier if not isinstance(e, _NEVER_NOTES)
+        )
         self._prompts: dict[tuple[str, ...], _Prompt] = {}
-        self._descriptor: int | None = None
-        if file:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
-            self._descriptor = os.open(file, flags, 0o600)
+        #: A resume's lines wait here until it has something to do, so one that finds the code
+        #: changed leaves the file as it was.
+        self.held: list[bytes] | None = [] if earlier else None
 
     def add(self, event: Event, path: str = "") -> None:
-        """Append an event. It has reached the operating system when this returns."""
+        """Append an event. Unless it is held, it has reached the operating system on return."""
         event.seq, event.path = len(self.events), path
         event.type, event.time = event.kind, round(time.time(), 6)
         self.events.append(event)
-        if self._descriptor is not None:
-            self._write(self._descriptor, encode(event.record) + b"\n")
+        if self._file:
+            self._write(encode(event.record) + b"\n")
         if self._listener:
             self._listener(event)
+
+    def note(self, event: Event, path: str) -> None:
+        """Append an event that a resume comes to again, unless it is there from before."""
+        if self._old_notes and self._old_notes[key := _note_key(event, path)]:
+            self._old_notes[key] -= 1
+        else:
+            self.add(event, path)
 
     def on_text(self, path: str) -> Callable[[int, str], None] | None:
         """What takes a reply's pieces to the listener, if it wants them. They are not recorded."""
@@ -81,23 +95,29 @@ class Recorder:
             )
         )
 
-    def _write(self, descriptor: int, line: bytes) -> None:
-        try:
-            while line:
-                line = line[os.write(descriptor, line) :]
-        except OSError as error:
-            self.fault = f"The trace {self.file} could not be written: {error.strerror}."
-            self.close()
+    def _write(self, line: bytes) -> None:
+        if self.held is not None:
+            self.held.append(line)
+        elif self._file and not self.fault:
+            try:
+                self._file.append(line)
+            except OSError as error:
+                self.fault = f"The trace {self._file.path} could not be written: {error.strerror}."
+
+    def release(self) -> None:
+        if (held := self.held) is not None:
+            self.held = None
+            self._write(b"".join(held))
 
     def require_written(self) -> None:
         """Stop the run rather than do something that leaves no record."""
+        self.release()
         if self.fault:
             raise Stop(Status.ERROR, self.fault)
 
     def close(self) -> None:
-        if self._descriptor is not None:
-            descriptor, self._descriptor = self._descriptor, None
-            os.close(descriptor)
+        if self._file:
+            self._file.close()
 
     def warn(self, text: str) -> None:
         if text not in self._warnings:
@@ -121,25 +141,12 @@ class Recorder:
 
     def request(self, request: Request, path: str, *, purpose: str, model: str) -> None:
         """Record a prompt as what it adds to an earlier one, which keeps a trace linear."""
-        messages = request.messages
-        # Two messages tell conversations apart; one finds a conversation's own first turn.
-        opening = tuple(message.id for message in messages[:2])
-        base = self._prompts.get(opening) or self._prompts.get(opening[:1], _NO_PROMPT)
-        keep = 0
-        for old, new in zip(base.messages, messages, strict=False):
-            if old is not new and old.id != new.id:
-                break
-            keep += 1
-        added = [self.message(message) for message in messages[keep:]]
-        hashes = base.hashes[: keep + 1]
-        for name in added:
-            hashes.append(digest_bytes((hashes[-1] + name).encode()))
+        base, keep, hashes = self._extend(request.messages)
+        added = [self.message(message) for message in request.messages[keep:]]
         tools = self._blob([tool.record for tool in request.tools])
         schema = self._blob(request.schema)
-        # A grammar is large, and follows from the task and the tools, so only its hash is kept.
-        options = [tools, schema, request.grammar, request.max_tokens, list(request.stop)]
         event = ModelRequested(
-            hash=digest([hashes[-1], *options]),
+            hash=_hash(request, hashes[-1], tools, schema),
             purpose=purpose,
             model=model,
             extends=base.seq if keep else None,
@@ -151,9 +158,41 @@ class Recorder:
             stop=list(request.stop),
         )
         self.add(event, path)
-        self._prompts[opening] = _Prompt(event.seq, messages, hashes)
+        self._prompts[_opening(request.messages)] = _Prompt(event.seq, request.messages, hashes)
 
-    def reply(self, reply: Reply, path: str, *, usd: float | None, seconds: float) -> None:
+    def recognise(self, request: Request, recorded: ModelRequested | ToolCalled) -> str:
+        """A request's hash. If it is the recorded one, later prompts may extend it."""
+        _, _, hashes = self._extend(request.messages)
+        parts = ([tool.record for tool in request.tools], request.schema)
+        hashed = _hash(request, hashes[-1], *(digest(part) if part else None for part in parts))
+        if hashed == recorded.hash:
+            prompt = _Prompt(recorded.seq, request.messages, hashes)
+            self._prompts[_opening(request.messages)] = prompt
+        return hashed
+
+    def _extend(self, messages: Sequence[Message]) -> tuple[_Prompt, int, list[str]]:
+        """The earlier prompt that this extends, how many messages they share, and its hashes."""
+        opening = _opening(messages)
+        base = self._prompts.get(opening) or self._prompts.get(opening[:1], _NO_PROMPT)
+        keep = 0
+        for old, new in zip(base.messages, messages, strict=False):
+            if old is not new and old.id != new.id:
+                break
+            keep += 1
+        hashes = base.hashes[: keep + 1]
+        for message in messages[keep:]:
+            hashes.append(digest_bytes((hashes[-1] + message.id).encode()))
+        return base, keep, hashes
+
+    def reply(
+        self,
+        reply: Reply,
+        path: str,
+        *,
+        usd: float | None,
+        seconds: float,
+        estimate: JsonObject | None,
+    ) -> None:
         self._stored.add(reply.message.id)
         event = ModelReplied(
             id=reply.message.id,
@@ -163,6 +202,7 @@ class Recorder:
             output_tokens=reply.output_tokens,
             usd=usd,
             seconds=round(seconds, 6),
+            estimate=estimate,
         )
         self.add(event, path)
 
@@ -178,3 +218,19 @@ class Recorder:
         known = name in self._stored
         self._stored.add(name)
         return not known
+
+
+def _opening(messages: Sequence[Message]) -> tuple[str, ...]:
+    # Two messages tell conversations apart; one finds a conversation's own first turn.
+    return tuple(message.id for message in messages[:2])
+
+
+def _hash(request: Request, messages: str, tools: str | None, schema: str | None) -> str:
+    # A grammar is large, and follows from the task and the tools, so only its hash is kept.
+    return digest(
+        [messages, tools, schema, request.grammar, request.max_tokens, list(request.stop)]
+    )
+
+
+def _note_key(event: Event, path: str) -> str:
+    return digest([event.kind, path, event.data])

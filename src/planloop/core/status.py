@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from typing import NoReturn
 
 
 class Status(StrEnum):
@@ -13,6 +14,10 @@ class Status(StrEnum):
     PAUSED = "paused"
     CANCELLED = "cancelled"
     ERROR = "error"
+
+
+#: Endings that the strategy came to by itself, and would come to again.
+CONCLUDED = (Status.FINISHED, Status.INFEASIBLE, Status.STUCK)
 
 
 class Verdict(StrEnum):
@@ -33,6 +38,24 @@ class Stop(BaseException):
         super().__init__(reason)
         self.status = status
         self.reason = reason
+
+
+class Halt(Stop):
+    """Ends the whole run, from whichever branch or sub-agent it comes."""
+
+
+class Brake:
+    """Keeps a run's first Halt, so that no other branch goes on and no strategy can swallow it."""
+
+    halt: Halt | None = None
+
+    def pull(self, halt: Halt) -> NoReturn:
+        self.halt = self.halt or halt
+        raise self.halt
+
+    def check(self) -> None:
+        if self.halt:
+            raise self.halt
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from planloop.core.events import FORMAT_VERSION, Event, RunEnded, RunStarted, read_event
-from planloop.core.trace import usage_of
+from planloop.core.trace import active_seconds, ending_of, usage_of
 from planloop.core.values import JsonObject
 
 _TAIL_BYTES = 64 * 1024
@@ -30,8 +31,7 @@ class Summary:
     def of(cls, events: list[Event]) -> "Summary":
         start = events[0]
         assert isinstance(start, RunStarted)
-        end = next((event for event in reversed(events) if isinstance(event, RunEnded)), None)
-        return cls(start, end or _missing_ending(events))
+        return cls(start, ending_of(events) or _missing_ending(events))
 
     @property
     def record(self) -> JsonObject:
@@ -46,7 +46,7 @@ def _missing_ending(events: list[Event]) -> RunEnded:
         reason="The trace has no ending: the run is still going, or its process was killed.",
         answer=None,
         verdict="unchecked",
-        usage=vars(usage_of(events, events[-1].time - events[0].time)),
+        usage=vars(usage_of(events, active_seconds(events))),
     )
 
 
@@ -94,6 +94,8 @@ class Store:
         """The trace that `name` means: a file, `last`, an id, or a unique start or end of one."""
         if name.endswith(".jsonl") and Path(name).is_file():
             return Path(name)
+        if re.fullmatch(r"[\w-]{1,200}", name) and (self.folder / f"{name}.jsonl").is_file():
+            return self.folder / f"{name}.jsonl"
         if name == "last" and (runs := self.summaries(lambda _: None)):
             name = runs[0].start.id
         matches = [
@@ -110,13 +112,20 @@ class Store:
 
 def read_trace(file: Path) -> list[Event]:
     """Read a trace. A last line torn by a crash is ignored; other damage raises TraceError."""
+    return read_whole_lines(file)[0]
+
+
+def read_whole_lines(file: Path) -> tuple[list[Event], int]:
+    """A trace's events, and the number of bytes that hold them."""
     events: list[Event] = []
+    size = 0
     try:
         with file.open("rb") as lines:
             for number, line in enumerate(lines, 1):
                 try:
                     if line.strip():
                         events.append(_read_line(file, line, first=not events))
+                    size += len(line)
                 except (ValueError, RecursionError):
                     if line.endswith(b"\n") or not events:
                         raise TraceError(f"{file} is damaged at line {number}.") from None
@@ -124,7 +133,7 @@ def read_trace(file: Path) -> list[Event]:
         raise TraceError(f"{file} cannot be read: {error.strerror}.") from None
     if not events:
         raise TraceError(f"{file} is empty.")
-    return events
+    return events, size
 
 
 def _read_line(file: Path, line: bytes, *, first: bool) -> Event:

@@ -21,6 +21,8 @@ DEFAULT_TIMEOUT = 120.0
 # The widest form that OpenAI, Anthropic and Gemini all accept.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _OPTIONS = "__planloop_tool__"
+#: The attribute in which an agent's function keeps `Tool.require_ready`.
+AGENT_MARK = "__planloop_agent__"
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -49,11 +51,19 @@ class Tool:
     #: approval is given for that result's value, and lapses if the value changes. An error result
     #: means that the call cannot be made.
     propose: Callable[..., Awaitable[ToolResult]] | None = field(default=None, repr=False)
+    needs_approval: bool = False
+    #: Set if the tool is an agent. It raises if that agent cannot run, as for want of a key.
+    require_ready: Callable[[], None] | None = field(default=None, repr=False)
     #: Validates JSON arguments and gives the keywords for `function`; raises ValidationError.
     validate: Callable[[JsonObject], dict[str, Any]] = field(repr=False)
     function: Callable[..., Any] = field(repr=False)
     is_async: bool = field(repr=False)
     context_parameter: str | None = field(default=None, repr=False)
+
+    @property
+    def composite(self) -> bool:
+        """It acts only through its context, so running it over its recorded calls does nothing."""
+        return bool(self.context_parameter and (self.built_in or self.require_ready))
 
     @property
     def signature(self) -> str:
@@ -107,6 +117,7 @@ class _Options:
     description: str | None = None
     read_only: bool = False
     timeout: float | None = None
+    needs_approval: bool = False
 
 
 @overload
@@ -115,6 +126,7 @@ def tool(
     /,
     *,
     read_only: bool = False,
+    needs_approval: bool = False,
     name: str | None = None,
     description: str | None = None,
     timeout: float | None = None,
@@ -125,6 +137,7 @@ def tool(
 def tool(
     *,
     read_only: bool = False,
+    needs_approval: bool = False,
     name: str | None = None,
     description: str | None = None,
     timeout: float | None = None,
@@ -136,6 +149,7 @@ def tool(
     /,
     *,
     read_only: bool = False,
+    needs_approval: bool = False,
     name: str | None = None,
     description: str | None = None,
     timeout: float | None = None,
@@ -144,6 +158,8 @@ def tool(
 
     Args:
         read_only: It changes nothing, so it may run beside other reads, and run again.
+        needs_approval: Each call must be approved: by the agent's `approve`, else at the terminal,
+            else by resuming the run, which pauses.
         name: The name that the model uses; by default the function's.
         description: What the model is told about it; by default the docstring.
         timeout: Seconds to wait for it. The default is 120, or no limit if it takes the Context;
@@ -164,7 +180,7 @@ def tool(
             return await target(*args, **kwargs)
 
         wrapper = functools.wraps(target)(awaiting if is_async(target) else plain)
-        setattr(wrapper, _OPTIONS, _Options(name, description, read_only, timeout))
+        setattr(wrapper, _OPTIONS, _Options(name, description, read_only, timeout, needs_approval))
         return wrapper
 
     return mark if function is None else mark(function)
@@ -237,6 +253,8 @@ def make_tool(function: Callable[..., Any] | Tool) -> Tool:
         returns=_return_schema(hints.get("return")),
         read_only=options.read_only,
         timeout=options.timeout or (None if injected else DEFAULT_TIMEOUT),
+        needs_approval=options.needs_approval,
+        require_ready=getattr(source, AGENT_MARK, None),
         validate=validate,
         function=_by_keyword(function, parameters),
         is_async=is_async(function),

@@ -49,6 +49,10 @@ class Toolset(ABC):
     #: The names of its tools, if they are known before it opens. A clash is then found early.
     tool_names: ClassVar[tuple[str, ...]] = ()
 
+    #: Whether an instance that is opened again with the same folder carries on where it was. Set
+    #: it to False if the state lives in memory: a resumed run then tells the model that it is lost.
+    resumable: bool = True
+
     # Defaults on the class, so that a subclass works without calling `super().__init__()`.
     prefix = ""
     #: If set, a clash that is found on opening is settled by a prefix made from this word.

@@ -1,13 +1,18 @@
 """Reading a trace: the prompts, calls and usage that its events add up to."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from planloop.core.budget import Usage, add_known
 from planloop.core.events import (
+    ApprovalDecided,
     Event,
     MessageStored,
     ModelReplied,
     ModelRequested,
+    Opened,
+    Resumed,
+    RunEnded,
     ToolCalled,
     ToolReturned,
 )
@@ -29,13 +34,32 @@ def usage_of(events: Sequence[Event], seconds: float) -> Usage:
         usd = add_known(usd, reply.usd)
     return Usage(
         llm_calls=len(replies),
-        tool_calls=sum(isinstance(event, ToolCalled) and event.counted for event in events),
+        tool_calls=len({e.path for e in events if isinstance(e, ToolCalled) and e.counted}),
         input_tokens=input_tokens,
         cached_tokens=cached_tokens,
         output_tokens=output_tokens,
         usd=usd if usd is None else round(usd, 10),
         seconds=round(seconds, 6),
     )
+
+
+def ending_of(events: Sequence[Event]) -> RunEnded | None:
+    """The ending that holds: none if the run has been resumed since."""
+    last = next((e for e in reversed(events) if isinstance(e, RunEnded | Resumed)), None)
+    return last if isinstance(last, RunEnded) else None
+
+
+def active_seconds(events: Sequence[Event]) -> float:
+    """The time between events, less that spent loading the model, paused or awaiting approval."""
+    seconds = 0.0
+    for before, event in pairwise(events):
+        if isinstance(event, RunEnded):
+            seconds = event.usage["seconds"]
+        elif isinstance(event, Resumed):
+            seconds = event.seconds
+        elif not isinstance(event, ApprovalDecided | Opened):
+            seconds += max(event.time - before.time, 0)
+    return seconds
 
 
 def text_of(result: ToolReturned) -> str:

@@ -45,8 +45,6 @@ def locate(kind: str, rest: str, api_key: str | None) -> Address:
     variables = ("PLANLOOP_API_KEY",) if given else preset.key_variables
     keys = (api_key or "", *(os.environ.get(name, "") for name in variables))
     key = next(filter(None, map(str.strip, keys)), None)
-    if hosted and not key:
-        raise ValueError(f"{kind}:{model} needs a key: set {variables[0]}, or pass api_key=.")
     if key and not (key.isascii() and key.isprintable()):
         raise ValueError("The API key holds a line break or another character that keys lack.")
     return Address(

@@ -41,17 +41,19 @@ class LocalBackend(Backend):
     context_tokens: int = CONTEXT_TOKENS
 
     def __init__(self, source: str, params: JsonObject, slots: Slots) -> None:
-        if not all(importlib.util.find_spec(name) for name in _NEEDED):
-            raise ImportError(
-                "The embedded model needs the extra `local`. In planloop's source folder, run: "
-                'pip install ".[local]"'
-            )
         self.name = f"local:{source}" if source else "local"
         self._source = hub.parse_source(source)
         self._fixed, self._slots = _DEFAULTS | params, slots
         self._sampling = {"temperature": params.get("temperature", _SAMPLING_TEMPERATURE)}
         if "max_completion_tokens" in params:
             del self._fixed["max_tokens"]
+
+    def require_ready(self) -> None:
+        if not all(importlib.util.find_spec(name) for name in _NEEDED):
+            raise ImportError(
+                "The embedded model needs the extra `local`. In planloop's source folder, run: "
+                'pip install ".[local]"'
+            )
 
     @asynccontextmanager
     async def connect(self, warn: Warn) -> AsyncIterator[Complete]:

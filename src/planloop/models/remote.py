@@ -40,6 +40,11 @@ class RemoteBackend(Backend):
         if address.hosted:
             self.find_price()
 
+    def require_ready(self) -> None:
+        if self.address.hosted and not self.key:
+            variable = self.address.preset.key_variables[0]
+            raise ValueError(f"{self.name} needs a key: set {variable}, or pass api_key=.")
+
     def find_price(self) -> Price | None:
         address = self.address
         parts = urlsplit(address.url)

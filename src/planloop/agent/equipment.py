@@ -1,0 +1,110 @@
+"""The tools and the environments of one run: opened for real, or taken from a recording."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from planloop.agent.setup import Setup, SetupError, free_prefix, known_names, require_unique
+from planloop.core.arguments import noting_checks, stand_in
+from planloop.core.events import ArgumentsChecked, Opened
+from planloop.core.examples import Example
+from planloop.core.losses import Losses
+from planloop.core.recording import Recording
+from planloop.core.results import ToolResult, settle
+from planloop.core.status import describe
+from planloop.core.threads import call_any
+from planloop.core.tools import Tool, check_name, make_tool
+from planloop.core.toolset import Adaptive, Toolset
+from planloop.core.values import JsonObject
+
+
+@dataclass
+class Equipment:
+    tools: dict[str, Tool] = field(default_factory=dict)
+    environments: list[tuple[Toolset, Any]] = field(default_factory=list)
+    #: The environments' own worked examples, for a small model.
+    examples: list[Example] = field(default_factory=list)
+    _tools_of: list[list[Tool]] = field(default_factory=list)
+
+    async def open(
+        self,
+        setup: Setup,
+        stack: AsyncExitStack,
+        folder: Path,
+        note: Callable[[ArgumentsChecked], None],
+    ) -> None:
+        tools = list(setup.tools)
+        for index, toolset in enumerate(setup.toolsets):
+            await stack.enter_async_context(toolset)
+            own_folder = folder / f"{type(toolset).__name__.lower()}-{index}"
+            environment = await stack.enter_async_context(toolset.open(own_folder))
+            self.environments.append((toolset, environment))
+            if isinstance(environment, Adaptive):
+                environment.adapt(
+                    reading_window=setup.reading_window, small=setup.model.traits.small
+                )
+            try:
+                own, prefix = [make_tool(tool) for tool in environment.tools], toolset.prefix
+                if toolset._clash_word:
+                    taken = known_names([*tools, *setup.toolsets[index + 1 :]])
+                    prefix = free_prefix(toolset._clash_word, known_names(own), taken)
+                own = [replace(tool, name=check_name(prefix + tool.name)) for tool in own]
+            except (TypeError, ValueError) as error:
+                raise SetupError(str(error)) from None
+            self._tools_of.append([noting_checks(tool, note) for tool in own])
+            tools += self._tools_of[-1]
+            if isinstance(environment, Adaptive):
+                self.examples += [example.prefixed(prefix) for example in environment.examples]
+        require_unique([tool.name for tool in tools])
+        self.tools = {tool.name: tool for tool in tools}
+
+    def take_from(self, recording: Recording, opened: Opened, own: Sequence[Tool]) -> None:
+        """Open nothing: beside the agent's own functions, have stand-ins for toolsets' tools."""
+        listed = {tool["name"]: tool for tool in opened.tools}
+        checks = recording.arguments[opened.path]
+        recorded = (tool for toolset in opened.toolsets for tool in toolset["tools"])
+        tools = [*own, *(stand_in(listed[tool["name"]] | tool, checks) for tool in recorded)]
+        self.tools = {tool.name: tool for tool in tools}
+
+    @property
+    def record(self) -> list[JsonObject]:
+        return [
+            {
+                "name": type(toolset).__name__,
+                "tools": [
+                    {"name": t.name, "returns": t.returns, "situated": t.situated} for t in own
+                ],
+            }
+            for (toolset, _), own in zip(self.environments, self._tools_of, strict=True)
+        ]
+
+    async def observations(self, task: str) -> dict[int, ToolResult]:
+        """What each environment shows first, by its toolset's index."""
+        seen = [await _observe(environment, task) for _, environment in self.environments]
+        return {index: result for index, result in enumerate(seen) if result}
+
+    def losses(self, task: str) -> Losses:
+        """The environments that did not survive to be resumed."""
+        losses = Losses()
+        for (toolset, environment), own in zip(self.environments, self._tools_of, strict=True):
+            if not toolset.resumable:
+                losses.add((tool.name for tool in own), partial(_look_again, environment, task))
+        return losses
+
+    def warnings(self) -> list[str]:
+        return [text for _, found in self.environments for text in getattr(found, "warnings", ())]
+
+
+async def _observe(environment: Any, task: str) -> ToolResult | None:
+    found = await call_any(environment.observe, task) if hasattr(environment, "observe") else None
+    return settle(found, read_only=True) if found else None
+
+
+async def _look_again(environment: Any, task: str) -> ToolResult | None:
+    try:
+        return await _observe(environment, task)
+    except Exception as error:  # the model must hear of the loss all the same
+        return ToolResult(text=f"It could not be looked at: {describe(error)}")

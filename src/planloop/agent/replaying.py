@@ -1,0 +1,86 @@
+"""Runs a strategy again over a recording, with no model, toolset or tool."""
+
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from planloop.agent.running import share, work_to_ending
+from planloop.agent.setup import Setup
+from planloop.agent.stored import require_output
+from planloop.agent.working import Work
+from planloop.core.budget import Usage, from_record
+from planloop.core.differences import changed
+from planloop.core.events import Event, RunEnded
+from planloop.core.output import Output
+from planloop.core.playback import Diverged
+from planloop.core.recording import Recording
+from planloop.core.run import Run
+from planloop.core.scope import current_scope
+from planloop.core.status import CONCLUDED, Status, Verdict
+from planloop.core.trace import active_seconds, usage_of
+from planloop.core.values import JsonObject, as_text, to_json
+
+
+@dataclass(frozen=True)
+class Replayed:
+    run: Run
+    #: It stopped at a difference, which is its run's reason.
+    differs: bool
+
+
+async def replay(
+    setup: Setup,
+    events: Sequence[Event],
+    output: Output | None,
+    earlier: Sequence[JsonObject] | None = None,
+) -> Replayed:
+    """`earlier` stands in for the turns that the recorded run followed up."""
+    recording = Recording(events)
+    manifest, ending = recording.manifest, recording.ending
+    require_output(recording, output)
+    shared = share(None, None, recording=recording)
+    playback = shared.playback
+    assert playback is not None
+    work = Work(
+        setup=setup,
+        task=manifest.task,
+        shared=shared,
+        folder=Path(),  # nothing is opened, so nothing uses it
+        output=output,
+        earlier=manifest.earlier if earlier is None else earlier,
+    )
+    outer_scope = current_scope.set(None)
+    try:
+        async with AsyncExitStack() as stack:
+            run = await work_to_ending(work, stack, manifest.id)
+    finally:
+        current_scope.reset(outer_scope)
+
+    if not shared.brake.halt:
+        with suppress(Diverged):
+            if ending and (problem := _how_endings_differ(ending, run)):
+                playback.differ(problem)
+            playback.require_used("")
+    usage = usage_of(recording.events, active_seconds(recording.events))
+    run = replace(run, trace=recording.events, usage=usage)
+    if isinstance(halt := shared.brake.halt, Diverged):
+        return Replayed(replace(run, status=halt.status, reason=halt.reason, answer=None), True)
+    if ending:
+        run.verdict, run.verdict_reason = Verdict(ending.verdict), ending.verdict_reason
+        run.usage = from_record(Usage, ending.usage)
+        if run.status != ending.status:  # it was interrupted after its last call
+            run.status, run.reason, run.answer = Status(ending.status), ending.reason, None
+    return Replayed(run, False)
+
+
+def _how_endings_differ(recorded: RunEnded, run: Run) -> str | None:
+    crashed = run.status == Status.ERROR
+    if recorded.status not in (*CONCLUDED, Status.ERROR) and not crashed:
+        return None
+    if run.status != recorded.status or (crashed and run.reason != recorded.reason):
+        endings = (f"{end.status}. {end.reason or ''}" for end in (recorded, run))
+        return changed("the ending", *endings)
+    if (answer := to_json(run.answer)) != recorded.answer:
+        return changed("the answer", as_text(recorded.answer), as_text(answer))
+    return None

@@ -1,0 +1,117 @@
+"""Goes on with a stored run."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from planloop._version import VERSION
+from planloop.agent.running import Job, carry_out, share
+from planloop.agent.setup import Setup, SetupError
+from planloop.agent.stored import as_setup_error, require_output
+from planloop.agent.working import Work
+from planloop.core.budget import Budget, Usage, from_record
+from planloop.core.checks import Check
+from planloop.core.events import Event, Resumed, RunEnded
+from planloop.core.output import Output
+from planloop.core.playback import Unknown
+from planloop.core.recording import Recording
+from planloop.core.run import Run
+from planloop.core.status import CONCLUDED, Status, Verdict
+from planloop.core.trace import active_seconds
+from planloop.core.trace_file import TraceFile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resumption:
+    """What the user says on resuming."""
+
+    approve: bool | None = None
+    unknown: Unknown | None = None
+    budget: Budget | None = None
+    check: Check | None = None
+    check_timeout: float = 0
+    output: Output | None = None
+
+    def __post_init__(self) -> None:
+        if self.approve is not None and not isinstance(self.approve, bool):
+            raise TypeError(f"On a resume, approve= takes True or False, not {self.approve!r}.")
+        if self.unknown is not None and self.unknown not in get_args(Unknown):
+            raise SetupError(f'unknown= takes "retry" or "skip", not {self.unknown!r}.')
+        if self.budget is not None and not isinstance(self.budget, Budget):
+            raise TypeError(f"budget= takes a Budget, not {self.budget!r}.")
+
+
+async def resume(
+    setup: Setup, trace: Path, said: Resumption, listener: Callable[[Event], None] | None = None
+) -> Run:
+    """Only a mistake in set-up, such as a run that is still going, or a cancellation is raised."""
+    with as_setup_error():
+        file = TraceFile.reopen(trace)
+    try:
+        recording = Recording(file.earlier)
+        manifest, ending = recording.manifest, recording.ending
+        job = Job(
+            task=manifest.task,
+            check=said.check,
+            check_timeout=said.check_timeout,
+            output=said.output,
+        )
+        if ending and is_settled(ending, has_check=bool(job.check)):
+            return _as_it_ended(recording, ending, said.output)
+        require_output(recording, said.output)
+        setup = setup.with_budget(_budget(setup.budget, recording, said.budget))
+        setup.require_ready()
+        shared = share(file, listener, recording=recording, unknown=said.unknown)
+        seconds = round(active_seconds(recording.events), 6)
+        budget = asdict(setup.budget)
+        shared.recorder.add(
+            Resumed(planloop=VERSION, model=setup.model.name, budget=budget, seconds=seconds)
+        )
+        if said.approve is not None:
+            shared.approvals.answer(said.approve)
+        work = Work(
+            setup=setup,
+            task=job.task,
+            shared=shared,
+            folder=trace.with_suffix(""),
+            output=job.output,
+            earlier=manifest.earlier,
+        )
+        return await carry_out(work, job, manifest.id)
+    finally:
+        file.close()
+
+
+def is_settled(ending: RunEnded, *, has_check: bool) -> bool:
+    """Whether a resume has nothing to do: the run is over, and needs no verdict."""
+    return ending.status in CONCLUDED and not (has_check and ending.verdict == Verdict.UNCHECKED)
+
+
+def _budget(own: Budget, recording: Recording, given: Budget | None) -> Budget:
+    """The limits given now; else the agent's, if they are new; else those that it last had."""
+    first = from_record(Budget, recording.manifest.budget)
+    chosen = given or (own if own != first else from_record(Budget, recording.budget))
+    return replace(chosen, plan_tokens=first.plan_tokens)  # it is part of each recorded request
+
+
+def _as_it_ended(recording: Recording, ending: RunEnded, output: Output | None) -> Run:
+    answer: Any = ending.answer
+    if output and ending.status == Status.FINISHED:
+        try:
+            answer = output.validate(answer)
+        except ValidationError:
+            raise SetupError(f"This run's answer is not of the type {output.shape}.") from None
+    return Run(
+        id=recording.manifest.id,
+        task=recording.manifest.task,
+        answer=answer,
+        status=Status(ending.status),
+        reason=ending.reason,
+        verdict=Verdict(ending.verdict),
+        verdict_reason=ending.verdict_reason,
+        usage=from_record(Usage, ending.usage),
+        trace=recording.events,
+    )

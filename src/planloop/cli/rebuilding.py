@@ -1,0 +1,74 @@
+"""Sets a stored run's agent up again, from the options in its trace."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from planloop.agent.setup import Setup, SetupError, make_setup
+from planloop.cli import printing
+from planloop.cli.equipping import Wanted, equip
+from planloop.cli.loading import Loader
+from planloop.core.approval import ask_the_user
+from planloop.core.budget import Budget
+from planloop.core.checks import Check
+from planloop.core.events import RunStarted
+from planloop.core.recording import Recording
+from planloop.core.store import Store, TraceError, home, read_trace
+from planloop.core.values import JsonObject
+from planloop.models import Model
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    setup: Setup
+    check: Check | None
+
+
+@contextlib.contextmanager
+def refusing_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, ImportError, OSError, TraceError) as error:
+        printing.refuse(str(error))
+
+
+def find_run(name: str) -> tuple[Path, Recording]:
+    file = Store(home()).find(name).absolute()
+    return file, Recording(read_trace(file))
+
+
+def command_of(manifest: RunStarted, verb: str) -> JsonObject:
+    if not manifest.command or manifest.command.get("name") != "run":
+        raise SetupError(
+            f"The run {manifest.id} was not started by `planloop run`, so its trace does not say "
+            f"where its tools are. In Python, call agent.{verb}({manifest.id!r})."
+        )
+    return manifest.command
+
+
+def rebuild(manifest: RunStarted, command: JsonObject, model: Model, budget: Budget) -> Rebuilt:
+    """This moves to the folder that the run was started in, if it is still there."""
+    with contextlib.suppress(OSError):
+        os.chdir(command["folder"])
+    loader, strategy = Loader(), command["strategy"]
+    with contextlib.redirect_stdout(sys.stderr):
+        checker = loader.function(command["check"]) if command["check"] else None
+        chosen = loader.function(strategy) if ".py:" in strategy else strategy
+        left_out = [checker, chosen]
+        equipped = equip(Wanted.from_record(command), manifest.task, loader, left_out)
+    setup = make_setup(
+        model,
+        tools=equipped.tools,
+        strategy=chosen,
+        protocol=manifest.protocol,
+        instructions=manifest.instructions,
+        budget=budget,
+        reading_window=manifest.reading_window,
+        examples=manifest.examples,
+        prompts=manifest.prompts,
+        approve=ask_the_user if command.get("approve_writes") else None,
+    )
+    return Rebuilt(setup, checker or equipped.check)

@@ -1,0 +1,125 @@
+"""`planloop resume`."""
+
+from dataclasses import replace
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from planloop.agent import resuming
+from planloop.agent.setup import SetupError
+from planloop.cli import options, printing
+from planloop.cli.rebuilding import command_of, find_run, rebuild, refusing_mistakes
+from planloop.cli.watching import follow, report
+from planloop.core.budget import Budget, from_record
+from planloop.core.events import Resumed
+from planloop.core.recording import Recording
+from planloop.core.store import Summary
+from planloop.core.values import JsonObject
+from planloop.models import Model
+from planloop.toolsets.mcp.address import HIDDEN
+
+
+class _Choice(StrEnum):
+    RETRY = "retry"
+    SKIP = "skip"
+
+
+def _limit(what: str) -> Any:
+    return typer.Option(help=f"{what}, those so far included.", rich_help_panel="Limits")
+
+
+def resume(
+    run: options.RunName,
+    approve: Annotated[
+        bool | None,
+        typer.Option(
+            "--approve/--refuse", help="Answer for the call that it waits on.", show_default=False
+        ),
+    ] = None,
+    unknown: Annotated[
+        _Choice | None, typer.Option(help="What to do with a write that was cut short.")
+    ] = None,
+    mcp: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COMMAND", help="Each MCP server whose secret the trace hides."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="Another model, or the same one at a new address.")
+    ] = None,
+    price: options.PriceText = None,
+    llm_calls: Annotated[int | None, _limit("Model calls")] = None,
+    tool_calls: Annotated[int | None, _limit("Tool calls")] = None,
+    tokens: Annotated[int | None, _limit("Tokens")] = None,
+    usd: Annotated[float | None, _limit("Dollars")] = None,
+    seconds: Annotated[float | None, _limit("Seconds")] = None,
+    check: options.CheckName = None,
+    check_timeout: Annotated[
+        float | None, typer.Option(help="As for run.", rich_help_panel="Check")
+    ] = None,
+    as_json: printing.JsonFlag = False,
+) -> None:
+    """Go on with a stored run, repeating nothing that it has done."""
+    limits: JsonObject = {"llm_calls": llm_calls, "tool_calls": tool_calls, "tokens": tokens}
+    limits |= {"usd": usd, "seconds": seconds}
+    with refusing_mistakes():
+        file, recording = find_run(run)
+        manifest, ending = recording.manifest, recording.ending
+        command = command_of(manifest, "resume")
+        command = command | _given({"check_timeout": check_timeout, "check": _absolute(check)})
+        if ending and resuming.is_settled(ending, has_check=bool(command["check"])):
+            printing.warn(f"The run {manifest.id} is over, so nothing was done.")
+            report(Summary(manifest, ending), as_json=as_json)
+        command |= {"mcp": _servers(command.get("mcp", []), mcp or [])}
+        budget = replace(from_record(Budget, recording.budget), **_given(limits))
+        rebuilt = rebuild(manifest, command, _model(recording, model, price), budget)
+        said = resuming.Resumption(
+            approve=approve,
+            unknown=unknown.value if unknown else None,
+            budget=budget,
+            check=rebuilt.check,
+            check_timeout=command["check_timeout"],
+        )
+    going = partial(resuming.resume, rebuilt.setup, file, said)
+    follow(rebuilt.setup, going, as_json=as_json, earlier=recording.events)
+
+
+def _given(flags: JsonObject) -> JsonObject:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def _absolute(check: str | None) -> str | None:
+    """The run goes on in its own folder, which may not be this one."""
+    return check and str(Path(check).expanduser().absolute())
+
+
+def _model(recording: Recording, name: str | None, price: str | None) -> Model:
+    manifest = recording.manifest
+    assert manifest.command is not None
+    resumes = [event for event in recording.events if isinstance(event, Resumed)]
+    name = name or (resumes[-1].model if resumes else manifest.model)
+    # A price that was looked up is looked up again: the list knows more than three rates.
+    own_price = manifest.command.get("price") if name == manifest.model else None
+    return Model(
+        name,
+        params=manifest.params,
+        price=options.read_price(price or own_price),
+        small=manifest.small,
+        context_tokens=manifest.context_tokens,
+    )
+
+
+def _servers(recorded: list[str], given: list[str]) -> list[str]:
+    """The run's MCP servers, with those given now in place of all, or of those with secrets."""
+    hidden = [server for server in recorded if HIDDEN in server]
+    if len(given) == len(recorded):
+        return given
+    if len(given) == len(hidden):
+        again = iter(given)
+        return [next(again) if HIDDEN in server else server for server in recorded]
+    if not hidden:
+        raise SetupError(f"This run has {printing.counted(len(recorded), 'MCP server')}.")
+    flags = " ".join(f"--mcp {server!r}" for server in hidden)
+    raise SetupError(f"The trace hides a secret as {HIDDEN}. Give it again, in full: {flags}")

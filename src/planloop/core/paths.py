@@ -1,0 +1,23 @@
+"""What two addresses say about their calls. See `Scope` for their form."""
+
+from collections.abc import Iterator
+
+
+def enclosing(path: str) -> Iterator[str]:
+    """The tool calls that a call was made inside, innermost first, then "" for the run."""
+    while path:
+        path = path.rpartition("/")[0]
+        if "." not in path.rpartition("/")[2]:
+            yield path
+
+
+def within(path: str, outer: str) -> bool:
+    return not outer or path.startswith(f"{outer}/")
+
+
+def follows(path: str, earlier: str) -> bool:
+    """Whether a call comes after another in the strategy's own order, and not beside it."""
+    for one, other in zip(path.split("/"), earlier.split("/"), strict=False):
+        if one != other:
+            return int(one.partition(".")[0]) > int(other.partition(".")[0])
+    return False

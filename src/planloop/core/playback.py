@@ -1,0 +1,144 @@
+"""Answers calls from a recording: all of them in a replay, the old ones in a resume."""
+
+from typing import Literal, NoReturn, TypeAlias
+
+from planloop.core import differences
+from planloop.core.events import ModelFailed, ModelRequested, Opened, ToolCalled, ToolReturned
+from planloop.core.model import Request
+from planloop.core.paths import enclosing
+from planloop.core.recording import Call, Recording
+from planloop.core.scope import Scope
+from planloop.core.status import CONCLUDED, Brake, Halt, Status
+from planloop.core.turnstile import Turnstile
+
+Unknown: TypeAlias = Literal["retry", "skip"]
+
+# A run that ended in one of these ways had more calls to make.
+_INTERRUPTED = (Status.BUDGET, Status.PAUSED, Status.CANCELLED)
+
+
+class Diverged(Halt):
+    """The strategy no longer does what was recorded."""
+
+
+class Playback:
+    """Nothing new runs until every recorded call has come round again, unchanged."""
+
+    def __init__(
+        self, recording: Recording, brake: Brake, *, goes_on: bool, unknown: Unknown | None = None
+    ) -> None:
+        self.recording = recording
+        #: This is a resume: what was not recorded is done for real.
+        self.goes_on = goes_on
+        #: What to do with a write that was cut short.
+        self.unknown = unknown
+        self._brake = brake
+        self._calls = dict(recording.calls)
+        #: Tools that run afresh. Unlike a strategy, a tool need not make the same calls each time.
+        self._rerun: set[str] = set()
+        retries = goes_on and not (recording.ending and recording.ending.status in CONCLUDED)
+        for path, call in recording.calls.items():
+            failed = call.answer
+            if retries and isinstance(failed, ModelFailed) and not recording.went_on_from(failed):
+                self._calls[path] = Call(call.start, call.first)  # it is worth another try
+        self.turnstile = Turnstile(seq for call in self._calls.values() for seq in call.seqs)
+
+    def match(self, path: str, new: Request | ToolCalled, hashed: str) -> Call | None:
+        """The recorded call at this address. Raises Diverged if it was a different one."""
+        self._require_same()
+        call = self._calls.get(path)
+        if call and call.start.hash != hashed:
+            if self._forget_around(path):
+                return None
+            self.differ(differences.between_calls(self.recording, call.start, new), path)
+        if call:
+            self.turnstile.strike(call.first)
+        return call
+
+    async def turn_of(self, call: Call) -> None:
+        """Wait until its answer is the next one."""
+        assert call.answer is not None
+        await self.turnstile.take(call.answer.seq)
+        self._require_same()
+
+    def start_at(self, path: str) -> ModelRequested | ToolCalled | None:
+        call = self._calls.get(path)
+        return call.start if call else None
+
+    def opening_of(self, path: str) -> Opened | None:
+        """How the run, or the sub-agent at `path`, began."""
+        return self.recording.opened.get(path) if not path or path in self._calls else None
+
+    def require_toolsets(self, opened: Opened, names: list[str]) -> None:
+        if names != (recorded := [toolset["name"] for toolset in opened.toolsets]):
+            lists = (", ".join(some) or "none" for some in (recorded, names))
+            self.differ(differences.changed("the list of toolsets", *lists), opened.path)
+
+    def pass_over(self, path: str) -> None:
+        """Stop expecting the calls that were made inside a tool call."""
+        self.turnstile.strike(*(seq for call in self.recording.inside(path) for seq in call.seqs))
+        self._rerun.add(path)
+
+    def results_inside(self, path: str) -> list[tuple[ToolCalled, ToolReturned]]:
+        """The calls that a tool made for itself, leaving out those of sub-agents."""
+        agents = self.recording.opened.keys() - {"", *enclosing(path)}
+        return [
+            (call.start, call.answer)
+            for call in self.recording.inside(path)
+            if isinstance(call.start, ToolCalled) and isinstance(call.answer, ToolReturned)
+            if agents.isdisjoint(enclosing(call.start.path))
+        ]
+
+    def failure_through(self, path: str) -> ModelFailed | None:
+        """The model's failure that ended an unanswered tool call, if the run went on from it."""
+        inside = self.recording.inside(path)
+        last = inside[-1].answer if inside else None
+        if not isinstance(last, ModelFailed):
+            return None
+        return last if self.recording.went_on_from(last, since=path) else None
+
+    async def catch_up(self, scope: Scope, path: str, new: Request | ToolCalled | None) -> None:
+        """Return once something may be done for real. In a replay, raise the run's ending."""
+        if self.turnstile.pending or not self.goes_on:
+            await self.turnstile.drain(lambda: bool(self._brake.halt) or any(scope.halts))
+            self._brake.check()
+            scope.raise_if_halted()
+            self.require_used("")
+        else:
+            await self.turnstile.drain(lambda: False)  # behind those that were waiting
+        if self.goes_on:
+            return
+        ending = self.recording.ending
+        if ending is None:
+            self._brake.pull(Halt(Status.ERROR, "The recording stops here, with no ending."))
+        if new is None or path in self._calls or ending.status in _INTERRUPTED:
+            self._brake.pull(Halt(Status(ending.status), ending.reason or ""))
+        self.differ(f"{differences.name_of(new)} is new.", path)
+
+    def require_used(self, path: str) -> None:
+        """Raise Diverged if a recorded call of this agent's has not come round."""
+        for call in self.recording.inside(path) if self.turnstile.pending else ():
+            if call.first in self.turnstile.pending:
+                problem = f"{differences.name_of(call.start)} is no longer made."
+                self.differ(problem, call.start.path)
+
+    def differ(self, problem: str, path: str = "") -> NoReturn:
+        where = f" at call {path}" if path else ""
+        self.turnstile.abandon_order()
+        self._brake.pull(
+            Diverged(Status.ERROR, f"The run differs from its trace{where}: {problem}")
+        )
+
+    def _require_same(self) -> None:
+        if isinstance(self._brake.halt, Diverged):
+            raise self._brake.halt
+
+    def _forget_around(self, path: str) -> bool:
+        """Let a tool that runs afresh go its own way, unless that might repeat a write."""
+        outer = next((outer for outer in enclosing(path) if outer in self._rerun), None)
+        starts = [call.start for call in self.recording.inside(outer)] if outer else []
+        if not starts or not all(isinstance(s, ModelRequested) or s.read_only for s in starts):
+            return False
+        for start in starts:
+            self._calls.pop(start.path, None)
+        return True

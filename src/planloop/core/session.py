@@ -1,0 +1,71 @@
+"""What an agent's calls have in common."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from planloop.core.approval import Approvals, Approver
+from planloop.core.budget import Meter
+from planloop.core.events import Stopped
+from planloop.core.losses import Losses
+from planloop.core.model import Backend, Complete
+from planloop.core.playback import Playback
+from planloop.core.recorder import Recorder
+from planloop.core.scope import Scope
+from planloop.core.status import Brake, Stop
+from planloop.core.tools import Tool
+from planloop.core.values import JsonObject
+from planloop.core.window import Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shared:
+    """What every agent in one run shares."""
+
+    recorder: Recorder
+    brake: Brake
+    approvals: Approvals
+    #: Set in a resume or a replay.
+    playback: Playback | None = None
+
+
+@dataclass(frozen=True)
+class Unsettled:
+    """A write that may or may not have happened."""
+
+    tool: Tool
+    args: JsonObject
+    #: A plan that may go on to make the same call, since that is another of its steps.
+    plan: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    """One agent's part in one run. A sub-agent has its own."""
+
+    shared: Shared
+    meter: Meter
+    model: Backend
+    complete: Complete
+    window: Window
+    folder: Path
+    #: Its own approver, after those of the agents that it works for.
+    approvers: Sequence[Approver] = ()
+    losses: Losses = field(default_factory=Losses)
+    unsettled: list[Unsettled] = field(default_factory=list)
+
+    @property
+    def recorder(self) -> Recorder:
+        return self.shared.recorder
+
+    def admit(self, scope: Scope, path: str, count: Callable[[], None] | None = None) -> None:
+        """Let a call start, or stop the run here."""
+        self.shared.brake.check()
+        scope.raise_if_halted()
+        self.recorder.require_written()
+        try:
+            if count:
+                count()
+        except Stop as stop:
+            self.recorder.add(Stopped(status=stop.status, reason=stop.reason), path)
+            raise
