@@ -172,13 +172,18 @@ class _Execution:
             if not call.settled and (problem := self._settle(work, call)):
                 return self._fail(work, problem)
         values = [call.result.value for call in work.calls if call.result]
-        self.progress.values[step.id] = values if step.for_each is not None else values[0]
+        self._keep(step, work.calls, values if step.for_each is not None else values[0])
         if not values:
             work.findings.append(Finding(step.id, step.tool.name, "NOT RUN: its list is empty."))
             if step.expect:
                 self._conclude(work, held=False)
         work.over = True
         return self.safeguards.finish(step)
+
+    def _keep(self, step: Step, calls: list[_Call], value: Json) -> None:
+        """A write that a resume skipped has no value, and null must not stand in for it."""
+        if not any(call.result and call.result.facts.get("skipped") for call in calls):
+            self.progress.values[step.id] = value
 
     def _known(self, step: Step) -> ChainMap[str, Json]:
         own = {step.id: self._earlier[step.id]} if step.id in self._earlier else {}
