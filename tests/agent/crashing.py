@@ -54,7 +54,9 @@ SCENES = {
     "auto": (
         "auto",
         [
-            plan(step("price", item="lump"), step("explore", task="Buy"), step("order", item="pen")),
+            plan(
+                step("price", item="lump"), step("explore", task="Buy"), step("order", item="pen")
+            ),
             *(act("price", item="lamp"), "Final Answer: 58", *STEPS[1:], DONE, "148"),
         ],
     ),

@@ -132,14 +132,7 @@ class Approvals:
         decided = ApprovalDecided(decision="allow", by="earlier")
         if self._same_as(asked) is None:
             with meter.stopped():
-                for approver in approvers:
-                    args = to_json(call.args)  # copies: an approver cannot change the call
-                    proposal = Proposal(
-                        tool=call.tool, args=args, target=to_json(target), text=text
-                    )
-                    decided = await _consult(approver, proposal)
-                    if decided.decision != "allow":
-                        break
+                decided = await _consult_all(approvers, asked)
         self._add(decided, path)
         if decided.decision == "pause":
             self._pause(asked, decided)
@@ -187,6 +180,18 @@ class Approvals:
                 self._unspent.discard(path)
             if self._decision(path) == "pause":  # it failed before it could be asked about again
                 del self._asked[path]
+
+
+async def _consult_all(approvers: Sequence[Approver], asked: ApprovalRequested) -> ApprovalDecided:
+    """A refusal outweighs a pause, so that answering the pause cannot override it."""
+    decisions = []
+    for approver in approvers:
+        args, target = to_json([asked.args, asked.target])  # copies, which it is free to change
+        proposal = Proposal(tool=asked.tool, args=args, target=target, text=asked.text)
+        decisions.append(await _consult(approver, proposal))
+        if decisions[-1].decision == "refuse":
+            return decisions[-1]
+    return next((one for one in decisions if one.decision == "pause"), decisions[-1])
 
 
 async def _consult(approver: Approver, proposal: Proposal) -> ApprovalDecided:

@@ -91,7 +91,7 @@ class Attempt:
                 inner = playback.recording.result(returned)
                 self._take_in(self.tools.get(call.tool), call, inner)
                 self.session.window.cut(inner, call.path)
-        await playback.turn_of(past)
+        await self.session.shared.hand_over(self.scope, past)
         return result
 
     @staticmethod
@@ -112,6 +112,7 @@ class Attempt:
             playback.require_used(self.path)
             await playback.catch_up(self.scope, self.path, None)
             self._record(result, started)
+        await self.session.shared.hand_over(self.scope)
         return result
 
     async def _live(self) -> ToolResult:
@@ -128,6 +129,7 @@ class Attempt:
                     started = time.monotonic()
                     result = await self._start(*cleared)
             self._record(result, started)
+        await self.session.shared.hand_over(self.scope)
         return result
 
     def _settle_cut_short(self) -> ToolResult | None:

@@ -99,20 +99,25 @@ class RunContext(Context):
         scope = self._scope
         path = scope.next_path()
         halt: list[Stop] = []
+        stir = self.session.shared.stir
 
         # In a tuple, since a branch may return an exception as its value.
         async def follow(index: int, branch: Awaitable[T]) -> tuple[T]:
             current_scope.set(scope.branch(path, index, halt))
+            stir()
             try:
                 return (await branch,)
             except Stop as stop:
                 halt.append(stop)
                 raise
+            finally:
+                stir()
 
         outcomes = await asyncio.gather(
             *(follow(index, branch) for index, branch in enumerate(branches)),
             return_exceptions=True,
         )
+        stir()
         results = []
         for outcome in (*halt, *outcomes):
             if isinstance(outcome, BaseException):
@@ -176,11 +181,13 @@ class RunContext(Context):
         except ModelError as error:
             failed = ModelFailed(error=str(error), context_full=isinstance(error, ContextFull))
             session.recorder.add(failed, path)
+            await session.shared.hand_over(scope)
             raise stop_for(failed.error, failed.context_full) from error
         usd, estimate = self._charge(request, reply)
         seconds = time.monotonic() - started
         session.recorder.reply(reply, path, usd=usd, seconds=seconds, estimate=estimate)
         session.losses.note_reply(path, self._depth)
+        await session.shared.hand_over(scope)
         return reply
 
     async def _recorded_reply(
@@ -193,7 +200,7 @@ class RunContext(Context):
         if not past or not past.answer:
             await playback.catch_up(scope, path, request)
             return None
-        await playback.turn_of(past)
+        await self.session.shared.hand_over(scope, past)
         if isinstance(past.answer, ModelFailed):
             raise stop_for(past.answer.error, past.answer.context_full)
         assert isinstance(past.answer, ModelReplied)

@@ -1,5 +1,7 @@
 """Answers calls from a recording: all of them in a replay, the old ones in a resume."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Literal, NoReturn, TypeAlias
 
 from planloop.core import differences
@@ -55,11 +57,16 @@ class Playback:
             self.turnstile.strike(call.first)
         return call
 
-    async def turn_of(self, call: Call) -> None:
+    @asynccontextmanager
+    async def turn_of(self, call: Call) -> AsyncIterator[None]:
         """Wait until its answer is the next one."""
         assert call.answer is not None
-        await self.turnstile.take(call.answer.seq)
-        self._require_same()
+        try:
+            await self.turnstile.reach(call.answer.seq)
+            self._require_same()
+            yield
+        finally:
+            self.turnstile.strike(call.answer.seq)
 
     def start_at(self, path: str) -> ModelRequested | ToolCalled | None:
         call = self._calls.get(path)

@@ -1,6 +1,7 @@
 """What an agent's calls have in common."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from planloop.core.budget import Meter
 from planloop.core.events import Stopped
 from planloop.core.losses import Losses
 from planloop.core.model import Backend, Complete
+from planloop.core.pacer import Pacer
+from planloop.core.recording import Call
 from planloop.core.playback import Playback
 from planloop.core.recorder import Recorder
 from planloop.core.scope import Scope
@@ -27,6 +30,19 @@ class Shared:
     approvals: Approvals
     #: Set in a resume or a replay.
     playback: Playback | None = None
+    pacer: Pacer = field(default_factory=Pacer)
+
+    def stir(self) -> None:
+        """Note that a branch has just begun or ended."""
+        self.pacer.stir()
+        if self.playback:
+            self.playback.turnstile.stir()
+
+    async def hand_over(self, scope: Scope, recorded: Call | None = None) -> None:
+        """Wait until an answer, new or recorded, may go to the strategy."""
+        async with self.playback.turn_of(recorded) if self.playback and recorded else nullcontext():
+            if scope.halts:  # it is in a gather
+                await self.pacer.turn()
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 #: Seconds to wait for a call that is next in the recording, while others are held up for it.
 PATIENCE = 3.0
-# Turns of the event loop in which one answer's effects travel up through nested gathers.
-_HOPS = 16
+# Turns of the event loop that must pass with no branch moving before the next is let go.
+_HOPS = 6
 
 
 class Turnstile:
@@ -29,25 +29,24 @@ class Turnstile:
     def strike(self, *seqs: int) -> None:
         for seq in seqs:
             self.pending.pop(seq, None)
-        self._stir()
+        self.stir()
 
-    async def take(self, seq: int) -> None:
+    async def reach(self, seq: int) -> None:
         """Wait until everything before this has come round."""
         if self._ordered and seq in self.pending and seq != next(iter(self.pending)):
             turn = self._in_line[seq] = asyncio.get_running_loop().create_future()
-            self._stir()
+            self.stir()
             try:
                 await turn
             finally:
                 del self._in_line[seq]
-        self.strike(seq)
 
     async def drain(self, unless: Callable[[], bool]) -> None:
         """Wait until nothing is pending, `unless` holds, or nothing more comes round."""
         if (self.pending or self._at_the_end) and not unless():
             turn = asyncio.get_running_loop().create_future()
             self._at_the_end[turn] = unless
-            self._stir()
+            self.stir()
             try:
                 await turn
             finally:
@@ -61,14 +60,14 @@ class Turnstile:
             yield
         finally:
             self._busy -= 1
-            self._stir()
+            self.stir()
 
     def abandon_order(self) -> None:
         self._ordered = False
         _wake(self._in_line.values())
-        self._stir()
+        self.stir()
 
-    def _stir(self) -> None:
+    def stir(self) -> None:
         if self._next:
             self._next.cancel()
             self._next = None
