@@ -140,7 +140,8 @@ class World:
 
         def in_halves(file, data):
             if b'"run_start"' in data:  # before its first line there is no run to resume
-                return append(file, data)
+                append(file, data)
+                return
             for half in (data[: len(data) // 2], data[len(data) // 2 :]):
                 self.moment()
                 append(file, half)

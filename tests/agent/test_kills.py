@@ -10,7 +10,7 @@ import pytest
 from tests.agent.crashing import SCENES
 from tests.support import ROOT
 
-TRIALS = int(os.environ.get("PLANLOOP_KILL_TRIALS", 12))
+TRIALS = 12
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
@@ -23,7 +23,7 @@ def test_a_killed_run_resumes_to_the_same_end(scene, tmp_path, record_property):
     expected, trials = found["expected"], found["trials"]
     assert expected["status"] == "finished"
     assert expected["calls"][0] == len(SCENES[scene][1])
-    assert len(trials) >= min(TRIALS, 12)
+    assert len(trials) == TRIALS
     for fuse, trial in trials.items():
         if scene == "custom":  # its parallel branches order in whichever order they get there
             trial["outcome"]["ordered"].sort(key=expected["ordered"].index)

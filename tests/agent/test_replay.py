@@ -105,6 +105,22 @@ def test_every_ending_replays(status, replies, budget):
     assert facts(Agent(Script(), **options).replay(run)) == facts(run)
 
 
+def test_calls_made_while_a_stop_unwinds_replay_but_cannot_be_resumed(tmp_path, monkeypatch):
+    async def tidy(ctx, task):
+        try:
+            await ctx.ask(task)
+        finally:
+            await ctx.call("order", {"item": "log out"})
+
+    monkeypatch.setattr("planloop.core.turnstile.PATIENCE", 0.01)
+    shop, budget = Shop(), Budget(llm_calls=0)
+    agent = Agent(Script("hi"), tools=shop.tools, strategy=tidy, budget=budget, store=tmp_path)
+    run = agent.run("go")
+    assert facts(agent.replay(run.id)) == facts(run)
+    assert "cannot go on" in agent.resume(run.id, budget=Budget()).reason
+    assert shop.ordered == ["log out"]
+
+
 def test_a_recording_with_no_ending_says_so(tmp_path):
     agent = Agent(Script(plan(step("order", item="a")), "ok"), tools=Shop().tools, store=tmp_path)
     run = agent.replay(cut_after(agent.run("go"), tmp_path, "tool_call"))

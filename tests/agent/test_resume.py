@@ -179,6 +179,15 @@ def test_a_torn_last_line_is_mended(lost, make, shop, tmp_path):
     assert (run.answer, read_trace(file), shop.ordered) == ("done", run.trace, ["lamp", "rug"])
 
 
+def test_a_trace_with_a_line_missing_is_refused(make, tmp_path):
+    file = file_of(make(TWO_ORDERS).run("go"), tmp_path)
+    lines = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(line for line in lines if '"tool_call"' not in line))
+    for use in (make().resume, make().replay):
+        with pytest.raises(ValueError, match=f"{file.stem} is damaged"):
+            use(file)
+
+
 @pytest.mark.parametrize("nth", range(1, 13))
 def test_a_disk_that_fills_at_any_line_doubles_and_loses_nothing(nth, make, shop, monkeypatch):
     write, lines = os.write, []
@@ -341,7 +350,7 @@ def test_a_lost_environment_stops_a_plan_and_the_model_is_told(tmp_path):
     run = agent(model).resume(cut_after(first, tmp_path, "tool_result"))
     assert (run.answer, site.clicked) == ("done", ["home"])
     lost = events(run, "tool_result")[1]
-    assert lost.facts == {"snapshot": "page", "refused": True, "lost": True}
+    assert lost.facts == {"snapshot": "page", "lost": True}
     assert (lost.text.endswith(".\n\nFront page, visit 2."), len(lost.images)) == (True, 1)
     assert "environment was lost" in model.last(0)
     assert (agent(Script()).replay(run.id).answer, site.opened) == ("done", 2)

@@ -57,4 +57,4 @@ class Losses:
         loss.path, loss.depth, loss.plan = path, depth, self._latest_plan
         seen = await loss.observe() or ToolResult()
         news = failure("\n\n".join(filter(None, [_LOST, seen.text])))
-        return replace(news, images=seen.images, facts=seen.facts | {"refused": True, "lost": True})
+        return replace(news, images=seen.images, facts=seen.facts | {"lost": True})

@@ -7,10 +7,10 @@ from typing import Literal, NoReturn, TypeAlias
 from planloop.core import differences
 from planloop.core.events import ModelFailed, ModelRequested, Opened, ToolCalled, ToolReturned
 from planloop.core.model import Request
-from planloop.core.paths import enclosing
+from planloop.core.paths import enclosing, follows
 from planloop.core.recording import Call, Recording
 from planloop.core.scope import Scope
-from planloop.core.status import CONCLUDED, Brake, Halt, Status
+from planloop.core.status import CONCLUDED, Brake, Halt, Status, Stop
 from planloop.core.turnstile import Turnstile
 
 Unknown: TypeAlias = Literal["retry", "skip"]
@@ -110,6 +110,7 @@ class Playback:
             await self.turnstile.drain(lambda: bool(self._brake.halt) or any(scope.halts))
             self._brake.check()
             scope.raise_if_halted()
+            self._stop_if_unwound(path)
             self.require_used("")
         else:
             await self.turnstile.drain(lambda: False)  # behind those that were waiting
@@ -121,6 +122,20 @@ class Playback:
         if new is None or path in self._calls or ending.status in _INTERRUPTED:
             self._brake.pull(Halt(Status(ending.status), ending.reason or ""))
         self.differ(f"{differences.name_of(new)} is new.", path)
+
+    def _stop_if_unwound(self, path: str) -> None:
+        """The run may have been stopped at this call, and made more in a `finally` block."""
+        ending, pending = self.recording.ending, self.turnstile.pending
+        if not ending or ending.status not in _INTERRUPTED:
+            return
+        ahead = [other for other, call in self._calls.items() if call.first in pending]
+        # A call here that has only moved to another address is a change, not a stop.
+        if ahead and all(follows(other, path) for other in ahead):
+            if self.goes_on:
+                self.differ(
+                    "it made more calls after this one was stopped, so it cannot go on.", path
+                )
+            raise Stop(Status(ending.status), ending.reason or "")
 
     def require_used(self, path: str) -> None:
         """Raise Diverged if a recorded call of this agent's has not come round."""

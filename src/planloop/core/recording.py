@@ -19,6 +19,7 @@ from planloop.core.events import (
     RunStarted,
     ToolCalled,
     ToolReturned,
+    UnknownEvent,
 )
 from planloop.core.messages import Message, ToolCall
 from planloop.core.model import Reply
@@ -48,6 +49,8 @@ class Recording:
     def __init__(self, events: Sequence[Event]) -> None:
         manifest = events[0]
         assert isinstance(manifest, RunStarted)
+        if missing := _first_missing(events):  # a write that it recorded might be made again
+            raise ValueError(f"The trace of {manifest.id} is damaged: event {missing} is missing.")
         self.events, self.manifest, self.ending = list(events), manifest, ending_of(events)
         #: The limits that it last ran under.
         self.budget = manifest.budget
@@ -163,3 +166,9 @@ class Recording:
 
     def _images(self, names: Sequence[str]) -> tuple[bytes, ...]:
         return tuple(base64.b64decode(self._blobs[name]) for name in names)
+
+
+def _first_missing(events: Sequence[Event]) -> int | None:
+    seen = {event.seq for event in events}
+    last = max(event.seq for event in events if not isinstance(event, UnknownEvent))
+    return next((seq for seq in range(last) if seq not in seen), None)

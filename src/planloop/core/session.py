@@ -11,9 +11,9 @@ from planloop.core.events import Stopped
 from planloop.core.losses import Losses
 from planloop.core.model import Backend, Complete
 from planloop.core.pacer import Pacer
-from planloop.core.recording import Call
 from planloop.core.playback import Playback
 from planloop.core.recorder import Recorder
+from planloop.core.recording import Call
 from planloop.core.scope import Scope
 from planloop.core.status import Brake, Stop
 from planloop.core.tools import Tool
