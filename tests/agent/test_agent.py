@@ -21,7 +21,10 @@ def test_the_public_names():
         *("Agent", "Budget", "Context", "Decision", "Event", "Message", "Model"),
         *("ReAct", "Run", "ToolResult", "Toolset", "tool"),
     ]
-    assert sorted(planloop.toolsets.__all__) == ["Documents", "MCP", "Memory"]
+    assert [getattr(planloop, name).__name__ for name in planloop.__all__] == planloop.__all__
+    assert sorted(planloop.toolsets.__all__) == [
+        *("Browser", "Documents", "Grounder", "MCP", "Memory")
+    ]
 
 
 def test_importing_is_silent_and_light(tmp_path):
