@@ -1,0 +1,86 @@
+"""`planloop view`."""
+
+import contextlib
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from planloop.cli import printing
+from planloop.cli.printing import line
+from planloop.cli.saving import saving
+from planloop.core.store import Store, TraceError, home
+from planloop.core.terminal import printable
+
+
+def view(
+    run: Annotated[
+        str | None,
+        typer.Argument(help="A run's id, the start or end of one, a trace file, or `last`."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write the run as one HTML file, and serve nothing."),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes a free one.")
+    ] = 0,
+    launch: Annotated[
+        bool | None,
+        typer.Option("--open/--no-open", help="Open a browser. By default, if there is a screen."),
+    ] = None,
+    as_json: printing.JsonFlag = False,
+) -> None:
+    """Look at the stored runs in a browser, live ones too."""
+    if output and run is None:
+        printing.refuse("Say which run to write: planloop view last -o run.html")
+    store = Store(home())
+    try:
+        file = None if run is None else store.find(run)
+        if file and output:
+            _save(file, output, as_json=as_json)
+        else:
+            _serve(store, file, port, launch=launch, as_json=as_json)
+    except TraceError as error:
+        printing.refuse(str(error))
+
+
+def _save(file: Path, output: Path, *, as_json: bool) -> None:
+    from planloop.viewer.page import saved_page
+
+    page = saved_page(file)
+    with saving(output) as stream:
+        stream.write(page)
+    if as_json:
+        printing.print_json({"file": str(output)})
+    else:
+        told = f"Wrote {output}. It holds the run's prompts and results in full."
+        printing.console(stderr=True).print(line(told))
+
+
+def _serve(
+    store: Store, file: Path | None, port: int, *, launch: bool | None, as_json: bool
+) -> None:
+    from planloop.viewer.launching import has_screen, opened_in_browser
+    from planloop.viewer.server import Viewer
+
+    try:
+        viewer = Viewer(store, file, port)
+    except OSError as error:
+        printing.refuse(f"Port {port} cannot be used: {error.strerror}.")
+    if launch is None:
+        launch = sys.stdout.isatty() and has_screen()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), viewer, contextlib.ExitStack() as stack:
+        told = f"Showing the runs in {store.folder} to whoever has this address. Ctrl-C stops."
+        printing.console(stderr=True).print(line((told, "dim")))
+        if as_json:
+            printing.print_json({"url": viewer.url})
+        else:
+            print(printable(viewer.url))
+        sys.stdout.flush()
+        if launch:
+            stack.enter_context(opened_in_browser(viewer.url))
+        viewer.serve_forever()

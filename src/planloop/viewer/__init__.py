@@ -1,0 +1,1 @@
+"""The trace viewer: Python reads traces into steps, and the page in `static/` draws them."""

@@ -1,0 +1,200 @@
+"""Folds a run's events into the steps of its timeline."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from planloop.core import events
+from planloop.core.transcript import scopes_around
+from planloop.core.values import JsonObject
+from planloop.viewer import interruptions, steps
+from planloop.viewer.heading import figure, readable
+from planloop.viewer.plans import Graph
+from planloop.viewer.steps import Step
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+# The time before these went on loading a model or waiting for a person, and is not the run's.
+_AFTER_A_WAIT = ("opened", "approval", "resume")
+_REPAIR_MARKS = {
+    "running": "repairing",
+    "ok": "repaired",
+    "error": "repair failed",
+    "cut": "repair cut short",
+}
+_BOOKKEEPING = ("message", "blob", "arguments")
+
+
+class Outline:
+    """Takes events in order, and knows which of them last changed each step."""
+
+    def __init__(self) -> None:
+        self._steps: dict[int, tuple[int, Step]] = {}
+        self._messages: dict[str, tuple[int, JsonObject]] = {}
+        self._blobs: dict[str, tuple[int, str]] = {}
+        #: The latest call at each address.
+        self._calls: dict[str, Step] = {}
+        self._approvals: dict[str, Step] = {}
+        # These three go by scope.
+        self._graphs: dict[str, Graph] = {}
+        self._repairs: dict[str, Step] = {}
+        self._read_only: dict[str, dict[str, bool]] = {}
+        self._position = 0
+        self._clock = self._time = 0.0
+
+    def since(self, position: int) -> JsonObject:
+        """What the events from this position on have added or changed."""
+        return {
+            "steps": [dict(vars(step)) for _, step in _newer(self._steps, position)],
+            "messages": dict(_newer(self._messages, position)),
+            "blobs": dict(_newer(self._blobs, position)),
+        }
+
+    def take(self, event: events.Event, position: int) -> None:
+        self._position = position
+        if position and event.type not in _AFTER_A_WAIT:
+            self._clock += max(event.time - self._time, 0)
+        self._time = event.time
+        readers = (self._keep, self._follow_call, self._follow_plan, self._follow_interruption)
+        if not any(read(event) for read in readers):
+            self._follow_run(event)
+
+    def _keep(self, event: events.Event) -> bool:
+        if isinstance(event, events.MessageStored | events.ModelReplied):
+            self._messages[event.id] = self._position, steps.message(event.message)
+        elif isinstance(event, events.BlobStored) and event.content is not None:
+            self._blobs[event.id] = self._position, readable(event.content)
+        return event.type in _BOOKKEEPING
+
+    def _follow_call(self, event: events.Event) -> bool:
+        call = self._calls.get(event.path)
+        match event:
+            case events.ModelRequested():
+                self._calls[event.path] = call = self._add(steps.model_call(event), event)
+            case events.ToolCalled():
+                self._calls[event.path] = call = self._add(steps.tool_call(event), event)
+            case events.ModelReplied() if call:
+                steps.add_reply(call, event)
+            case events.ModelFailed() if call:
+                steps.add_failure(call, event)
+                call.seconds = figure(self._clock - (call.at or 0))
+            case events.ToolReturned() if call:
+                steps.add_result(call, event)
+                if call.id != next(reversed(self._steps)):
+                    self._cut_short(f"{event.path}/")
+            case _:
+                return False
+        self._settle(call)
+        return True
+
+    def _follow_plan(self, event: events.Event) -> bool:
+        scope = event.path.rpartition("/")[0]
+        match event:
+            case events.Planned():
+                self._graphs[scope] = graph = Graph(
+                    event, _nearest(self._read_only, event.path) or {}
+                )
+                self._add(graph.step, event)
+            case events.RepairStarted():
+                step = steps.note(
+                    "running", "Repair", event.problem, kind="repair", label=event.step
+                )
+                step.texts = {"Problem": event.problem}
+                self._repairs[scope] = self._add(step, event)
+                self._settle(step)
+            case events.RepairEnded() if scope in self._repairs:
+                step = self._repairs.pop(scope)
+                step.state, step.tag = ("ok", "repaired") if event.repaired else ("error", "failed")
+                step.seconds = figure(self._clock - (step.at or 0))
+                step.texts |= {"New value": readable(event.value)} if event.repaired else {}
+                self._settle(step)
+            case events.StepPassedOver():
+                self._mark(self._add(steps.decision(event), event), state=event.state)
+            case events.Expected():
+                step = self._add(steps.decision(event), event)
+                self._mark(step, **({} if event.held else {"condition": False}))
+            case _:
+                return False
+        return True
+
+    def _follow_interruption(self, event: events.Event) -> bool:
+        match event.type:
+            case "approval_request":
+                step = self._add(interruptions.approval_request(event), event)
+                self._approvals[event.path] = step
+                self._mark(step, state="paused")
+            case "approval" if event.path in self._approvals:
+                step = self._approvals[event.path]
+                if step.state != "running":  # it was put off, or has lapsed
+                    step = self._approvals[event.path] = self._add(replace(step), event)
+                interruptions.add_decision(step, event)
+                self._changed(step)
+            case "resume":
+                self._cut_short("")
+                self._add(interruptions.resumption(event), event)
+            case "cut_short":
+                self._add(interruptions.unknown_outcome(event), event)
+            case _:
+                return False
+        return True
+
+    def _follow_run(self, event: events.Event) -> None:
+        match event:
+            case events.RunStarted():
+                step = steps.setup(event)
+            case events.Opened():
+                kinds = {tool["name"]: tool["read_only"] for tool in event.tools}
+                self._read_only[event.path] = kinds
+                _, seen = self._messages.get(event.observation or "", (0, None))
+                step = steps.opening(event, seen)
+            case events.RunEnded():
+                self._cut_short("")
+                step = steps.ending(event)
+            case _:
+                step = steps.decision(event)
+        self._add(step, event)
+
+    def _add(self, step: Step, event: events.Event) -> Step:
+        step.id, step.path, step.at = event.seq, event.path, figure(round(self._clock, 6))
+        # A sub-agent's opening has the address of the call that it serves.
+        inside = f"{event.path}/" if isinstance(event, events.Opened) else event.path
+        holders = (self._repairs.get(s) or self._calls.get(s) for s in scopes_around(inside))
+        holder = next(filter(None, holders), None)
+        step.parent = holder.id if holder else None
+        if holder and holder.state == "cut":  # a resume has taken it up again
+            holder.state = "running"
+            self._settle(holder)
+        self._changed(step)
+        return step
+
+    def _changed(self, step: Step) -> None:
+        self._steps[step.id] = self._position, step
+
+    def _settle(self, call: Step) -> None:
+        self._changed(call)
+        if call.kind == "repair":
+            self._mark(call, repair=_REPAIR_MARKS[call.state])
+        elif call.label and (graph := _nearest(self._graphs, call.path)):
+            graph.take_call(call)
+            self._changed(graph.step)
+
+    def _mark(self, step: Step, **marks: object) -> None:
+        if graph := _nearest(self._graphs, step.path):
+            graph.mark(step, **marks)
+            self._changed(graph.step)
+
+    def _cut_short(self, prefix: str) -> None:
+        """Close the calls under an address that will get no result."""
+        for step in [*self._calls.values(), *self._repairs.values()]:
+            if step.state == "running" and step.path.startswith(prefix):
+                step.state = "cut"
+                self._settle(step)
+
+
+def _nearest(by_scope: dict[str, T], path: str) -> T | None:
+    return next((by_scope[scope] for scope in scopes_around(path) if scope in by_scope), None)
+
+
+def _newer(stamped: dict[K, tuple[int, T]], position: int) -> Iterator[tuple[K, T]]:
+    return ((key, value) for key, (changed, value) in stamped.items() if changed >= position)

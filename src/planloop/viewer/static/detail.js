@@ -1,0 +1,96 @@
+// Everything that the trace holds about one step.
+
+import { h } from "viewer/dom.js";
+import { count, counted, dollars, duration } from "viewer/format.js";
+import { stepMark, stepTitle } from "viewer/step.js";
+import { copyButton, folded, longText, pictures } from "viewer/text.js";
+
+const MESSAGES_AT_ONCE = 100;
+const FOLDED_TEXTS = ["Tools", "Value", "Command", "Examples"];
+
+export function stepDetail(trace, step) {
+  const place = [step.path && `call ${step.path}`, step.at > 0 && `at ${duration(step.at)}`];
+  const [first, ...others] = Object.entries(step.texts).map(text);
+  const images = step.images.length > 0 && section("Images", null, pictures(trace, step.images));
+  return [
+    h("header", stepMark(step), h("h2", stepTitle(step)), h("span.aside", place.filter(Boolean).join(" · "))),
+    h(
+      "div.scrolls",
+      { tabindex: 0, role: "group", "aria-label": "The step in full", "data-key": "detail" },
+      facts(step),
+      first,
+      images, // before a result, which may be a whole page
+      others,
+      step.call && modelCall(trace, step),
+    ),
+  ];
+}
+
+function facts({ facts, call, seconds }) {
+  const pairs = Object.entries(facts);
+  if (call?.reply) {
+    const cached = call.cached ? ` (${count(call.cached)} cached)` : "";
+    const known = call.input != null || call.output != null;
+    const tokens = `${count(call.input)} in${cached}, ${count(call.output)} out`;
+    pairs.push(["tokens", known ? tokens : "not reported"]);
+    if (call.usd) pairs.push(["cost", dollars(call.usd)]);
+  }
+  if (seconds != null) pairs.push(["took", duration(seconds)]);
+  const pair = ([name, value]) => {
+    return h("div", h("dt", name), h("dd", value.length > 2000 ? longText(value) : value));
+  };
+  return pairs.length > 0 && h("dl.facts", pairs.map(pair));
+}
+
+function section(title, copied, ...children) {
+  const head = h("div.heading", h("h3", title), copied && copyButton(title.toLowerCase(), copied));
+  return h("div.part", { role: "group", "aria-label": title }, head, children);
+}
+
+function text([title, body]) {
+  const shown = () => h("div.block", longText(body));
+  return FOLDED_TEXTS.includes(title) ? folded(title, shown) : section(title, () => body, shown());
+}
+
+function modelCall(trace, step) {
+  const { reply, keep, tools, schema } = step.call;
+  const ids = trace.prompt(step);
+  const whole = () => {
+    const plain = ({ role, content, calls }) => ({ role, content, ...(calls.length && { calls }) });
+    return JSON.stringify(ids.map((id) => plain(trace.message(id))), null, 2);
+  };
+  const blob = (title, id) => id && folded(title, () => h("div.block", longText(trace.blob(id) ?? "")));
+  const earlier = ids.slice(0, keep);
+  const repeated = `${counted(earlier.length, "message")} that an earlier call also sent`;
+  return [
+    reply && section("Reply", () => trace.message(reply).content, message(trace, reply)),
+    section(
+      "Prompt",
+      whole,
+      earlier.length > 0 && folded(repeated, () => messages(trace, earlier)),
+      messages(trace, ids.slice(keep)),
+      blob("Tools offered", tools),
+      blob("Schema of the reply", schema),
+    ),
+  ];
+}
+
+function messages(trace, ids) {
+  const rest = ids.slice(MESSAGES_AT_ONCE);
+  const onclick = () => more.replaceWith(h("div", messages(trace, rest)));
+  const more = rest.length > 0 && h("button.more", { onclick }, `Show more (${count(rest.length)} left)`);
+  return [ids.slice(0, MESSAGES_AT_ONCE).map((id) => message(trace, id)), more];
+}
+
+function message(trace, id) {
+  const { role, content, calls, images, answers, opaque } = trace.message(id);
+  return h(
+    "div.block.message",
+    { "data-role": role },
+    h("span.role", role, answers && ` · ${answers}`),
+    content && longText(content),
+    calls.map(longText),
+    pictures(trace, images),
+    opaque && folded("The provider's own blocks", () => longText(opaque)),
+  );
+}

@@ -1,0 +1,75 @@
+// One run: its summary, plan, chart and timeline, kept up to date while it goes on.
+
+import { TokenChart } from "viewer/chart.js";
+import { stepDetail } from "viewer/detail.js";
+import { card, fill, h, notice, refill } from "viewer/dom.js";
+import { PlanGraph } from "viewer/graph.js";
+import { go, link, remember, setTrail } from "viewer/routes.js";
+import { poll, saved } from "viewer/source.js";
+import { isProblem } from "viewer/step.js";
+import { runSummary } from "viewer/summary.js";
+import { Timeline } from "viewer/timeline.js";
+import { Trace } from "viewer/trace.js";
+
+/** Fills `root`, and returns the page's keyboard shortcuts. */
+export function runPage(root, name, query, signal) {
+  const trace = new Trace(name);
+  const [problem, summary] = [h("div"), h("div.summary")];
+  const detail = card("detail", "Step");
+  let shown = null;
+
+  const timeline = new Timeline(trace, (step) => {
+    if (step !== shown) refill(detail, stepDetail(trace, step));
+    if (step.id !== shown?.id) remember({ step: step.id });
+    shown = step;
+    graph.follow(step);
+    chart.follow(step);
+  });
+  const { list } = timeline;
+  const graph = new PlanGraph(trace, (id) => timeline.reveal(id));
+  const chart = new TokenChart(trace, (id) => timeline.reveal(id));
+
+  function open() {
+    const compare = h("a.button", { href: link([], { pick: name }) }, "Compare…");
+    setTrail(trace.heading.id, trace.heading.task);
+    fill(
+      root,
+      problem,
+      h("div.top", summary, !saved && compare),
+      h("div.overview", graph.element, chart.element),
+      h("div.split", timeline.element, detail),
+    );
+  }
+
+  function show(changes) {
+    fill(problem);
+    const atEnd = shown && shown === trace.steps.at(-1);
+    if (!trace.take(changes)) return;
+    if (!shown) open();
+    refill(summary, runSummary(trace));
+    graph.draw();
+    chart.draw();
+    timeline.draw();
+    if (!shown) list.select(firstToShow(trace, query).id);
+    else if (atEnd) list.move(Infinity);
+    else if (trace.step(shown.id) !== shown) list.select(shown.id);
+  }
+
+  const refused = (reason) => fill(problem, notice("error", reason));
+  setTrail(name);
+  fill(root, problem);
+  poll(signal, () => trace.ask(signal), show, refused);
+  return {
+    j: () => list.move(1),
+    k: () => list.move(-1),
+    n: () => list.seek(isProblem),
+    "/": () => timeline.search.focus(),
+    u: () => saved || go([]),
+  };
+}
+
+function firstToShow({ steps, step, heading }, query) {
+  const asked = query.has("step") && step(Number(query.get("step")));
+  const going = heading.status === "unfinished" && steps.at(-1);
+  return asked || going || steps.find((one) => one.kind === "model") || steps[0];
+}

@@ -1,0 +1,56 @@
+// Long texts and images, shown so that a huge one cannot hang the page.
+
+import { fill, h, visible } from "viewer/dom.js";
+import { count } from "viewer/format.js";
+
+const FIRST = 20_000;
+const MORE = 200_000;
+
+export function longText(text) {
+  let shown = FIRST;
+  const body = h("pre", text.slice(0, shown));
+  if (text.length <= shown) return body;
+  const label = () => `Show more (${count(text.length - shown)} characters left)`;
+  const onclick = () => {
+    body.append(visible(text.slice(shown, (shown += MORE))));
+    if (shown < text.length) fill(more, label());
+    else more.remove();
+  };
+  const more = h("button.more", { onclick }, label());
+  return [body, more];
+}
+
+/** `text` is a function, since a whole prompt is costly to put together. */
+export function copyButton(what, text) {
+  const onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(text());
+      fill(button, "Copied");
+    } catch {
+      fill(button, "Not allowed");
+    }
+    setTimeout(() => fill(button, "Copy"), 1500);
+  };
+  const button = h("button.quiet", { onclick, "aria-label": `Copy the ${what}` }, "Copy");
+  return button;
+}
+
+/** A closed section, whose contents are made when it is first opened. */
+export function folded(summary, contents) {
+  const ontoggle = () => body.hasChildNodes() || fill(body, contents());
+  const body = h("div");
+  return h("details", { ontoggle }, h("summary", summary), body);
+}
+
+export function pictures(trace, ids) {
+  return ids.map((id) => {
+    const image = () => h("img", { src: trace.image(id), alt: "An image from this step", loading: "lazy" });
+    const onclick = () => {
+      const close = () => dialog.close();
+      const dialog = h("dialog.enlarged", { onclick: close, onclose: () => dialog.remove() }, image());
+      document.body.append(dialog);
+      dialog.showModal();
+    };
+    return h("button.picture", { onclick, "aria-label": "Enlarge the image" }, image());
+  });
+}

@@ -1,0 +1,79 @@
+// One run as the page knows it, built up from the server's changes.
+
+import { imageAddress, readRun } from "viewer/source.js";
+
+export class Trace {
+  heading = null;
+  damage = null;
+  /** Every step, each followed by those inside it. */
+  steps = [];
+  #cursor = "";
+  #byId = new Map();
+  #messages = new Map();
+  #blobs = new Map();
+
+  constructor(name) {
+    this.name = name;
+  }
+
+  ask(signal) {
+    return readRun(this.name, this.#cursor, signal);
+  }
+
+  /** Take an answer to `ask`, and say whether anything has changed. */
+  take(changes) {
+    if (changes.cursor === this.#cursor && changes.damage === this.damage) return false;
+    if (changes.whole) this.#byId.clear();
+    this.#cursor = changes.cursor;
+    this.damage = changes.damage;
+    this.heading = changes.heading ?? this.heading;
+    for (const step of changes.steps) this.#byId.set(step.id, step);
+    for (const entry of Object.entries(changes.messages)) this.#messages.set(...entry);
+    for (const entry of Object.entries(changes.blobs)) this.#blobs.set(...entry);
+    this.steps = inTreeOrder([...this.#byId.values()]);
+    return true;
+  }
+
+  step = (id) => this.#byId.get(id);
+  blob = (id) => this.#blobs.get(id);
+  image = (id) => imageAddress(this.name, id);
+
+  message(id) {
+    const lost = { role: "missing", content: "The trace lacks this message.", calls: [], images: [] };
+    return this.#messages.get(id) ?? lost;
+  }
+
+  /** The ids of every message that a model call was sent. */
+  prompt(step) {
+    const pieces = [];
+    let wanted = Infinity;
+    while (step?.call && wanted > 0) {
+      const { keep, messages, extends: earlier } = step.call;
+      pieces.push(messages.slice(0, Math.max(wanted - keep, 0)));
+      wanted = Math.min(wanted, keep);
+      step = earlier < step.id ? this.step(earlier) : null;
+    }
+    return pieces.reverse().flat();
+  }
+
+  get modelCalls() {
+    return this.steps.filter((step) => step.call?.reply).sort((a, b) => a.id - b.id);
+  }
+}
+
+function inTreeOrder(steps) {
+  const children = new Map();
+  for (const step of steps) {
+    if (!children.has(step.parent)) children.set(step.parent, []);
+    children.get(step.parent).push(step);
+  }
+  const ordered = [];
+  const visit = (parent, depth) => {
+    for (const step of children.get(parent) ?? []) {
+      ordered.push(Object.assign(step, { depth }));
+      visit(step.id, depth + 1);
+    }
+  };
+  visit(null, 0);
+  return ordered;
+}

@@ -1,0 +1,211 @@
+"""A step of the timeline, and what each kind of event shows in one."""
+
+from dataclasses import dataclass, field
+
+from planloop.core import events
+from planloop.core.trace import text_of
+from planloop.core.values import Json, JsonObject, as_text, digest, shorten, show_call
+from planloop.viewer.heading import figure, readable
+
+_BRIEF = 200
+
+
+@dataclass(kw_only=True)
+class Step:
+    """One row of the timeline, with all that its detail pane shows."""
+
+    #: The `seq` of the event that began it.
+    id: int = 0
+    parent: int | None = None
+    path: str = ""
+    #: Active seconds since the run began.
+    at: float | None = 0
+    seconds: float | None = None
+    #: `model`, `tool`, `plan`, `repair`, `person`, `resume` or `note`.
+    kind: str
+    #: `running`, `ok`, `empty`, `warning`, `error`, `cut`, `paused` or `plain`.
+    state: str
+    title: str
+    #: The step of a plan that it belongs to.
+    label: str | None = None
+    #: That plan's own step.
+    plan: int | None = None
+    preview: str = ""
+    #: A few words beside the title.
+    tag: str | None = None
+    #: Steps of two runs that have one key are put side by side, and differ if their results do.
+    key: str = ""
+    result: str = ""
+    facts: dict[str, str] = field(default_factory=dict)
+    #: Longer texts, by title.
+    texts: dict[str, str] = field(default_factory=dict)
+    images: list[str] = field(default_factory=list)
+    #: A model call's prompt and reply by id, as the trace has them, and its tokens.
+    call: JsonObject | None = None
+    nodes: list[JsonObject] | None = None
+
+
+def brief(text: str) -> str:
+    """The first paragraph, on one line."""
+    return shorten(" ".join(text[: _BRIEF * 20].strip().split("\n\n")[0].split()), _BRIEF)
+
+
+def facts_of(values: JsonObject) -> dict[str, str]:
+    return {name: as_text(v) for name, v in values.items() if v not in (None, "", [], {})}
+
+
+def model_call(event: events.ModelRequested) -> Step:
+    names = ("extends", "keep", "messages", "tools", "schema")
+    return Step(
+        kind="model",
+        state="running",
+        title=event.purpose,
+        key=f"model {event.purpose}",
+        facts=facts_of({"model": event.model, "max tokens": event.max_tokens, "stop": event.stop}),
+        call={name: getattr(event, name) for name in names},
+    )
+
+
+def add_reply(step: Step, event: events.ModelReplied) -> None:
+    reply = event.message
+    calls = [show_call(call["name"], call["arguments"]) for call in reply.get("tool_calls", ())]
+    said = " ".join([reply["content"], *calls])
+    step.state, step.tag = ("warning", "cut off") if reply.get("cut_off") else ("ok", None)
+    step.preview, step.result = brief(said.replace("\n", " ")), digest(said)
+    step.seconds = figure(event.seconds)
+    step.call = (step.call or {}) | {
+        "reply": event.id,
+        "input": event.input_tokens,
+        "cached": event.cached_tokens,
+        "output": event.output_tokens,
+        "usd": figure(event.usd),
+    }
+
+
+def add_failure(step: Step, event: events.ModelFailed) -> None:
+    step.state, step.preview, step.result = "error", brief(event.error), digest(event.error)
+    step.texts["Error"] = event.error
+
+
+def tool_call(event: events.ToolCalled) -> Step:
+    return Step(
+        kind="tool",
+        state="running",
+        title=brief_call(event.tool, event.args),
+        label=event.step,
+        tag=None if event.read_only else "writes",
+        key=f"tool {event.hash}",
+        texts={"Arguments": readable(event.args)},
+    )
+
+
+def brief_call(tool: str, args: Json) -> str:
+    if isinstance(args, dict):  # one long argument must not hide the others
+        args = {k: v if len(as_text(v)) <= 60 else shorten(as_text(v), 50) for k, v in args.items()}
+    return shorten(show_call(tool, args), _BRIEF)
+
+
+def add_result(step: Step, event: events.ToolReturned) -> None:
+    text = text_of(event)
+    step.state, step.preview, step.result = event.outcome, brief(text), digest(text)
+    step.seconds, step.images = figure(event.seconds), event.images
+    step.facts |= facts_of(event.facts)
+    step.texts["Result"] = text
+    if event.text is not None and event.value not in (None, text):
+        step.texts["Value"] = readable(event.value)
+    if event.facts.get("refused"):
+        step.tag = "not run"
+
+
+def message(record: JsonObject) -> JsonObject:
+    calls = [
+        f"{call['id']}: {show_call(call['name'], call['arguments'])}"
+        for call in record.get("tool_calls", ())
+    ]
+    return {
+        "role": str(record["role"]),
+        "content": as_text(record["content"]),
+        "calls": calls,
+        "images": [str(name) for name in record.get("images", ())],
+        "answers": record.get("tool_call_id") and as_text(record["tool_call_id"]),
+        "opaque": readable(record["opaque"]) if record.get("opaque") else None,
+    }
+
+
+def setup(event: events.RunStarted) -> Step:
+    long = ("task", "instructions", "output", "earlier", "prompts", "examples", "command")
+    facts = {name: value for name, value in event.data.items() if name not in long}
+    texts = {name.capitalize(): readable(event.data[name]) for name in long if event.data[name]}
+    about = f"{event.model} · {event.strategy}"
+    step = note("plain", "Started", about)
+    step.facts, step.texts = facts_of(facts), texts
+    return step
+
+
+def opening(event: events.Opened, observation: JsonObject | None) -> Step:
+    names = ", ".join(tool["name"] for tool in event.tools) or "no tools"
+    step = note("plain", "Sub-agent ready" if event.path else "Ready", names)
+    step.texts = {"Opening observation": observation["content"]} if observation else {}
+    step.texts["Tools"] = readable(event.tools)
+    step.images = observation["images"] if observation else []
+    return step
+
+
+def ending(event: events.RunEnded) -> Step:
+    answer = None if event.answer is None else readable(event.answer)
+    failed = event.status == "error" or event.verdict in ("fail", "errored")
+    state = "error" if failed else "ok" if event.status == "finished" else "warning"
+    title = {"finished": "Finished", "paused": "Paused"}.get(event.status, f"Ended: {event.status}")
+    step = note(
+        "paused" if event.status == "paused" else state, title, event.reason or answer or ""
+    )
+    step.key, step.tag = "ending", None if event.verdict == "unchecked" else event.verdict
+    step.result = digest([event.status, event.verdict, event.answer])
+    step.facts = facts_of({"status": event.status, "verdict": event.verdict})
+    step.texts = facts_of({"Reason": event.reason, "Answer": answer, "Check": event.verdict_reason})
+    return step
+
+
+def note(
+    state: str, title: str, text: str, *, kind: str = "note", label: str | None = None
+) -> Step:
+    return Step(
+        kind=kind,
+        state=state,
+        title=title,
+        label=label,
+        preview=brief(text),
+        key=f"{kind} {title}",
+        result=digest(text),
+        texts={"Note": text} if text else {},
+    )
+
+
+def decision(event: events.Event) -> Step:
+    """The step for an event that begins no call."""
+    match event:
+        case events.ReplyRejected():
+            return note("warning", "Reply not used", event.reason)
+        case events.Nudged():
+            return note("warning", f"Nudged after {event.repeats} repeats", event.text)
+        case events.Compacted():
+            step = note("plain", "Prompt made shorter", event.reason)
+            step.texts |= facts_of({"Summary": event.summary})
+            return step
+        case events.StepPassedOver():
+            state = {"failed": "error", "skipped": "warning"}.get(event.state, "plain")
+            return note(state, event.state.capitalize(), event.reason, label=event.step)
+        case events.Expected():
+            state, title = (
+                ("ok", "Condition holds") if event.held else ("warning", "Condition false")
+            )
+            return note(state, title, event.condition, label=event.step)
+        case events.Stopped():
+            return note("warning", f"Stopped: {event.status}", event.reason)
+        case events.Warned():
+            return note("warning", "Warning", event.text)
+    # A type that a later release added.
+    step = note("plain", shorten(event.type, _BRIEF), "")
+    step.facts = facts_of(event.data)
+    step.preview = brief(", ".join(f"{name}: {text}" for name, text in step.facts.items()))
+    return step

@@ -1,0 +1,104 @@
+"""Scripted runs to look at, and a way to write traces by hand."""
+
+import base64
+import json
+
+from planloop import Agent, Budget, Model, ToolResult, tool
+from planloop.viewer.following import Follower
+from tests.support import ChatServer, Script, act, completion, plan, serving, step
+
+#: One pixel.
+IMAGE = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgYPgPAAEDAQAIicLsAAAAAElFTkSuQmCC"
+)
+TASK = "Order the cheaper of a lamp and a kettle"
+
+
+@tool(read_only=True)
+def price(product: str) -> int:
+    """Look up a price."""
+    return {"lamp": 30, "kettle": 25}[product]
+
+
+@tool(read_only=True)
+def cheaper(lamp: int, kettle: int) -> str:
+    """Name the cheaper product."""
+    return "lamp" if lamp < kettle else "kettle"
+
+
+def order(product: str) -> ToolResult:
+    """Order a product."""
+    facts = {"url": "http://shop.test/cart", "element": 'button "Order"'}
+    text = f"Ordered a {product}.\n\nheading: Your cart"
+    return ToolResult({"number": 2**63 + 1}, text=text, images=(IMAGE,), facts=facts)
+
+
+TOOLS = [price, cheaper, order]
+
+
+def _shop_run(store, replies, passes, **options):
+    priced = [completion(text, usage=(300 + 100 * n, 20)) for n, text in enumerate(replies)]
+    with serving(ChatServer(priced)) as server:
+        model = Model(server.model, price=(1, 5))
+        agent = Agent(model, tools=TOOLS, protocol="text", store=store, **options)
+        return agent.run(TASK, check=lambda _: passes)
+
+
+def planned_run(store):
+    """It passes, after a repair of E2."""
+    steps = [
+        step("price", product="lamp"),
+        step("price", product="ketle"),
+        step("cheaper", lamp="#E1", kettle="#E2"),
+        step("order", product="#E3"),
+        step("price", product="lamp"),
+    ]
+    replies = [plan(*steps), act("price", product="kettle"), "Final Answer: 25", "A kettle."]
+    return _shop_run(store, replies, True)
+
+
+def react_run(store, product="lamp"):
+    """It passes if it orders a kettle."""
+    replies = [
+        act("price", product="lamp"),
+        act("order", product=product),
+        f"Final Answer: A {product}.",
+    ]
+    return _shop_run(store, replies, product == "kettle", strategy="react")
+
+
+def long_run(store, steps):
+    @tool(read_only=True)
+    async def square(n: int) -> int:
+        """Square a number."""
+        return n * n
+
+    model = Script(*(act("square", n=n) for n in range(steps)), "Final Answer: done")
+    budget = Budget(llm_calls=None, tool_calls=None)
+    agent = Agent(model, tools=[square], strategy="react", budget=budget, store=store)
+    return agent.run("Square some numbers")
+
+
+def file_of(store, run):
+    return store / f"{run.id}.jsonl"
+
+
+def steps_of(file):
+    return Follower(file).changes()["steps"]
+
+
+def append(file, *records):
+    """Add events to a trace. Each is (path, type, fields), and they are a second apart."""
+    lines = file.read_bytes().splitlines()
+    last = json.loads(lines[-1])["time"]
+    with file.open("a") as trace:
+        for n, (path, kind, fields) in enumerate(records):
+            common = {"seq": len(lines) + n, "path": path, "type": kind, "time": last + n + 1}
+            trace.write(json.dumps(common | fields) + "\n")
+
+
+def cut_after(file, kind):
+    """Leave a trace as a kill would have, just after its last event of this type."""
+    lines = file.read_bytes().splitlines(keepends=True)
+    last = max(n for n, line in enumerate(lines) if json.loads(line)["type"] == kind)
+    file.write_bytes(b"".join(lines[: last + 1]))
