@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from planloop.core import events
 from planloop.core.trace import text_of
-from planloop.core.values import Json, JsonObject, as_text, digest, shorten, show_call
+from planloop.core.values import Json, JsonObject, as_text, digest, dump, shorten, show_call
 from planloop.viewer.heading import figure, readable
 
 _BRIEF = 200
@@ -100,9 +100,18 @@ def tool_call(event: events.ToolCalled) -> Step:
 
 
 def brief_call(tool: str, args: Json) -> str:
-    if isinstance(args, dict):  # one long argument must not hide the others
-        args = {k: v if len(as_text(v)) <= 60 else shorten(as_text(v), 50) for k, v in args.items()}
-    return shorten(show_call(tool, args), _BRIEF)
+    if not isinstance(args, dict):
+        return shorten(show_call(tool, args), _BRIEF)
+    # One long argument must not hide the others.
+    shown = (f"{name}={_brief_value(value)}" for name, value in args.items())
+    return shorten(f"{tool}({', '.join(shown)})", _BRIEF)
+
+
+def _brief_value(value: Json) -> str:
+    text = dump(value)
+    if len(text) <= 60:
+        return text
+    return dump(shorten(value, 50)) if isinstance(value, str) else f"{text[0]}…{text[-1]}"
 
 
 def add_result(step: Step, event: events.ToolReturned) -> None:
@@ -139,6 +148,7 @@ def setup(event: events.RunStarted) -> Step:
     about = f"{event.model} · {event.strategy}"
     step = note("plain", "Started", about)
     step.facts, step.texts = facts_of(facts), texts
+    step.result = digest(event.data | {"id": None})
     return step
 
 
@@ -148,6 +158,7 @@ def opening(event: events.Opened, observation: JsonObject | None) -> Step:
     step.texts = {"Opening observation": observation["content"]} if observation else {}
     step.texts["Tools"] = readable(event.tools)
     step.images = observation["images"] if observation else []
+    step.result = digest(step.texts)
     return step
 
 

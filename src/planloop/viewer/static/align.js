@@ -16,7 +16,8 @@ export function align(left, right) {
   for (let i = a.length - 1; i >= 0; i--) {
     for (let j = b.length - 1; j >= 0; j--) {
       const at = i * width + j;
-      common[at] = a[i] === b[j] ? common[at + width + 1] + 1 : Math.max(common[at + width], common[at + 1]);
+      common[at] =
+        a[i] === b[j] ? common[at + width + 1] + 1 : Math.max(common[at + width], common[at + 1]);
     }
   }
   const rows = [];
@@ -26,7 +27,8 @@ export function align(left, right) {
     const both = i < a.length && j < b.length;
     const unlike = both && left[i].kind === right[j].kind && common[at + width + 1] === common[at];
     if (a[i] === b[j] || unlike) rows.push([left[i++], right[j++]]);
-    else if (both ? common[at + width] >= common[at + 1] : i < a.length) rows.push([left[i++], null]);
+    else if (both ? common[at + width] >= common[at + 1] : i < a.length)
+      rows.push([left[i++], null]);
     else rows.push([null, right[j++]]);
   }
   return rows;

@@ -31,8 +31,17 @@ export class TokenChart {
       onpointermove: (event) => this.#read(under(event)),
       onpointerleave: () => this.#read(),
     });
-    const legend = h("span.legend", Object.keys(SERIES).map((name) => h("span", h(`i.${name}`), name)));
-    this.element = card("chart", title, h("header", h("h2", title), legend), this.plot, this.#reading);
+    const legend = h(
+      "span.legend",
+      Object.keys(SERIES).map((name) => h("span", h(`i.${name}`), name)),
+    );
+    this.element = card(
+      "chart",
+      title,
+      h("header", h("h2", title), legend),
+      this.plot,
+      this.#reading,
+    );
     new ResizeObserver(() => this.#paint()).observe(this.plot);
   }
 
@@ -59,12 +68,14 @@ export class TokenChart {
     const calls = this.#calls;
     const { clientWidth: width, clientHeight: height } = this.plot;
     this.#read();
-    if (!calls.some(({ call }) => call.input || call.output)) {
+    if (
+      this.element.classList.toggle("blank", !calls.some(({ call }) => call.input || call.output))
+    ) {
       const why = calls.length ? "The model reported no token counts." : "No reply from the model.";
       return fill(this.plot, h("p.empty", why));
     }
     if (!width) return;
-    const tick = roundStep(this.#ceiling / 3);
+    const tick = roundStep(this.#ceiling / 4);
     const ticks = Math.ceil(this.#ceiling / tick);
     const y = (tokens) => height - BOTTOM - (tokens / (ticks * tick)) * (height - TOP - BOTTOM);
     const slot = (this.#slot = (width - LEFT - RIGHT) / calls.length);
@@ -91,7 +102,13 @@ export class TokenChart {
     });
     const at = calls.findIndex(({ id }) => id === this.#selected);
     const band = Math.max(Math.min(slot, bar + 20), 3);
-    const box = { x: middle(at) - band / 2, y: TOP - 6, width: band, height: y(0) - TOP + 6, rx: 4 };
+    const box = {
+      x: middle(at) - band / 2,
+      y: TOP - 6,
+      width: band,
+      height: y(0) - TOP + 6,
+      rx: 4,
+    };
     const label = `Tokens in each of ${counted(calls.length, "call")}, at most ${count(tallest(this.trace))}`;
     const attributes = { width, height, role: "img", "aria-label": label };
     fill(this.plot, svg("svg", attributes, at >= 0 && svg("rect.band", box), grid, series, labels));

@@ -30,22 +30,31 @@ export function comparePage(root, names, signal) {
   const chosen = ({ steps }) =>
     steps.forEach((step, side) => {
       const absent = h("p.empty", `Run ${SIDES[side]} has no such step.`);
-      if (step !== shown[side]) refill(details[side], step ? stepDetail(traces[side], step) : absent);
+      if (step !== shown[side])
+        refill(details[side], step ? stepDetail(traces[side], step) : absent);
       charts[side].follow((shown[side] = step));
     });
   const list = new Listbox({ label: "Paired steps", draw: pairRow, chosen });
   const charts = traces.map((trace, side) => {
-    const pick = (id) => list.seek(({ steps }) => steps[side]?.id === id);
+    const pick = (id) => list.select(list.items.find(({ steps }) => steps[side]?.id === id).id);
     return new TokenChart(trace, pick, `Tokens per call in ${SIDES[side]}`);
   });
 
   function show(answers) {
     const changed = traces.map((trace, side) => trace.take(answers[side])).includes(true);
-    fill(problem, traces.map(({ damage }) => damage && notice("error", damage)));
+    fill(
+      problem,
+      traces.map(({ damage }) => damage && notice("error", damage)),
+    );
     if (!changed) return;
     if (!figures.isConnected) {
       const next = h("button", { onclick: keys.n }, "Next difference");
-      const pairs = card("pairs", "Steps", h("header", h("h2", "Steps"), total, next), list.element);
+      const pairs = card(
+        "pairs",
+        "Steps",
+        h("header", h("h2", "Steps"), total, next),
+        list.element,
+      );
       const halves = (parts) => h("div.halves", parts);
       const overview = halves(charts.map((chart) => chart.element));
       fill(root, problem, h("h1", "Two runs"), figures, overview, pairs, halves(details));
@@ -55,7 +64,7 @@ export function comparePage(root, names, signal) {
     const rows = align(...traces.map((trace) => trace.steps)).map(pair);
     fill(total, `${count(rows.filter((row) => !row.same).length)} of ${count(rows.length)} differ`);
     list.show(rows);
-    if (list.index < 0) list.move(1);
+    if (list.index < 0) list.select(rows[0].id);
     else chosen(rows[list.index]);
   }
 
@@ -79,15 +88,30 @@ function pair(steps) {
 }
 
 function pairRow({ steps, same }) {
-  const [left, right] = steps.map((step) => h("span.side", { "data-same": String(same) }, step && stepInBrief(step)));
-  const sign = h("span.relation", { role: "img", "aria-label": same ? "same as" : "differs from" }, same ? "=" : "≠");
+  const [left, right] = steps.map((step) =>
+    h("span.side", { "data-same": String(same) }, step && stepInBrief(step)),
+  );
+  const sign = h(
+    "span.relation",
+    { role: "img", "aria-label": same ? "same as" : "differs from" },
+    same ? "=" : "≠",
+  );
   return [left, sign, right];
 }
 
 function table(traces) {
   const runs = traces.map((trace) => trace.heading);
-  const row = (name, cells) => h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td", cell)));
-  const text = (name, of) => row(name, runs.map((run) => h("span.clamped", (of(run) ?? "–").slice(0, 1000))));
+  const row = (name, cells) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, name),
+      cells.map((cell) => h("td", cell)),
+    );
+  const text = (name, of) =>
+    row(
+      name,
+      runs.map((run) => h("span.clamped", (of(run) ?? "–").slice(0, 1000))),
+    );
   const figure = ([name, of, format]) => {
     const [a, b] = runs.map((run) => of(run.usage));
     return row(name, [format(a), [format(b), change(a, b)]]);

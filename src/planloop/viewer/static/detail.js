@@ -9,11 +9,16 @@ const MESSAGES_AT_ONCE = 100;
 const FOLDED_TEXTS = ["Tools", "Value", "Command", "Examples"];
 
 export function stepDetail(trace, step) {
-  const place = [step.path && `call ${step.path}`, step.at > 0 && `at ${duration(step.at)}`];
+  const place = [step.path && `path ${step.path}`, step.at > 0 && `at ${duration(step.at)}`];
   const [first, ...others] = Object.entries(step.texts).map(text);
   const images = step.images.length > 0 && section("Images", null, pictures(trace, step.images));
   return [
-    h("header", stepMark(step), h("h2", stepTitle(step)), h("span.aside", place.filter(Boolean).join(" · "))),
+    h(
+      "header",
+      stepMark(step),
+      h("h2", stepTitle(step)),
+      h("span.aside", place.filter(Boolean).join(" · ")),
+    ),
     h(
       "div.scrolls",
       { tabindex: 0, role: "group", "aria-label": "The step in full", "data-key": "detail" },
@@ -57,9 +62,14 @@ function modelCall(trace, step) {
   const ids = trace.prompt(step);
   const whole = () => {
     const plain = ({ role, content, calls }) => ({ role, content, ...(calls.length && { calls }) });
-    return JSON.stringify(ids.map((id) => plain(trace.message(id))), null, 2);
+    return JSON.stringify(
+      ids.map((id) => plain(trace.message(id))),
+      null,
+      2,
+    );
   };
-  const blob = (title, id) => id && folded(title, () => h("div.block", longText(trace.blob(id) ?? "")));
+  const blob = (title, id) =>
+    id && folded(title, () => h("div.block", longText(trace.blob(id) ?? "")));
   const earlier = ids.slice(0, keep);
   const repeated = `${counted(earlier.length, "message")} that an earlier call also sent`;
   return [
@@ -78,7 +88,8 @@ function modelCall(trace, step) {
 function messages(trace, ids) {
   const rest = ids.slice(MESSAGES_AT_ONCE);
   const onclick = () => more.replaceWith(h("div", messages(trace, rest)));
-  const more = rest.length > 0 && h("button.more", { onclick }, `Show more (${count(rest.length)} left)`);
+  const more =
+    rest.length > 0 && h("button.more", { onclick }, `Show more (${count(rest.length)} left)`);
   return [ids.slice(0, MESSAGES_AT_ONCE).map((id) => message(trace, id)), more];
 }
 

@@ -56,8 +56,16 @@ export class PlanGraph {
   #show(plan) {
     const tab = (one) => {
       const pressed = String(one === plan);
-      const attributes = { "aria-pressed": pressed, "data-key": one.id, onclick: () => this.chosen(one.id) };
-      return h("button", attributes, one.parent == null ? one.title : `Sub-agent's ${one.title.toLowerCase()}`);
+      const attributes = {
+        "aria-pressed": pressed,
+        "data-key": one.id,
+        onclick: () => this.chosen(one.id),
+      };
+      return h(
+        "button",
+        attributes,
+        one.parent == null ? one.title : `Sub-agent's ${one.title.toLowerCase()}`,
+      );
     };
     refill(this.#tabs, this.#plans.length > 1 && this.#plans.map(tab));
     if (plan === this.#plan) return;
@@ -78,14 +86,20 @@ export class PlanGraph {
   #node(node, { x, y }) {
     const repaired = node.repair === "repaired";
     const [state, word] = STATES.get(repaired ? "ok" : node.state) ?? ["error", "failed"];
-    const remark = node.repair ?? (node.condition === false ? "condition false" : state !== "ok" && word);
-    const waits = [node.needs.length && `uses ${node.needs}`, node.after.length && `after ${node.after}`];
+    const remark =
+      node.repair ?? (node.condition === false ? "condition false" : state !== "ok" && word);
+    const waits = [
+      node.needs.length && `uses ${node.needs}`,
+      node.after.length && `after ${node.after}`,
+    ];
     const attributes = {
       "data-key": node.id,
       "data-state": state,
       "data-repair": node.repair,
       title: `${node.tool}: ${node.args}`,
-      "aria-label": [`${node.id} ${node.tool}`, remark || word, ...waits].filter(Boolean).join(", "),
+      "aria-label": [`${node.id} ${node.tool}`, remark || word, ...waits]
+        .filter(Boolean)
+        .join(", "),
       style: { left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` },
       onclick: () => this.chosen(node.step ?? this.#plan.id),
     };
@@ -93,7 +107,13 @@ export class PlanGraph {
     return h(
       "button.node",
       attributes,
-      h("span.title", h("span.label", node.id), h("span.name", node.tool), times, h("span.sign", icon(state))),
+      h(
+        "span.title",
+        h("span.label", node.id),
+        h("span.name", node.tool),
+        times,
+        h("span.sign", icon(state)),
+      ),
       h("span.preview", node.args),
       (remark || node.state === "reused") && h("span.remark", remark || word),
     );
@@ -111,7 +131,9 @@ export class PlanGraph {
   }
 
   #key(event) {
-    const forward = { ArrowRight: true, ArrowDown: true, ArrowLeft: false, ArrowUp: false }[event.key];
+    const forward = { ArrowRight: true, ArrowDown: true, ArrowLeft: false, ArrowUp: false }[
+      event.key
+    ];
     if (forward === undefined || event.altKey) return;
     event.preventDefault();
     const next = forward ? event.target.nextElementSibling : event.target.previousElementSibling;

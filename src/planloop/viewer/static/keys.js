@@ -33,7 +33,10 @@ function showHelp() {
     "dialog.help",
     { "aria-label": "Keyboard shortcuts", onclose: () => dialog.remove() },
     h("h2", "Keyboard shortcuts"),
-    h("dl", keys.map(([key, meaning]) => [h("dt", h("kbd", key)), h("dd", meaning)])),
+    h(
+      "dl",
+      keys.map(([key, meaning]) => [h("dt", h("kbd", key)), h("dd", meaning)]),
+    ),
     h("button", { onclick: () => dialog.close() }, "Close"),
   );
   document.body.append(dialog);
@@ -45,7 +48,8 @@ document.addEventListener("keydown", (event) => {
     if (event.key === "Escape") event.target.blur();
     return;
   }
-  const busy = event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]");
+  const busy =
+    event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]");
   if (busy || !shortcuts[event.key]) return;
   event.preventDefault();
   shortcuts[event.key]();

@@ -50,14 +50,20 @@ export class Listbox {
 
   move(by) {
     const item = this.items[Math.min(Math.max(this.index + by, 0), this.items.length - 1)];
-    if (item) this.select(item.id);
+    if (item) this.#goTo(item);
   }
 
   /** Select the next row that passes `test`, going round at the end. */
   seek(test) {
     const next = this.index + 1;
     const item = [...this.items.slice(next), ...this.items.slice(0, next)].find(test);
-    if (item) this.select(item.id);
+    if (item) this.#goTo(item);
+  }
+
+  /** Scroll the window too, since the list may reach past it. */
+  #goTo(item) {
+    this.select(item.id);
+    this.#shown.get(this.index)?.scrollIntoView({ block: "nearest" });
   }
 
   #key(event) {

@@ -8,7 +8,7 @@ let pending;
 export function link(parts, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== "");
   const search = given.length ? `?${new URLSearchParams(given)}` : "";
-  return `#/${parts.map(encodeURIComponent).join("/")}${search}`;
+  return `#/${parts.map((part) => encodeURIComponent(part.toWellFormed())).join("/")}${search}`;
 }
 
 export function go(parts) {

@@ -51,7 +51,7 @@ export function runPage(root, name, query, signal) {
     chart.draw();
     timeline.draw();
     if (!shown) list.select(firstToShow(trace, query).id);
-    else if (atEnd) list.move(Infinity);
+    else if (atEnd) list.select(trace.steps.at(-1).id);
     else if (trace.step(shown.id) !== shown) list.select(shown.id);
   }
 

@@ -27,11 +27,19 @@ const COLUMNS = [
 ];
 
 export function runsPage(root, query, signal) {
-  const wanted = { q: query.get("q") ?? "", group: query.get("group") ?? "", page: query.get("page") ?? "" };
+  const wanted = {
+    q: query.get("q") ?? "",
+    group: query.get("group") ?? "",
+    page: query.get("page") ?? "",
+  };
   let picked = query.getAll("pick").slice(0, 2);
   let asking, latest;
 
-  const [problems, tabs, body] = [h("div"), h("span.tabs"), h("div", h("p.empty", "Reading the runs…"))];
+  const [problems, tabs, body] = [
+    h("div"),
+    h("span.tabs"),
+    h("div", h("p.empty", "Reading the runs…")),
+  ];
   const compare = h("button.primary", { onclick: () => go(["compare", ...picked]) });
   const search = h("input", {
     type: "search",
@@ -53,7 +61,9 @@ export function runsPage(root, query, signal) {
   }
 
   function pick(name) {
-    picked = picked.includes(name) ? picked.filter((other) => other !== name) : [...picked, name].slice(-2);
+    picked = picked.includes(name)
+      ? picked.filter((other) => other !== name)
+      : [...picked, name].slice(-2);
     showPicked();
   }
 
@@ -66,7 +76,10 @@ export function runsPage(root, query, signal) {
   function draw(answer) {
     if (String(answer.problems) !== String(latest?.problems)) fill(problems, unreadable(answer));
     latest = answer;
-    refill(tabs, Object.entries(GROUPS).map((group) => tab(group, answer.counts)));
+    refill(
+      tabs,
+      Object.entries(GROUPS).map((group) => tab(group, answer.counts)),
+    );
     refill(body, answer.runs.length ? [table(answer.runs, pick), pager(answer)] : nothing(answer));
     showPicked();
   }
@@ -74,8 +87,15 @@ export function runsPage(root, query, signal) {
   function tab([group, title], counts) {
     const number = group ? (counts[group] ?? 0) : Object.values(counts).reduce((a, b) => a + b, 0);
     const pressed = group === wanted.group;
-    const attributes = { "aria-pressed": String(pressed), "data-key": title, onclick: () => ask({ group, page: "" }) };
-    return (number > 0 || pressed || !group) && h("button", attributes, title, " ", h("small", count(number)));
+    const attributes = {
+      "aria-pressed": String(pressed),
+      "data-key": title,
+      onclick: () => ask({ group, page: "" }),
+    };
+    return (
+      (number > 0 || pressed || !group) &&
+      h("button", attributes, title, " ", h("small", count(number)))
+    );
   }
 
   function pager({ page, pages }) {
@@ -95,7 +115,12 @@ export function runsPage(root, query, signal) {
 
   const head = h("header", tabs, h("label.search", icon("search"), search), compare);
   setTrail();
-  fill(root, h("h1", "Runs"), problems, h("section.card.runs", { "aria-label": "Runs" }, head, body));
+  fill(
+    root,
+    h("h1", "Runs"),
+    problems,
+    h("section.card.runs", { "aria-label": "Runs" }, head, body),
+  );
   showPicked();
   signal.addEventListener("abort", () => asking.abort());
   ask({});
@@ -111,7 +136,12 @@ export function runsPage(root, query, signal) {
 function table(runs, pick) {
   const row = (run) => {
     const { name } = run;
-    const box = { type: "checkbox", value: name, "data-key": `pick ${name}`, "aria-label": `Compare ${name}` };
+    const box = {
+      type: "checkbox",
+      value: name,
+      "data-key": `pick ${name}`,
+      "aria-label": `Compare ${name}`,
+    };
     return h(
       "tr",
       h("td.pick", h("input", { ...box, onchange: () => pick(name) })),
@@ -130,10 +160,21 @@ function table(runs, pick) {
 
 function nothing({ stored }) {
   if (stored) return h("p.empty", "No run matches.");
-  return h("p.empty", "No runs yet. Start one with ", h("code", "planloop run TASK"), " and it will appear here.");
+  return h(
+    "p.empty",
+    "No runs yet. Start one with ",
+    h("code", "planloop run TASK"),
+    " and it will appear here.",
+  );
 }
 
 function unreadable({ unreadable: number, problems }) {
   const summary = `${counted(number, "trace")} cannot be read`;
-  return number > 0 && notice("warning", folded(summary, () => problems.map((text) => h("p", text))));
+  return (
+    number > 0 &&
+    notice(
+      "warning",
+      folded(summary, () => problems.map((text) => h("p", text))),
+    )
+  );
 }

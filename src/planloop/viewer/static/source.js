@@ -50,7 +50,8 @@ async function once(signal, ask, show, refused) {
     if (signal.aborted) return;
     offline.hidden = error instanceof Refusal;
     if (offline.hidden) refused(error.message);
-    else fill(offline, "The viewer has stopped. Run planloop view, and open the address it prints.");
+    else
+      fill(offline, "The viewer has stopped. Run planloop view, and open the address it prints.");
     return;
   }
   offline.hidden = true;

@@ -5,7 +5,8 @@ import { icon } from "viewer/icons.js";
 
 const STATE_WORDS = { running: "no result yet", empty: "empty", error: "error", cut: "cut short" };
 
-export const isProblem = (step) => ["warning", "error", "empty", "cut", "paused"].includes(step.state);
+export const isProblem = (step) =>
+  ["warning", "error", "empty", "cut", "paused"].includes(step.state);
 
 export function stepMark(step) {
   return h("span.mark", { "data-kind": step.kind, "data-state": step.state }, icon(step.kind));
@@ -19,7 +20,8 @@ export function stepTitle(step) {
     { "data-kind": step.kind },
     step.label && h("span.label", step.label),
     h("span.name", step.kind === "model" ? `Model: ${step.title}` : step.title),
-    step.tag && h("span.tag", { "data-state": !isCall && step.state !== "plain" && step.state }, step.tag),
+    step.tag &&
+      h("span.tag", { "data-state": !isCall && step.state !== "plain" && step.state }, step.tag),
     word && h("span.tag", { "data-state": step.state }, word),
     step.images.length > 0 && h("span.tag", "image"),
   );

@@ -7,15 +7,20 @@ import { longText } from "viewer/text.js";
 
 export function runSummary({ heading: run, damage }) {
   const { usage } = run;
-  const tile = (name, value, aside) => h("div", h("dt", name), h("dd", value, aside && h("small", aside)));
+  const tile = (name, value, aside) =>
+    h("div", h("dt", name), h("dd", value, aside && h("small", aside)));
   const tokens = tokensOf(usage);
   const split = `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`;
   const said = (name, text) =>
-    text && h("div.said", h("h2", name), h("div", { tabindex: 0, "data-key": name }, longText(text)));
+    text &&
+    h("div.said", h("h2", name), h("div", { tabindex: 0, "data-key": name }, longText(text)));
   const about = [moment(run.started), `model ${run.model}`, `strategy ${run.strategy}`];
   return [
     h("h1", run.task.slice(0, 1000)),
-    h("p.about", about.map((part) => h("span", part))),
+    h(
+      "p.about",
+      about.map((part) => h("span", part)),
+    ),
     damage && notice("error", damage, " These are the steps before that line."),
     h(
       "div.card",

@@ -44,10 +44,15 @@ export function folded(summary, contents) {
 
 export function pictures(trace, ids) {
   return ids.map((id) => {
-    const image = () => h("img", { src: trace.image(id), alt: "An image from this step", loading: "lazy" });
+    const image = () =>
+      h("img", { src: trace.image(id), alt: "An image from this step", loading: "lazy" });
     const onclick = () => {
       const close = () => dialog.close();
-      const dialog = h("dialog.enlarged", { onclick: close, onclose: () => dialog.remove() }, image());
+      const dialog = h(
+        "dialog.enlarged",
+        { onclick: close, onclose: () => dialog.remove() },
+        image(),
+      );
       document.body.append(dialog);
       dialog.showModal();
     };

@@ -7,7 +7,9 @@ const KEY = "planloop-theme";
 const { dataset } = document.documentElement;
 
 export function switchTheme() {
-  const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const dark = dataset.theme
+    ? dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = dark ? "light" : "dark";
   stored((storage) => storage.setItem(KEY, dataset.theme));
 }
@@ -15,7 +17,11 @@ export function switchTheme() {
 export function themeButton() {
   dataset.theme = stored((storage) => storage.getItem(KEY)) ?? "";
   const label = "Switch between light and dark";
-  return h("button.quiet", { onclick: switchTheme, "aria-label": label, title: label }, icon("theme"));
+  return h(
+    "button.quiet",
+    { onclick: switchTheme, "aria-label": label, title: label },
+    icon("theme"),
+  );
 }
 
 function stored(use) {

@@ -17,7 +17,13 @@ export class Timeline {
     const oninput = () => this.#filterAndSelect();
     const onkeydown = (event) => event.key === "Enter" && this.list.element.focus();
     const label = "Filter steps";
-    this.search = h("input", { type: "search", placeholder: label, "aria-label": label, oninput, onkeydown });
+    this.search = h("input", {
+      type: "search",
+      placeholder: label,
+      "aria-label": label,
+      oninput,
+      onkeydown,
+    });
     this.problems = h("input", { type: "checkbox", oninput });
     const head = h(
       "header",
@@ -54,7 +60,8 @@ export class Timeline {
 
   #filterAndSelect() {
     this.draw();
-    this.list.move(this.list.index < 0 ? 1 : 0);
+    const { items, index } = this.list;
+    if (items.length) this.list.select(items[Math.max(index, 0)].id);
   }
 
   #holds(step, words) {

@@ -39,7 +39,12 @@ export class Trace {
   image = (id) => imageAddress(this.name, id);
 
   message(id) {
-    const lost = { role: "missing", content: "The trace lacks this message.", calls: [], images: [] };
+    const lost = {
+      role: "missing",
+      content: "The trace lacks this message.",
+      calls: [],
+      images: [],
+    };
     return this.#messages.get(id) ?? lost;
   }
 
