@@ -1,0 +1,85 @@
+"""`planloop export`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO, Annotated
+
+import typer
+
+from planloop.cli import printing
+from planloop.cli.printing import counted, line
+from planloop.cli.saving import saving
+from planloop.core.finetuning import NotPassed, examples_in
+from planloop.core.store import Store, TraceError, home, read_trace
+
+
+@dataclass
+class _Tally:
+    runs: int = 0
+    examples: int = 0
+    not_passed: int = 0
+    unreadable: int = 0
+
+
+def export(
+    runs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="RUN...", help="Runs' ids, their starts or ends, files, or `last`."),
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="Take every stored run.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="With -o, print the counts as JSON.")
+    ] = False,
+) -> None:
+    """Write the runs that passed their check as chat-format JSON Lines, for fine-tuning."""
+    if bool(runs) == every:
+        printing.refuse("Name the runs to export, or give --all.")
+    store = Store(home())
+    try:
+        named = dict.fromkeys(store.find(name).resolve() for name in runs or ())
+        for file in named:  # before the first line is written
+            read_trace(file)
+    except TraceError as error:
+        printing.refuse(str(error))
+    with saving(output) if output else nullcontext(sys.stdout.buffer) as stream:
+        tally = _write(list(named) or sorted(store.folder.glob("*.jsonl")), stream, quiet=every)
+        stream.flush()
+        if not tally.examples:
+            _report(tally, as_json=as_json and bool(output))
+            raise typer.Exit(1)  # from inside, so that an earlier file stays as it was
+    _report(tally, as_json=as_json and bool(output))
+
+
+def _write(files: Sequence[Path], stream: IO[bytes], *, quiet: bool) -> _Tally:
+    tally = _Tally()
+    for file in files:
+        try:
+            examples = examples_in(file)
+        except NotPassed as error:
+            tally.not_passed += 1
+            if not quiet:
+                printing.warn(f"{error} It was left out.")
+        except TraceError as error:
+            tally.unreadable += 1
+            printing.warn(str(error))
+        else:
+            stream.writelines(json.dumps(example).encode() + b"\n" for example in examples)
+            tally.runs += 1
+            tally.examples += len(examples)
+    return tally
+
+
+def _report(tally: _Tally, *, as_json: bool) -> None:
+    if as_json:
+        printing.print_json(asdict(tally))
+    told = f"Exported {counted(tally.examples, 'example')} from {counted(tally.runs, 'run')}."
+    if tally.not_passed:
+        told += f" Left out {counted(tally.not_passed, 'run')} that passed no check (see --check)."
+    printing.console(stderr=True).print(line(told))
