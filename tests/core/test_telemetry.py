@@ -15,7 +15,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 from planloop import Agent, Budget, Model, tool
 from planloop.core.spans import CAPTURE_VARIABLE
 from planloop.core.telemetry import with_spans
-from tests.support import Script, act, completion, plan, step
+from tests.support import ROOT, Script, act, completion, plan, step
 from tests.viewer.support import TOOLS, planned_run
 
 
@@ -202,11 +202,13 @@ assert not [name for name in sys.modules if name.startswith("opentelemetry")]
 from opentelemetry import trace
 run()
 assert "planloop.core.spans" not in sys.modules
-from opentelemetry.sdk.trace import TracerProvider, export
-provider = TracerProvider()
-provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter()))
-trace.set_tracer_provider(provider)
+exec(sys.argv[1])
 run()
 """
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    setting_up = (
+        (ROOT / "docs" / "export.md").read_text("utf-8").split("```py\n")[1].split("```")[0]
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program, setting_up], capture_output=True, text=True
+    )
     assert (done.stderr, done.stdout.count('"name": "invoke_agent"')) == ("", 1)

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from planloop import Agent, ToolResult
 from planloop.viewer.launching import opened_in_browser
 from planloop.viewer.page import saved_page
-from tests.support import Script, act, plan, serving, step
+from tests.support import Script, act, events, plan, serving, step
 from tests.viewer.support import (
     TASK,
     append,
@@ -75,12 +75,12 @@ def test_a_run_shows_its_outcome_plan_steps_and_tokens(page, viewer, store):
     ]
 
     nodes = region(page, "Plan").get_by_role("button")
-    assert [node.get_attribute("aria-label") for node in nodes.all()] == [
-        "E1 price, done",
-        "E2 price, repaired",
-        "E3 cheaper, done, uses E1,E2",
-        "E4 order, done, uses E3",
-        "E5 price, done, after E4",
+    assert [node.get_attribute("aria-description") for node in nodes.all()] == [
+        "done",
+        "repaired",
+        "done, uses E1,E2",
+        "done, uses E3",
+        "done, after E4",
     ]
     lefts = [node.bounding_box()["x"] for node in nodes.all()]
     assert lefts[0] == lefts[1] < lefts[2] < lefts[3] < lefts[4]
@@ -117,7 +117,7 @@ def test_the_prompt_shown_is_the_one_that_was_sent(page, viewer, store):
 
 
 def test_everything_can_be_reached_by_keyboard(page, viewer, store):
-    planned_run(store)
+    run = planned_run(store)
     react_run(store)
     page.goto(viewer.url)
     expect(page.get_by_role("link", name=TASK)).to_have_count(2)
@@ -137,8 +137,7 @@ def test_everything_can_be_reached_by_keyboard(page, viewer, store):
     expect(selected(page)).to_contain_text('E1price(product="lamp")')
     expect(selected(page)).to_be_in_viewport()
 
-    page.wait_for_url(re.compile(r"step=\d+"))
-    page.wait_for_timeout(300)  # the address is written a moment after the last move
+    page.wait_for_url(re.compile(f"step={events(run, 'tool_call')[0].seq}$"))
     page.reload()
     expect(selected(page)).to_contain_text('E1price(product="lamp")')
     page.keyboard.press("?")
@@ -212,7 +211,7 @@ def test_a_live_run_is_followed_to_its_end(page, viewer, store):
             go_on.set()
     expect(selected(page)).to_contain_text("FinishedAll done.")
     expect(row(page, "wait()")).to_contain_text("released")
-    expect(page.get_by_role("button", name="E1 wait, done")).to_be_visible()
+    expect(page.get_by_role("button", name="E1 wait")).to_have_accessible_description("done")
     assert tiles(page)["Status"] == "Finished"
 
     viewer.shutdown()

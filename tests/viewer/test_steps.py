@@ -123,6 +123,18 @@ def test_a_call_that_was_cut_short_and_made_again(store):
     assert (node["state"], node["step"]) == ("ok", steps[-1]["id"])
 
 
+def test_a_sub_agent_that_was_paused_is_taken_up_again(store):
+    helper = Agent(Script("[]", "No."), tools=TOOLS)
+    outer = Script(plan(step("agent", task="Think")), "No.")
+    run = Agent(outer, tools=[helper.as_tool()], store=store).run("Ask")
+    file = file_of(store, run)
+    cut_after(file, "opened")
+    append(file, ("", "run_end", run.trace[-1].data | {"status": "paused"}))
+    assert titled(steps_of(file), "agent")[0]["state"] == "paused"
+    append(file, RESUME, ("1/0", "rejected", {"reason": "It is empty."}))
+    assert titled(steps_of(file), "agent")[0]["state"] == "running"
+
+
 def test_a_file_read_as_it_grows_adds_up_to_the_whole(store, tmp_path):
     whole, growing = file_of(store, planned_run(store)), tmp_path / "growing.jsonl"
     data = whole.read_bytes()

@@ -22,6 +22,7 @@ _REPAIR_MARKS = {
     "ok": "repaired",
     "error": "repair failed",
     "cut": "repair cut short",
+    "paused": "repair paused",
 }
 _BOOKKEEPING = ("message", "blob", "arguments")
 
@@ -149,7 +150,7 @@ class Outline:
                 _, seen = self._messages.get(event.observation or "", (0, None))
                 step = steps.opening(event, seen)
             case events.RunEnded():
-                self._cut_short("")
+                self._cut_short("", "paused" if event.status == "paused" else "cut")
                 step = steps.ending(event)
             case _:
                 step = steps.decision(event)
@@ -162,7 +163,7 @@ class Outline:
         holders = (self._repairs.get(s) or self._calls.get(s) for s in scopes_around(inside))
         holder = next(filter(None, holders), None)
         step.parent = holder.id if holder else None
-        if holder and holder.state == "cut":  # a resume has taken it up again
+        if holder and holder.state in ("cut", "paused"):  # a resume has taken it up again
             holder.state = "running"
             self._settle(holder)
         self._changed(step)
@@ -184,12 +185,16 @@ class Outline:
             graph.mark(step, **marks)
             self._changed(graph.step)
 
-    def _cut_short(self, prefix: str) -> None:
+    def _cut_short(self, prefix: str, state: str = "cut") -> None:
         """Close the calls under an address that will get no result."""
         for step in [*self._calls.values(), *self._repairs.values()]:
             if step.state == "running" and step.path.startswith(prefix):
-                step.state = "cut"
+                step.state = state
                 self._settle(step)
+        for step in self._approvals.values():
+            if step.state == "running" and step.path.startswith(prefix):
+                step.state, step.tag = state, "not answered"
+                self._changed(step)
 
 
 def _nearest(by_scope: dict[str, T], path: str) -> T | None:

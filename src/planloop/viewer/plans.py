@@ -8,7 +8,7 @@ from planloop.strategies.plans.references import references_in
 from planloop.viewer.steps import Step, brief
 
 # A `for_each` step makes many calls, and shows the gravest of their states.
-_GRAVITY = ("ok", "empty", "running", "cut", "error")
+_GRAVITY = ("ok", "empty", "running", "paused", "cut", "error")
 
 
 class Graph:

@@ -11,7 +11,7 @@ const STATES = new Map([
   ["reused", ["ok", "reused"]],
   ["empty", ["warning", "empty"]],
   ["skipped", ["plain", "skipped"]],
-  ["paused", ["paused", "needs approval"]],
+  ["paused", ["paused", "paused"]],
   ["cut", ["warning", "cut short"]],
 ]);
 
@@ -97,7 +97,7 @@ export class PlanGraph {
       "data-state": state,
       "data-repair": node.repair,
       title: `${node.tool}: ${node.args}`,
-      "aria-label": [`${node.id} ${node.tool}`, remark || word, ...waits]
+      "aria-description": [remark || word, ...waits]
         .filter(Boolean)
         .join(", "),
       style: { left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` },

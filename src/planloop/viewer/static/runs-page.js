@@ -33,7 +33,7 @@ export function runsPage(root, query, signal) {
     page: query.get("page") ?? "",
   };
   let picked = query.getAll("pick").slice(0, 2);
-  let asking, latest;
+  let asking, latest, typing;
 
   const [problems, tabs, body] = [
     h("div"),
@@ -46,7 +46,10 @@ export function runsPage(root, query, signal) {
     value: wanted.q,
     placeholder: "Search by task, model or id",
     "aria-label": "Search the runs",
-    oninput: () => ask({ q: search.value, page: "" }),
+    oninput: () => {
+      clearTimeout(typing);
+      typing = setTimeout(() => signal.aborted || ask({ q: search.value, page: "" }), 100);
+    },
   });
 
   function ask(changes) {

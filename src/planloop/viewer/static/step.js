@@ -3,7 +3,13 @@
 import { h } from "viewer/dom.js";
 import { icon } from "viewer/icons.js";
 
-const STATE_WORDS = { running: "no result yet", empty: "empty", error: "error", cut: "cut short" };
+const STATE_WORDS = {
+  running: "no result yet",
+  empty: "empty",
+  error: "error",
+  cut: "cut short",
+  paused: "paused",
+};
 
 export const isProblem = (step) =>
   ["warning", "error", "empty", "cut", "paused"].includes(step.state);

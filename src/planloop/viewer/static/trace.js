@@ -30,7 +30,7 @@ export class Trace {
     for (const step of changes.steps) this.#byId.set(step.id, step);
     for (const entry of Object.entries(changes.messages)) this.#messages.set(...entry);
     for (const entry of Object.entries(changes.blobs)) this.#blobs.set(...entry);
-    this.steps = inTreeOrder([...this.#byId.values()]);
+    this.steps = inTreeOrder(this.#byId);
     return true;
   }
 
@@ -66,19 +66,16 @@ export class Trace {
   }
 }
 
-function inTreeOrder(steps) {
-  const children = new Map();
-  for (const step of steps) {
-    if (!children.has(step.parent)) children.set(step.parent, []);
-    children.get(step.parent).push(step);
+function inTreeOrder(byId) {
+  const children = new Map([[null, []]]);
+  let resumed = -1;
+  for (const step of byId.values()) {
+    step.depth = (byId.get(step.parent)?.depth ?? -1) + 1;
+    if (step.kind === "resume") resumed = step.id;
+    // What a sub-agent does after a resume stays after it.
+    children.get(step.parent > resumed ? step.parent : null).push(step);
+    children.set(step.id, []);
   }
-  const ordered = [];
-  const visit = (parent, depth) => {
-    for (const step of children.get(parent) ?? []) {
-      ordered.push(Object.assign(step, { depth }));
-      visit(step.id, depth + 1);
-    }
-  };
-  visit(null, 0);
-  return ordered;
+  const within = (id) => children.get(id).flatMap((step) => [step, ...within(step.id)]);
+  return within(null);
 }
