@@ -1,13 +1,11 @@
-import shutil
-
 import pytest
 from playwright.sync_api import sync_playwright
 
 from planloop.core.store import Store
+from planloop.toolsets.browser.chromium import installed_chromium
 from planloop.viewer.server import Viewer
 from tests.support import serving
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -32,7 +30,7 @@ def viewer(store):
 # For one module: while Playwright is open, its event loop keeps async tests from running.
 @pytest.fixture(scope="module")
 def chromium():
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
+    program = installed_chromium()
     if not program:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
