@@ -14,7 +14,6 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from planloop import Agent, Budget, Model, tool
 from planloop.core.spans import CAPTURE_VARIABLE
-from planloop.core.telemetry import with_spans
 from tests.support import ROOT, Script, act, completion, plan, step
 from tests.viewer.support import TOOLS, planned_run
 
@@ -169,17 +168,17 @@ async def test_calls_that_are_cut_short_are_ended(spans):
     assert [call.attributes["planloop.outcome"] for call in calls] == ["cut_short"] * 2
 
 
-def test_a_resume_makes_spans_only_for_what_is_new(spans, monkeypatch):
-    with monkeypatch.context() as unobserved:
-        unobserved.setattr(trace, "get_tracer_provider", trace.NoOpTracerProvider)
-        events = planned_run(None).trace
+def test_a_resume_makes_spans_for_what_is_new_and_a_replay_none(spans, monkeypatch, tmp_path):
     monkeypatch.setenv(CAPTURE_VARIABLE, "true")
-    listen = with_spans(None, earlier=events[:-3])
-    for event in events[-3:]:
-        listen(event)
-    assert tree(spans()) == ["invoke_agent", ["chat m"]]
-    (chat,) = (span for span in spans() if span.name == "chat m")
-    assert "Ordered a kettle" in chat.attributes["gen_ai.input.messages"]
+    model = Script(act("order", product="lamp"), "Final Answer: done")
+    agent = Agent(model, tools=TOOLS, strategy="react", approve=lambda _: "pause", store=tmp_path)
+    run = agent.resume(agent.run("Order a lamp").id, approve=True)
+    assert agent.replay(run.id).answer == "done"
+    assert tree(spans()) == [
+        *("invoke_agent", ["chat Script"]),
+        *("invoke_agent", ["execute_tool order", "chat Script"]),
+    ]
+    assert "Order a lamp" in spans()[-1].attributes["gen_ai.input.messages"]
 
 
 def test_a_broken_sampler_does_not_end_the_run(provider, caplog):

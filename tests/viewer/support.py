@@ -106,19 +106,10 @@ def cut_after(file, kind):
 
 def paused_and_resumed(store):
     """A run that waited a day for its order to be approved."""
-    run = Agent(Script(plan(step("order", product="lamp")), "Done."), tools=TOOLS, store=store).run(
-        TASK
-    )
-    file = file_of(store, run)
-    records = [event.record for event in run.trace]
-    at = next(n for n, record in enumerate(records) if record["type"] == "tool_call")
-    call = records[at]
-    asked = call | {"type": "approval_request", "target": None, "text": ""}
-    decided = {"path": call["path"], "type": "approval", "time": call["time"], "reason": None}
-    paused = records[-1] | {"time": call["time"], "status": "paused", "reason": "It waits."}
-    resumed = records[0] | {"type": "resume", "time": call["time"], "seconds": 0}
-    before = [*records[:at], asked, decided | {"decision": "pause", "by": None}, paused]
-    after = [resumed, decided | {"decision": "allow", "by": "resume"}, *records[at:]]
-    records = before + [record | {"time": record["time"] + 86_400} for record in after]
-    file.write_text("".join(json.dumps(r | {"seq": n}) + "\n" for n, r in enumerate(records)))
+    model = Script(plan(step("order", product="lamp")), "Done.")
+    agent = Agent(model, tools=TOOLS, approve=lambda _: "pause", store=store)
+    run = agent.resume(agent.run(TASK).id, approve=True)
+    at = next(event.seq for event in run.trace if event.type == "resume")
+    records = [e.record | {"time": e.time + 86_400 * (e.seq >= at)} for e in run.trace]
+    file_of(store, run).write_text("".join(json.dumps(record) + "\n" for record in records))
     return run

@@ -27,6 +27,7 @@ from planloop.core.scope import current_scope
 from planloop.core.session import Shared
 from planloop.core.status import Brake, Status, Stop, describe
 from planloop.core.store import Store, new_run_id
+from planloop.core.telemetry import with_spans
 from planloop.core.threads import being_cancelled
 from planloop.core.trace import active_seconds, usage_of
 from planloop.core.trace_file import TraceFile
@@ -102,6 +103,8 @@ def share(
     """Start a run. With a recording it is a resume, or, if there is no file to add to, a replay."""
     brake = Brake()
     earlier = recording.events if recording else ()
+    if file or not recording:  # a replay does no work, so it makes no spans
+        listener = with_spans(listener, earlier)
     recorder = Recorder(file, listener, streams=streams, earlier=earlier)
     playback = None
     if recording:

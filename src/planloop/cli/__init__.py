@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from planloop._version import VERSION
+from planloop.cli.export import export
 from planloop.cli.login import login
 from planloop.cli.prune import prune
 from planloop.cli.replay import replay
@@ -14,6 +15,7 @@ from planloop.cli.resume import resume
 from planloop.cli.run import run
 from planloop.cli.runs import runs
 from planloop.cli.show import show
+from planloop.cli.view import view
 
 app = typer.Typer(
     help="Run LLM agents that call the model only when they must.",
@@ -22,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, runs, show, resume, replay, prune, login):
+for command in (run, runs, show, view, export, resume, replay, prune, login):
     app.command()(command)
 
 

@@ -85,7 +85,7 @@ class Store:
         found = []
         for file in self.folder.glob("*.jsonl"):
             try:
-                found.append(_summarise(file))
+                found.append(summarise(file))
             except TraceError as error:
                 warn(str(error))
         return sorted(found, key=lambda summary: summary.start.time, reverse=True)
@@ -149,7 +149,7 @@ def _read_line(file: Path, line: bytes, *, first: bool) -> Event:
     return read_event(record)
 
 
-def _summarise(file: Path) -> Summary:
+def summarise(file: Path) -> Summary:
     """Read only the two ends of a trace if they are enough, so that listing stays quick."""
     try:
         with file.open("rb") as data:

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from planloop.core.store import Store, Summary, TraceError, _summarise
+from planloop.core.store import Store, Summary, TraceError, summarise
 from planloop.core.values import JsonObject, shorten
 from planloop.viewer.following import Follower
 from planloop.viewer.heading import glance
@@ -107,7 +107,7 @@ class Catalogue:
             return _Entry(stamp, {})  # its first line is on the way
         try:
             summary: Summary = (
-                self.follower(name).summary() if growing else _summarise(self._file(name))
+                self.follower(name).summary() if growing else summarise(self._file(name))
             )
         except TraceError as error:
             return _Entry(stamp, {}, problem=str(error))
