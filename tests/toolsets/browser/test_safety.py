@@ -17,7 +17,7 @@ def test_the_browser_stays_on_its_site(on, site, other, tmp_path):
     site.pages |= {"/hop": redirect("/hop2"), "/hop2": redirect(away)}
     page = f"""<a href={away}>Link</a> <a href=/hop>Redirect</a> <a href=/hop target=_blank>Tab</a>
     <button onclick="location = '{away}'">Script</button>
-    <button onclick="open('{away}')">Window</button>
+    <button onclick="window.open('{away}')">Window</button>
     <form method=post action={away}><button>Post</button></form>
     <iframe src={away}></iframe><iframe src=/hop></iframe>
     <iframe src="data:text/html,foreign text"></iframe>"""

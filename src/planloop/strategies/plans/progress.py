@@ -88,6 +88,8 @@ class Progress:
         return sum(len(str(finding)) for finding in self.findings) + len(self.state()[0])
 
     def see(self, result: ToolResult) -> None:
+        if result.facts.get("lost"):  # a new plan must not count on where its old steps led
+            self.finished = [replace(call, step=None) for call in self.finished]
         if name := _shows(result):
             self.states[name] = replace(result, text=result.text.partition("\n\n")[2])
 

@@ -45,6 +45,8 @@ async def repair(task: str, progress: Progress, ctx: RunContext, trouble: Troubl
         return None  # it was a ReAct loop already
     if trouble.result.facts.get("lost"):
         return None  # the rest of the plan was written for an environment that is gone
+    if trouble.result.facts.get("denied"):
+        return None  # a refusal is an answer, not a fault to find a way round
     ctx, problem = progress.up_to_date(ctx), what_happened(trouble.result)
     ctx.note(RepairStarted(step=step.id, problem=problem))
     asked = prompt(

@@ -29,6 +29,8 @@ class Hands:
 
     async def click(self, element: Element, *, twice: bool = False) -> None:
         async with self._on(element, "clickTarget") as handle:
+            if element.is_icon:  # its picture may be swapped under the mouse, and lose the click
+                await handle.hover(timeout=_READY_MS)
             try:
                 await handle.click(click_count=1 + twice, timeout=_READY_MS, no_wait_after=True)
             except PlaywrightTimeout as error:

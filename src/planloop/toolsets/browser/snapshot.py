@@ -9,6 +9,8 @@ from planloop.core.values import JsonObject
 from planloop.toolsets.browser.elements import Address, Element
 from planloop.toolsets.browser.structure import find_items, find_labels
 
+#: Groups below this are merged into their parent, which keeps recursion within Python's limit.
+_DEEPEST = 80
 _TEXTS = ("text", "value", "hints", "outer", "href")
 _LISTS = ("names", "options")
 _FLAGS = (
@@ -67,10 +69,10 @@ def build(
     """
     title = hide(top["title"]) if hide else top["title"]
     root = Element(block=True, hints=f"{title} {urlsplit(url).path}")
-    ahead = [(raw, root, top["id"], 0) for raw in reversed(top["children"])]
+    ahead = [(raw, root, top["id"], 0, 0) for raw in reversed(top["children"])]
     order, modal = 0, None
     while ahead:
-        raw, parent, document, offset = ahead.pop()
+        raw, parent, document, offset, depth = ahead.pop()
         order += 1
         element = _element(raw, hide)
         element.address, element.parent, element.order = (document, raw.get("id", 0)), parent, order
@@ -80,7 +82,9 @@ def build(
         if element.role == "frame" and element.address in frames:
             raw, offset = frames[element.address], element.box[1]
             document = raw["id"]
-        ahead += [(child, element, document, offset) for child in reversed(raw.get("children", ()))]
+        holder = element if depth < _DEEPEST else parent
+        inside = reversed(raw.get("children", ()))
+        ahead += [(child, holder, document, offset, depth + 1) for child in inside]
     if modal:  # nothing behind it can be used, but a list that it opened may lie outside it
         lists = [
             one

@@ -55,6 +55,7 @@ class Browser(Toolset):
     """
 
     tool_names = TOOL_NAMES
+    resumable = False
 
     def __init__(
         self,

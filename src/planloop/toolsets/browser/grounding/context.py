@@ -137,7 +137,11 @@ def _role_score(terms: Sequence[Term], element: Element) -> float | None:
     means = [bool(roles & ROLES[term.text][0]) for term in terms]
     passes = [element.role in ROLES[term.text][1] for term in terms]
     if element.role == "text":
-        return -0.3 if element.handled and "link" in set.union(*ROLES[terms[-1].text]) else None
+        return (
+            -0.3
+            if element.handled and terms[-1].text in ("button", "link", "tab", "menuitem")
+            else None
+        )
     if terms[-1].text in ("checkbox", "box") and element.role == "clickable":
         return 0.0 if "check" in element.hints.lower() else None
     if terms[-1].text == "tab" and not element.names:

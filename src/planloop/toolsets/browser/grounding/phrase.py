@@ -138,7 +138,22 @@ def _in_clauses(terms: list[Term]) -> list[Term]:
         elif kind is Kind.WORD and _is_apposition(term, before, after):
             kind = Kind.LOOSE
         placed.append(replace(term, kind=kind, clause=clause))
+    head = [term for term in placed if not term.clause and term.kind is not Kind.FILLER]
+    if name := _sort_as_name(head, alone=not clause):
+        placed[placed.index(name)] = replace(name, kind=Kind.WORD)
     return placed
+
+
+def _sort_as_name(head: list[Term], *, alone: bool) -> Term | None:
+    """In "the title field", "title" is all that tells it from any other field."""
+    if any(term.kind in (Kind.WORD, Kind.QUOTE) for term in head):
+        return None
+    last = next((term for term in reversed(head) if term.text in vocabulary.SORTS), None)
+    following = head[head.index(last) + 1 :] if last else []
+    if following:
+        counted = last and last.text in vocabulary.SERIES and head[0].kind is Kind.ORDINAL
+        return last if following[0].kind is Kind.ROLE and not counted else None
+    return last if alone and len(head) == 1 else None
 
 
 def _is_apposition(term: Term, before: Term | None, after: Term | None) -> bool:

@@ -11,7 +11,7 @@ from planloop.toolsets.browser.grounding.words import fold, is_identifier, stems
 
 EXACT, WITHIN = 2, 1
 
-_TRIMMINGS = " :*.…!?›»→>‹«←<+×•·|-\"'"
+_TRIMMINGS = " :*.…!?›»→>‹«←<×•·|-\"'"
 _COUNT = re.compile(r"\s*\(\d+\)$")
 _ENDS_A_PART = re.compile(r"\s*$|\s*([,;:|·•()\[\]\"!?…]|[.'](\s|$)|[-/]\s|[$€£¥#]\d|\s[^\w\s&+])")
 _STARTS_A_PART = re.compile(r"(^|[,;:|·•()\[\]\"!?#]|(^|\s)'|[.]\s|\s[-/]|^\W+)\s*$")
@@ -19,7 +19,7 @@ _STARTS_A_PART = re.compile(r"(^|[,;:|·•()\[\]\"!?#]|(^|\s)'|[.]\s|\s[-/]|^\W
 
 def _bare(text: str) -> str:
     folded = fold(text.replace(ANYTHING, ""))
-    return folded.strip(_TRIMMINGS) or folded
+    return folded.strip(_TRIMMINGS).lstrip("+ ") or folded
 
 
 @lru_cache(maxsize=256)

@@ -18,16 +18,20 @@ LINKING = _set(
 NAMING = _set("named called labelled labeled titled saying says reads reading marked")
 FILLER = LINKING | NAMING | _set("the a an and or is it its this has have my your our s as")
 
-#: Nouns and adjectives that describe an element, though the page need not say them.
-LOOSE = _set(
-    """item entry element control row card line page screen site section area panel list form
-    table grid result product record option choice filter label text title name heading header
-    word value action main primary default current visible big large small little only one
-    red green blue grey gray orange black white yellow purple just newly same corner side
-    nav navigation navbar sidebar toolbar bar menu footer breadcrumb pagination pager column cell
-    top bottom left right upper lower widget view thumbnail listing task category folder directory
-    article chapter topic post day number suggestion handle middle center centre arrow empty
-    please go goes take takes lead leads let lets you use used here there can"""
+#: Nouns that say what sort of thing an element is, or that are its name where nothing else is.
+SORTS = _set(
+    """item entry element control row card line page screen site section panel list form table grid
+    result product record option choice filter label title name heading header word value action
+    nav navigation navbar sidebar toolbar menu footer breadcrumb pagination pager column cell widget
+    view thumbnail listing task category folder directory article chapter topic post day number
+    suggestion"""
+)
+#: Words that describe an element, though the page need not say them.
+LOOSE = SORTS | _set(
+    """text area bar main primary default current visible big large small little only one red green
+    blue grey gray orange black white yellow purple just newly same corner side top bottom left
+    right upper lower handle middle center centre arrow empty please go goes take takes lead leads
+    let lets you use used here there can"""
 )
 #: Verbs that say no more than that a control leads somewhere, when its name follows them.
 LEADS_TO = _set("show open see display visit browse")

@@ -1,7 +1,7 @@
 // The page as a tree of its text, its controls and the groups that hold them.
 
 const MAX_ELEMENTS = 100000;
-const MAX_DEPTH = 400;
+const MAX_DEPTH = 300;
 const UNSEEN = new Set(["script", "style", "noscript", "template", "head", "datalist", "map"]);
 const LEAVES = new Set(["input", "select", "textarea", "img", "canvas", "video", "iframe", "frame"]);
 const NEVER_ONE_CONTROL = new Set(["html", "body", "main", "form", "table", "tbody", "ul", "ol", "nav"]);
