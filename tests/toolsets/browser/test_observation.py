@@ -76,7 +76,7 @@ def test_a_reference_from_an_earlier_page_is_refused(on, site):
 def test_pages_that_are_not_ordinary_html(on, site):
     site.pages |= {
         "/json": Reply('{"size": "large"}', headers={"Content-Type": "application/json"}),
-        "/deep": f"<script>let at = document.documentElement.appendChild(document.createElement('body')); for (let n = 0; n < 900; n++) (at = at.appendChild(document.createElement('div'))).append('x', 'y')</script>",
+        "/deep": "<script>let at = document.documentElement.appendChild(document.createElement('body')); for (let n = 0; n < 900; n++) (at = at.appendChild(document.createElement('div'))).append('x', 'y')</script>",
         "/odd": "<form><input name=children><input name=id><input name=getAttribute><p>Fine</form>",
     }
     seen = on("", *(("navigate", path) for path in ("/json", "/deep", "/odd")), ask=None)

@@ -15,8 +15,8 @@ _WORD = re.compile(
 _ONE_WORD = re.compile(
     r"\b(?:(sign|log) ?(in|on|out|off|up)|(check) (out|box)|(drop) (down)|(text|combo) (box|area)"
     r"|(e) (mail)|(user) (name)|(pop) (up)|(nav|side|tool) (bar)|(to) (do)|(zoom|opt) (in|out)"
-    r"|(trash) (can)|(date) (picker)|(post|zip) (code)|(file|host) (name)|(home) (page)|(wish) (list)"
-    r"|(first|last) (name))\b"
+    r"|(trash) (can)|(date) (picker)|(post|zip) (code)|(file|host) (name)|(home) (page)"
+    r"|(wish) (list)|(first|last) (name))\b"
 )
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _POSSESSIVE = re.compile(r"(?<=\w)'s\b")
