@@ -29,7 +29,8 @@ class Hands:
 
     async def click(self, element: Element, *, twice: bool = False) -> None:
         async with self._on(element, "clickTarget") as handle:
-            if element.is_icon:  # its picture may be swapped under the mouse, and lose the click
+            # A picture that is swapped when the mouse arrives would lose the click.
+            if element.is_icon and not (element.names or element.hover):
                 await handle.hover(timeout=_READY_MS)
             try:
                 await handle.click(click_count=1 + twice, timeout=_READY_MS, no_wait_after=True)
@@ -131,6 +132,8 @@ class Hands:
         except Error as error:
             if "not attached" in str(error) or "detached" in first_line(error):
                 raise Moved from None
+            if element.hover and isinstance(error, PlaywrightTimeout):
+                raise Moved from None  # scrolling to it took the mouse off its row
             if covers := _COVER.findall(str(error)):
                 words = " ".join(re.sub(r"<[^>]*>?", " ", covers[-1]).split())
                 cover = f'"{shorten(words, 80)}"' if words.strip("…") else "something else"

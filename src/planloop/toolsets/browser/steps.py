@@ -38,6 +38,7 @@ class Step:
     wants_download: bool = False
     value: Json = None
     facts: JsonObject = field(default_factory=dict)
+    acted: bool = False
     requests_before: int = 0
 
 
@@ -79,14 +80,16 @@ class Stepper:
         except (Unresponsive, Error) as error:
             cause = str(error) if isinstance(error, Unresponsive) else _explained(error)
             problem = f"{step.said} {cause}".strip()
-        if tabs.refused and step.changes_page:
+        if tabs.refused and step.acted:
             problem = f"{step.said} {off_site(tabs.refused[0])}".strip()
+        elif tabs.refused:
+            tabs.note(str(off_site(tabs.refused[0])))
         return self._result(step, view, problem=problem)
 
     def begin(self, step: Step, said: str, before: View | None) -> None:
         """Called by an action just before it touches the page."""
         step.said, step.before = said, step.before or before
-        step.requests_before = self.tabs.traffic.sent
+        step.acted, step.requests_before = True, self.tabs.traffic.sent
         self.waiter.begin_action()
 
     async def _act(self, action: Action, step: Step) -> None:
@@ -96,7 +99,7 @@ class Stepper:
             except Moved:
                 step.said, step.before = "", None
                 await self.waiter.settle()
-        raise Problem("Nothing was done: the page is redrawn too often to act on.")
+        raise Problem("Nothing was done: the element keeps being redrawn, or cannot be reached.")
 
     async def _aftermath(self, step: Step) -> View:
         started, pulse = time.monotonic(), await self.waiter.settle()

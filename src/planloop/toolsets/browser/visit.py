@@ -55,6 +55,8 @@ class Visit:
         """Open the starting page. If it cannot be had, the run must not start."""
         try:
             await self.tabs.guarded(self.actions.open(Step(), self.settings.url))
+        except DialogOpened:
+            return  # the opening observation puts it to the agent
         except Problem as problem:
             refused = self.tabs.refused
             moved = (

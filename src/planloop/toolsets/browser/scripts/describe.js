@@ -31,8 +31,13 @@ new MutationObserver((records) => {
   for (const one of records) if (one.oldValue?.toLowerCase() === "password") masked.add(one.target);
 }).observe(document, { subtree: true, attributeFilter: ["type"], attributeOldValue: true });
 
-// A form's fields shadow its properties, so attributes are read through the prototype.
-const attribute = (element, name) => Element.prototype.getAttribute.call(element, name);
+// Taken now, since a page's libraries may replace them, and a form's fields shadow them.
+const { getAttribute, matches: matchesNatively } = Element.prototype;
+const childNodesOf = Object.getOwnPropertyDescriptor(Node.prototype, "childNodes").get;
+const getComputedStyle = window.getComputedStyle.bind(window);
+const { stringify } = JSON;
+
+const attribute = (element, name) => getAttribute.call(element, name);
 const tidy = (text) => (text ?? "").replace(PRIVATE_USE, "").replace(/\s+/g, " ").trim();
 
 function roleOf(element, tag) {
@@ -146,7 +151,7 @@ function delegatedBy(element) {
 
 function matches(element, selector) {
   try {
-    return Element.prototype.matches.call(element, selector);
+    return matchesNatively.call(element, selector);
   } catch {
     return false; // jQuery and style sheets both allow selectors that `matches` does not
   }

@@ -52,7 +52,7 @@ function childrenOf(element, tag) {
   if (element.shadowRoot) return element.shadowRoot.childNodes;
   if (tag === "slot" && element.assignedNodes().length) return element.assignedNodes();
   if (tag === "details" && !element.open) return [...element.children].filter((one) => one.localName === "summary");
-  return Reflect.get(Node.prototype, "childNodes", element);
+  return childNodesOf.call(element);
 }
 
 function contains(outer, inner) {
@@ -265,8 +265,10 @@ function snapshot() {
     handled: [window, document, document.documentElement].some((one) => one && hasHandler(one)) || undefined,
   };
   const children = root ? walk.element(root, around) : [];
-  return JSON.stringify({
+  // Prototype.js gives arrays a toJSON of its own, which `this[key]` comes before.
+  const unaltered = function (key) { return this[key]; };
+  return stringify({
     id: watched.id, changes: watched.changes, opened: watched.opened, title: tidy(document.title),
     height: innerHeight, scrolled: Math.round(scrollY), cut: walk.cut, passwords: walk.passwords, children,
-  });
+  }, Array.prototype.toJSON && unaltered);
 }
