@@ -25,9 +25,13 @@ from planloop.core.values import JsonObject
 class Equipment:
     tools: dict[str, Tool] = field(default_factory=dict)
     environments: list[tuple[Toolset, Any]] = field(default_factory=list)
-    #: The environments' own worked examples, for a small model.
-    examples: list[Example] = field(default_factory=list)
+    _adaptive: list[tuple[Adaptive, str]] = field(default_factory=list)
     _tools_of: list[list[Tool]] = field(default_factory=list)
+
+    @property
+    def examples(self) -> list[Example]:
+        """The environments' own worked examples."""
+        return [one.prefixed(prefix) for found, prefix in self._adaptive for one in found.examples]
 
     async def open(
         self,
@@ -57,7 +61,7 @@ class Equipment:
             self._tools_of.append([noting_checks(tool, note) for tool in own])
             tools += self._tools_of[-1]
             if isinstance(environment, Adaptive):
-                self.examples += [example.prefixed(prefix) for example in environment.examples]
+                self._adaptive.append((environment, prefix))
         require_unique([tool.name for tool in tools])
         self.tools = {tool.name: tool for tool in tools}
 

@@ -92,7 +92,10 @@ class Timeline:
         mark, style = _RESULT_MARKS[event.outcome]
         # A result that does not follow its own call says whose it is.
         whose = "" if self._last_call == event.path or not call else f"{call.step or call.tool} "
-        return [line((f"  {whose}{mark} ", style), self._cut(text_of(event)))]
+        text = text_of(event)
+        if isinstance(event.facts.get("snapshot"), str) and not self._full:
+            text = text.partition("\n\n")[0]  # what happened, without the page
+        return [line((f"  {whose}{mark} ", style), self._cut(text))]
 
     def _about_plan(self, event: events.Event) -> list[Text]:
         match event:

@@ -29,6 +29,8 @@ class Example:
     task: str
     steps: Sequence[ExampleStep] = ()
     answer: Json
+    #: What its environment showed at the start.
+    observation: str = ""
 
     def prefixed(self, prefix: str) -> "Example":
         return replace(self, steps=[replace(s, tool=prefix + s.tool) for s in self.steps])

@@ -28,12 +28,12 @@ class Environment(Protocol):
 class Adaptive(ABC):
     """An environment that suits what it shows, and its tools, to the agent that opened it."""
 
-    #: Worked examples for the model, where the user gave none.
+    #: Worked examples for the model, where the user gave none. `observe` may choose them.
     examples: Sequence[Example] = ()
 
     @abstractmethod
     def adapt(self, *, reading_window: int, small: bool) -> None:
-        """Called once, before its tools and examples are read."""
+        """Called once, before its tools are read."""
 
 
 class Toolset(ABC):

@@ -64,4 +64,5 @@ def as_reasoning(examples: Sequence[Example]) -> list[Message]:
 
 
 def asking(example: Example, heading: str = "Example.") -> Message:
-    return Message("user", f"{heading} Task: {example.task}")
+    seen = f"\n{example.observation}\n\n" if example.observation else " "
+    return Message("user", f"{heading}{seen}Task: {example.task}")

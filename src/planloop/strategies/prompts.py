@@ -72,6 +72,11 @@ result of step E1.
     "solve_task": "Evidence:\n{results}\n\nAnswer in one short sentence from the evidence: {task}",
 }
 
+#: A small model's `plan` when all its tools act on a page, where results are seldom passed on.
+SMALL_ACTIONS = """\
+List every step that the task needs, in order. Take names and text from the task and the page.
+{tools}"""
+
 #: A small model's `solve_task` when the task was to do something, not to find something out.
 SMALL_REPORT = """\
 Task: {task}

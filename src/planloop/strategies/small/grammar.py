@@ -23,6 +23,7 @@ _MAX_ALTERNATIVES = 6000
 _BASICS = r"""
 char ::= [^"\\#\x00-\x1f] | "#" [^E"\\\x00-\x1f] | "\\" ["\\nt]
 string ::= "\"" char* "\""
+words ::= "\"" [^"\\#<\[ \x00-\x1f] char* "\""
 integer ::= "-"? ("0" | [1-9] [0-9]{0,15})
 number ::= integer ("." [0-9]{1,8})?
 boolean ::= "true" | "false"
@@ -239,7 +240,10 @@ class _Builder:
         spliced = [] if tool.situated else spliced
         if spliced and tool.takes_text(key) and (is_search(tool) or not tool.returns):
             options.append(f'"\\"" char* ({_either(spliced)} char*)+ "\\""')
-        return options + _constants(wanted)
+        constants = _constants(wanted)
+        if tool.situated:  # left free, a small model writes a CSS selector for an element
+            constants = ["words" if one == "string" else one for one in constants]
+        return options + constants
 
 
 def _shape(schema: JsonObject | None, depth: int = 2) -> JsonObject:

@@ -12,7 +12,7 @@ from planloop.core.values import JsonObject, dump
 from planloop.strategies.examples import as_plans
 from planloop.strategies.plans.conditions import COMPARISONS
 from planloop.strategies.plans.progress import Progress
-from planloop.strategies.prompts import prompt
+from planloop.strategies.prompts import SMALL_ACTIONS, prompt
 from planloop.strategies.small import examples, relevance
 from planloop.strategies.small.grammar import MAX_STEPS, PlanGrammar, likely_reads
 from planloop.strategies.small.hints import hinted, hints_for
@@ -45,6 +45,7 @@ class Guidance:
         system = prompt(
             ctx,
             "plan",
+            default=SMALL_ACTIONS if all(tool.situated for tool in self._own) else None,
             comparisons=", ".join(COMPARISONS),
             tools="\n".join(tool.listing for tool in self._tools),
         )

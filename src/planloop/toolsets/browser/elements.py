@@ -94,7 +94,7 @@ class Element:
         if self.role == "combobox" or not self.is_control or self.role in TOGGLES:
             return self.role == "combobox"
         drawn = " ".join(one.hints for one in self.walk())
-        folds = "expanded" in self.states or "collapsed" in self.states
+        folds = "collapsed" in self.states or ("expanded" in self.states and self.tag != "summary")
         return folds or bool(_DROPDOWN.search(f"{drawn} {self.outer}"))
 
     @cached_property

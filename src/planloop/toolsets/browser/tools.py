@@ -9,7 +9,7 @@ from planloop.core.results import ToolResult
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
 from planloop.core.values import Json
-from planloop.toolsets.browser.examples import EXAMPLES
+from planloop.toolsets.browser.examples import examples_for
 from planloop.toolsets.browser.names import FOR_SMALL_MODELS, TOOL_NAMES
 from planloop.toolsets.browser.steps import Action
 from planloop.toolsets.browser.thread import BrowserThread
@@ -56,7 +56,7 @@ class OpenBrowser(Adaptive):
     def adapt(self, *, reading_window: int, small: bool) -> None:
         self._visit.stepper.room = reading_window
         if small:
-            self._names, self.examples = FOR_SMALL_MODELS, EXAMPLES
+            self._names = FOR_SMALL_MODELS
 
     @property
     def tools(self) -> list[Tool]:
@@ -66,7 +66,10 @@ class OpenBrowser(Adaptive):
         ]
 
     async def observe(self, task: str) -> ToolResult:
-        return await self._thread.call(self._visit.observe())
+        seen = await self._thread.call(self._visit.observe())
+        if self._names is FOR_SMALL_MODELS:
+            self.examples = examples_for(task, self._visit.stepper.view)
+        return seen
 
     def _proposer(self, name: str) -> Callable[..., Awaitable[ToolResult]]:
         argument, action = _TARGETS.get(name, ("", ""))

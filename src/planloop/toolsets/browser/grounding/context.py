@@ -1,6 +1,6 @@
 """The default grounder: an element, or its place, must account for every word of a target."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -12,7 +12,7 @@ from planloop.toolsets.browser.grounding.positions import by_position, nth_of_a_
 from planloop.toolsets.browser.grounding.relations import by_relation
 from planloop.toolsets.browser.grounding.surroundings import Place, Surroundings, is_record
 from planloop.toolsets.browser.grounding.vocabulary import DIALOGS, ROLES, VERBS
-from planloop.toolsets.browser.grounding.words import fold, stems_of
+from planloop.toolsets.browser.grounding.words import fold, stems_of, words_of
 
 #: Scores closer than this are a tie.
 _MARGIN = 0.08
@@ -26,6 +26,8 @@ class _Fit:
     score: float
     #: The terms that the element's own name does not account for.
     left: list[Term]
+    #: How many of the texts around it the target says in full.
+    exactness: int = 0
     scopes: list[Element] = field(default_factory=list)
 
 
@@ -43,17 +45,26 @@ def _best(words: str, action: str, elements: Sequence[Element]) -> list[Element]
     around = Surroundings(phrase, root)
     likely = [one for one in elements if _may_fit(phrase, action, one)]
     fits = [fit for one in likely if (fit := _assess(phrase, action, one, around))]
-    top = max((fit.score for fit in fits), default=0)
-    best = [fit for fit in fits if fit.score > top - _MARGIN]
-    chosen = _distinct([fit.element for fit in best if not _is_outdone(fit, best)])
-    # "The first issue" is not the one link that is named Issues.
-    ordered = not best or any(term.kind is Kind.ORDINAL for term in best[0].left)
-    counts = ordered and len(chosen) <= 2 and not any(is_record(one.item) for one in chosen)
-    if counts and (counted := nth_of_a_series(phrase, action, elements, around)):
-        return counted
-    chosen = by_position(phrase, best[0].left, chosen) if best else []
+    best = _leading(fits, lambda fit: fit.score)
+    best = _leading([fit for fit in best if not _is_outdone(fit, best)], lambda fit: fit.exactness)
+    chosen = _distinct([fit.element for fit in best])
+    if not best or _counts_by_a_sort(phrase, best):
+        return nth_of_a_series(phrase, action, elements, around)
+    chosen = by_position(phrase, best[0].left, chosen)
     being_edited = [element for element in chosen if element.focused and element.value]
     return being_edited if being_edited and "edit" in phrase.stems else chosen
+
+
+def _leading(fits: Sequence[_Fit], by: Callable[[_Fit], float]) -> list[_Fit]:
+    top = max(map(by, fits), default=0)
+    return [fit for fit in fits if by(fit) > top - _MARGIN]
+
+
+def _counts_by_a_sort(phrase: Phrase, best: Sequence[_Fit]) -> bool:
+    """ "The first issue" is one of a list, and not the link that is named Issues."""
+    said = set(words_of(phrase.words))
+    plural = all(any(f"{word}s" in words_of(fit.element.name) for word in said) for fit in best)
+    return plural and len(best) <= 3 and any(term.kind is Kind.ORDINAL for term in best[0].left)
 
 
 def _may_fit(phrase: Phrase, action: str, element: Element) -> bool:
@@ -87,9 +98,8 @@ def _assess(phrase: Phrase, action: str, element: Element, around: Surroundings)
             place = None
         if place:
             weight = 0.3 if place.by_markup or (named and not first.clause) else 0.5
-            fit.score += (weight + 0.15 * (place.whole and not place.by_markup)) * sum(
-                map(worth, terms)
-            )
+            fit.score += weight * sum(map(worth, terms))
+            fit.exactness += place.whole and not place.by_markup
             fit.scopes += [place.scope] if first.kind in _NEEDED else []
         elif first.kind in _NEEDED:
             if not _can_go_without(terms, phrase, element, naming, around):
@@ -114,11 +124,13 @@ def _can_go_without(
         )
     if not any(term.kind in (*_NEEDED, Kind.LOOSE) for term in naming.weights):
         return False
-    if is_record(element.item):
+    harmless = element.role != "button" and not VERBS.intersection(stems_of(element.name)) - _MOVES
+    if naming.whole and harmless and len(terms) == 1 and phrase.ends_in_a_sort(terms[0]):
+        return True
+    if is_record(element.item) and terms[0].clause:
         return False
     if all(map(around.is_topic, terms)):
-        return True
-    harmless = element.role != "button" and not VERBS.intersection(stems_of(element.name)) - _MOVES
+        return harmless or not is_record(element.item)
     vague = all(term.clause and phrase.is_common_noun(term) for term in terms)
     return naming.whole and harmless and vague and not any(map(around.mentions, terms))
 

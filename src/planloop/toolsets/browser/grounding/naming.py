@@ -7,20 +7,22 @@ from functools import lru_cache
 
 from planloop.toolsets.browser.elements import FIELDS, Element
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term
-from planloop.toolsets.browser.grounding.quoting import EXACT, match_quote
+from planloop.toolsets.browser.grounding.quoting import EXACT, is_longer_name, match_quote
 from planloop.toolsets.browser.grounding.vocabulary import (
     CHANGES_MEANING,
     FILLER,
     LOOSE,
+    NOT_SUBMITTING,
     PICTURES,
     ROLES,
     SYNONYMS,
 )
-from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems, stems_of
+from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems, stems_of, words_of
 
 _SYNONYM, _ICON, _MARKUP = 0.7, 0.75, 0.55
 _WHOLE_NAME, _SAME_CASE = 0.7, 0.1
 _MOST_PARTS = 12
+_SEGMENTS = re.compile(r"\s[—–|·]\s")
 _ANOTHER_FIELD = {"first", "last", "new", "old", "current", *SYNONYMS["confirm"]}
 
 
@@ -40,7 +42,7 @@ class Naming:
 def worth(term: Term) -> float:
     if term.kind is Kind.QUOTE:
         return max(len(stems_of(term.text)), 1)
-    return {Kind.FILLER: 0.1, Kind.LOOSE: 0.6, Kind.ROLE: 0.5}.get(term.kind, 1.0)
+    return {Kind.FILLER: 0.1, Kind.LOOSE: 0.85, Kind.ROLE: 0.5}.get(term.kind, 1.0)
 
 
 @lru_cache(maxsize=64)
@@ -74,6 +76,8 @@ def name_match(phrase: Phrase, element: Element) -> Naming:
 def _names(element: Element) -> Iterator[tuple[str, float]]:
     for index, name in enumerate(element.names):
         yield name, 0.95 if index else 1.0
+    if element.role == "link" and len(segments := _SEGMENTS.split(element.name, 1)) > 1:
+        yield from ((segment, 0.8) for segment in segments)
     if element.label:
         yield element.label, 0.8 if element.names else 0.9
     if element.value and element.role in FIELDS:
@@ -124,7 +128,13 @@ def _against(phrase: Phrase, element: Element, name: str, trust: float) -> Namin
     if naming.whole:
         naming.bonus += _WHOLE_NAME * trust - 0.15 * bool(left)
         naming.bonus += _SAME_CASE * (name == phrase.words.strip())
-    elif not _part_will_do(naming, left, covered, element):
+        forms = zip(words_of(name), stems, strict=True)  # "Customers" is not "Customer"
+        naming.bonus -= _SAME_CASE * any(
+            s in phrase.stems and w not in words_of(phrase.words) for w, s in forms
+        )
+    elif (element.item and is_longer_name(name, phrase.stems)) or not _part_will_do(
+        naming, left, covered, element
+    ):
         return None
     return naming
 
@@ -160,27 +170,6 @@ def _part_will_do(naming: Naming, left: set[str], covered: set[str], element: El
     return bool(said) and (is_title or (not left & CHANGES_MEANING and len(left - LOOSE) <= 3))
 
 
-def _is_other_than_submit(button: Element) -> bool:
-    verbs = CHANGES_MEANING.intersection(stems_of(button.name))
-    return bool(
-        verbs
-        - {
-            "save",
-            "send",
-            "create",
-            "add",
-            "update",
-            "apply",
-            "continue",
-            "search",
-            "signin",
-            "login",
-            "signup",
-            "register",
-        }
-    )
-
-
 def _add_markup(phrase: Phrase, element: Element, naming: Naming) -> None:
     icon = element.is_icon
     hints = hint_stems(f"{element.hints} {element.kind.replace('submit', '')}")
@@ -195,7 +184,9 @@ def _add_markup(phrase: Phrase, element: Element, naming: Naming) -> None:
             continue
         if term.text in ROLES and term.text not in ("toggle", "slider"):
             continue
-        if term.text == element.kind == "submit" and not _is_other_than_submit(element):
+        if term.text == element.kind == "submit" and NOT_SUBMITTING.isdisjoint(
+            stems_of(element.name)
+        ):
             naming.weights[term] = _MARKUP
             continue
         stems = (stems_of(term.text) or (term.text,)) if term.kind is Kind.QUOTE else (term.text,)

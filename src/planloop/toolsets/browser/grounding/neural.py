@@ -58,7 +58,8 @@ class NeuralGrounder(ContextGrounder):
 def _swaps_a_word(said: str, name: str, names: Sequence[str]) -> bool:
     """Opposites embed close together. A word that the page uses elsewhere was meant as it is."""
     missing = set(stems_of(said)) - set(stems_of(name))
-    return any(missing.intersection(stems_of(other)) for other in names)
+    only_drops = set(stems_of(name)) <= set(stems_of(said))
+    return only_drops or any(missing.intersection(stems_of(other)) for other in names)
 
 
 def _reworded(phrase: Phrase, name: str) -> str:

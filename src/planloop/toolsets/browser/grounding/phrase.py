@@ -75,6 +75,12 @@ class Phrase:
         """Whether it is written as a sort of thing, and not as a name."""
         return bool(re.search(rf"\bthe (\w+ )?{re.escape(term.text[:-1])}", self.words))
 
+    def ends_in_a_sort(self, term: Term) -> bool:
+        """Whether it is the noun after a name, as in: the Today shortcut."""
+        head = [one for one in self.terms if not one.clause and one.kind is not Kind.FILLER]
+        named = re.search(rf"\b[Tt]he (\S+ )*[A-Z]\S* {re.escape(term.text[:-1])}", self.words)
+        return bool(named and head[-1:] == [term] and term.text not in vocabulary.VERBS)
+
     def after(self, term: Term) -> list[Term]:
         """The rest of its clause."""
         rest = self.terms[self.terms.index(term) + 1 :]
@@ -131,6 +137,8 @@ def _in_clauses(terms: list[Term]) -> list[Term]:
                 kind = Kind.WORD  # "Turn on", "the From field"
             else:
                 clause += 1
+        elif term.text == "select" and before and before.text != "to" and _ends_clause(after):
+            term, kind = replace(term, text="dropdown"), Kind.ROLE
         elif kind is Kind.ROLE and clause:
             kind = Kind.LOOSE  # another element's role, as in "beside the search field"
         elif kind is Kind.ROLE and before and (before.text, term.text) == ("radio", "button"):
@@ -144,6 +152,10 @@ def _in_clauses(terms: list[Term]) -> list[Term]:
     return placed
 
 
+def _ends_clause(after: Term | None) -> bool:
+    return after is None or after.text in vocabulary.LINKING or after.kind is Kind.ROLE
+
+
 def _sort_as_name(head: list[Term], *, alone: bool) -> Term | None:
     """In "the title field", "title" is all that tells it from any other field."""
     if any(term.kind in (Kind.WORD, Kind.QUOTE) for term in head):
@@ -151,7 +163,8 @@ def _sort_as_name(head: list[Term], *, alone: bool) -> Term | None:
     last = next((term for term in reversed(head) if term.text in vocabulary.SORTS), None)
     following = head[head.index(last) + 1 :] if last else []
     if following:
-        counted = last and last.text in vocabulary.SERIES and head[0].kind is Kind.ORDINAL
+        placed = head[0].kind is Kind.ORDINAL or not alone
+        counted = last and last.text in vocabulary.SERIES and placed
         return last if following[0].kind is Kind.ROLE and not counted else None
     return last if alone and len(head) == 1 else None
 

@@ -82,12 +82,17 @@ def nth_of_a_series(
         if row and row.parent and not any(a.role in _CHROME for a in row.ancestors()):
             lists.setdefault(row.parent, {}).setdefault(row, []).append(element)
 
+    most = max((sum(len(row.content) for row in rows) for rows in lists.values()), default=0)
+
     def support(rows: dict[Element, list[Element]]) -> tuple[int, int]:
-        link = next(iter(rows.values()))[0]
+        link, size = next(iter(rows.values()))[0], sum(len(row.content) for row in rows)
         places = {term: around.place(link, [term]) for term in words}
-        if any(t.kind is Kind.WORD and t.text != "search" and not p for t, p in places.items()):
+        strange = (t for t, place in places.items() if not (place or around.is_topic(t)))
+        if any(term.kind is Kind.WORD and term.text != "search" for term in strange):
             return -1, 0
-        return sum(map(bool, places.values())), sum(len(row.content) for row in rows)
+        # A word in the rows themselves says more than one that any list on the page is under.
+        near = sum(bool(p and len(p.scope.content) < 2 * size + 200) for p in places.values())
+        return near if size > most / 10 else 0, size
 
     ranked = sorted(lists, key=lambda group: support(lists[group]), reverse=True)
     if not ranked or support(lists[ranked[0]])[0] < 0:

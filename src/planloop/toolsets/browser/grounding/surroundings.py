@@ -8,7 +8,7 @@ from itertools import islice
 
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term
-from planloop.toolsets.browser.grounding.quoting import EXACT, match_quote
+from planloop.toolsets.browser.grounding.quoting import EXACT, is_longer_name, match_quote
 from planloop.toolsets.browser.grounding.vocabulary import DIALOGS, FILLER, REGIONS, SYNONYMS
 from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems, stems_of
 
@@ -47,7 +47,9 @@ class Surroundings:
             if term.kind is Kind.QUOTE:
                 if how := match_quote(term.text, text, self._phrase.stems):
                     found.append(Mention(element, how == EXACT))
-            elif forms.intersection(stems := stems_of(text)):
+            elif forms.intersection(stems := stems_of(text)) and not is_longer_name(
+                text, self._phrase.stems
+            ):
                 found.append(Mention(element, self._phrase.stems >= set(stems) - FILLER))
         return found
 

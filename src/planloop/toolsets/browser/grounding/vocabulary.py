@@ -24,7 +24,7 @@ SORTS = _set(
     result product record option choice filter label title name heading header word value action
     nav navigation navbar sidebar toolbar menu footer breadcrumb pagination pager column cell widget
     view thumbnail listing task category folder directory article chapter topic post day number
-    suggestion"""
+    suggestion shortcut module function method class package badge chip pill tile"""
 )
 #: Words that describe an element, though the page need not say them.
 LOOSE = SORTS | _set(
@@ -48,6 +48,10 @@ VERBS = _set(
     disable activate deactivate lock unlock merge publish print refresh undo redo signin signout
     signup login logout register expand collapse show hide sort apply discard revoke block ban
     invite transfer resize upgrade duplicate retweet report next previous back continue"""
+)
+#: A button that submits a form with one of these in its name is not "the submit button".
+NOT_SUBMITTING = _set(
+    "cancel delete remove reset clear discard back previous preview logout signout"
 )
 #: A name with one of these means something else than the same name without it.
 CHANGES_MEANING = VERBS | _set("all not no never without don dont first last second another other")
@@ -142,6 +146,9 @@ buy purchase
 image picture photo
 username login
 surname lastname
+old current existing
+theme darkmode
+yes ok
 quantity qty
 phone telephone tel mobile
 postcode zip zipcode postal

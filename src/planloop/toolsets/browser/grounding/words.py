@@ -16,7 +16,7 @@ _ONE_WORD = re.compile(
     r"\b(?:(sign|log) ?(in|on|out|off|up)|(check) (out|box)|(drop) (down)|(text|combo) (box|area)"
     r"|(e) (mail)|(user) (name)|(pop) (up)|(nav|side|tool) (bar)|(to) (do)|(zoom|opt) (in|out)"
     r"|(trash) (can)|(date) (picker)|(post|zip) (code)|(file|host) (name)|(home) (page)"
-    r"|(wish) (list)|(first|last) (name))\b"
+    r"|(wish) (list)|(first|last) (name)|(dark) (mode))\b"
 )
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _POSSESSIVE = re.compile(r"(?<=\w)'s\b")
@@ -38,6 +38,7 @@ def words_of(text: str) -> tuple[str, ...]:
     spaced = " ".join(_WORD.findall(_POSSESSIVE.sub("", fold(text))))
     if " " not in spaced:
         return (spaced,) if spaced else ()
+    spaced = spaced.replace("mail address", "mail")
     return tuple(_ONE_WORD.sub(lambda found: "".join(filter(None, found.groups())), spaced).split())
 
 
