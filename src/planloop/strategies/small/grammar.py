@@ -63,6 +63,8 @@ class PlanGrammar:
     for_each: bool
     #: The start of a description. The plan must search for it, extract its name, and search again.
     described: str | None = None
+    #: The tool that the plan must start with.
+    first: str | None = None
     #: Tools whose guessed arguments failed. They now take only references, or `proven` arguments.
     distrusted: Collection[str] = ()
     proven: Sequence[tuple[str, JsonObject]] = ()
@@ -167,6 +169,8 @@ class _Builder:
         if state not in self._names:
             name = self._names[state] = f"step{len(self._names)}"
             tools = [t for t in self._spec.tools if not state.unguarded or t in self._reads]
+            if self._spec.first and not state.results:
+                tools = [tool for tool in tools if tool.name == self._spec.first] or tools
             options = [option for tool in tools for option in self._steps(tool, state)]
             self._size += len(options)
             if self._tracked and self._size > _MAX_ALTERNATIVES:

@@ -57,6 +57,7 @@ class Guidance:
             reads_to_condition=self._reads_to_condition(),
             for_each=self._for_each,
             described=relevance.description_in(self._task) if two_hops else None,
+            first=None if progress.problems else self._first_move(ctx),
             distrusted=progress.bad_guesses,
             proven=[(call.tool, call.args) for call in progress.finished],
         )
@@ -68,6 +69,12 @@ class Guidance:
             schema=self._schema(),
             grammar=grammar.text(),
         )
+
+    def _first_move(self, ctx: RunContext) -> str | None:
+        """How every example starts on a page. Left to choose, it clicks the page from the top."""
+        starts = [example.steps[0].tool for example in ctx.briefing.examples if example.steps]
+        on_a_page = all(example.observation for example in ctx.briefing.examples)
+        return starts[0] if on_a_page and len(starts) > 2 and len(set(starts)) == 1 else None
 
     def _reads_to_condition(self) -> int:
         if not self._condition:

@@ -50,44 +50,40 @@ _ON_THE_PAGE = (
 )
 
 
-def _searching(task: str, thing: str, button: str, links: str) -> Example:
-    return Example(
-        observation=_page(f'textbox "Search" [e1] button "Search" [e2] {links}'),
-        task=task,
-        steps=[
-            _step(
-                "type_text",
-                f"No {thing} is on the page, so I search for it.",
-                f'Typed. {thing.title()} button "{button}" [e5]',
-                target="Search",
-                text=thing,
-                submit=True,
-            ),
-            _step("click", "I have found it.", "Clicked.", target=f"{button} for {thing}"),
-        ],
-        answer="Done.",
+def _searching(task: str, thing: str, shown: str, button: str = "") -> Example:
+    thought = f"No {thing} is on the page, so I search for it."
+    found = f"Typed. {thing.title()} {shown}"
+    steps = [_step("type_text", thought, found, target="Search", text=thing, submit=True)]
+    if button:
+        steps.append(_step("click", "There it is.", "Clicked.", target=f"{button} for {thing}"))
+    # The link to the list is there so that the model learns that it does not add anything.
+    place = f"{button.split()[-1].title()} (0)" if " " in button else "Home"
+    page = _page(f'textbox "Search" [e1] button "Search" [e2] link "{place}" [e3]')
+    return Example(observation=page, task=task, steps=steps, answer="Done." if button else shown)
+
+
+_SEARCH_AND_ACT = [
+    _searching(task, thing, f'button "{button}" [e4]', button)
+    for task, thing, button in (
+        ("Put a jazz album in the queue", "jazz album", "Add to queue"),
+        ("Borrow the world atlas.", "world atlas", "Borrow"),
+        ("Add a tomato soup to my menu", "tomato soup", "Add to menu"),
     )
-
-
-_BY_SEARCH = (
-    _searching(
-        "Put a jazz album in the queue", "jazz album", "Add to queue", 'link "Queue (0)" [e3]'
-    ),
-    _searching("Borrow the world atlas.", "world atlas", "Borrow", 'link "Loans" [e3]'),
-    _searching(
-        "Add a tomato soup to my menu", "tomato soup", "Add to menu", 'link "Menu (2)" [e3]'
-    ),
-)
+]
+_SEARCH_AND_READ = [
+    _searching("How long is the jazz album?", "jazz album", "52 minutes"),
+    _searching("Who drew the world atlas?", "world atlas", "Mercator"),
+    _searching("What is in the tomato soup?", "tomato soup", "Tomato and basil"),
+]
+_NO_THING = FILLER | LOOSE | VERBS | set(ROLES) | {"put", "get", "click", "press", "what", "how"}
 
 
 def examples_for(task: str, view: View | None) -> Sequence[Example]:
     """A small model copies the pattern that it is shown, so it is shown only the one that fits."""
-    if view is None:
+    fields = [one for one in view.snapshot.elements if one.role == "textbox"] if view else []
+    searches = len(fields) == 1 and "search" in f"{fields[0]} {fields[0].kind}".lower()
+    if not (
+        view and searches and set(stems_of(task)) - _NO_THING - set(stems_of(" ".join(view.texts)))
+    ):
         return _ON_THE_PAGE
-    fields = [one for one in view.snapshot.elements if one.role == "textbox"]
-    searches = (
-        len(fields) == 1 and "search" in f"{fields[0]} {fields[0].hints} {fields[0].kind}".lower()
-    )
-    named = set(stems_of(task)) - FILLER - LOOSE - VERBS - set(ROLES)
-    absent = named - set(stems_of(" ".join(view.texts)))
-    return _BY_SEARCH if searches and len(absent) * 2 >= len(named) > 0 else _ON_THE_PAGE
+    return _SEARCH_AND_READ if task.rstrip().endswith("?") else _SEARCH_AND_ACT

@@ -60,9 +60,10 @@ class OpenBrowser(Adaptive):
 
     @property
     def tools(self) -> list[Tool]:
+        brief = self._names is FOR_SMALL_MODELS
         return [
-            replace(_template(name), function=getattr(self, name), propose=self._proposer(name))
-            for name in self._names
+            replace(_template(n, brief=brief), function=getattr(self, n), propose=self._proposer(n))
+            for n in self._names
         ]
 
     async def observe(self, task: str) -> ToolResult:
@@ -161,7 +162,9 @@ class OpenBrowser(Adaptive):
 
 
 @cache
-def _template(name: str) -> Tool:
+def _template(name: str, *, brief: bool) -> Tool:
     """Describing a function takes milliseconds, so it is done once and not for each run."""
     unbound: Any = object.__new__(OpenBrowser)
-    return replace(make_tool(getattr(unbound, name)), situated=True, timeout=_SECONDS)
+    made = make_tool(getattr(unbound, name))
+    said = made.description.partition(". ")[0] if brief else made.description
+    return replace(made, description=said, situated=True, timeout=_SECONDS)

@@ -56,7 +56,7 @@ def match_quote(quote: str, text: str, said: Collection[str] = ()) -> int:
 
 
 def is_longer_name(text: str, said: Collection[str]) -> bool:
-    """Whether text is a name of which only the start was said: Alder Books Europe, for Alder Books."""
+    """Whether only the start of this name was said, as Alder Books is of Alder Books Europe."""
     words = text.split()
     known = [bool(stems) and set(stems) <= set(said) for stems in map(stems_of, words)]
     start = known.index(False) if False in known else 0
