@@ -24,6 +24,7 @@ SITES = {
     "django_admin": sites.django_admin,
     "oscar": sites.oscar,
     "python_docs": sites.python_docs,
+    "trac": sites.trac,
 }
 FITS = {
     "click": "*",

@@ -4,5 +4,15 @@ from sites.django_sites import django_admin, oscar
 from sites.gitea_site import Gitea, gitea
 from sites.python_docs_site import python_docs
 from sites.serving import Site, installed_chromium
+from sites.trac_site import trac
 
-__all__ = ["Gitea", "Site", "django_admin", "gitea", "installed_chromium", "oscar", "python_docs"]
+__all__ = [
+    "Gitea",
+    "Site",
+    "django_admin",
+    "gitea",
+    "installed_chromium",
+    "oscar",
+    "python_docs",
+    "trac",
+]
