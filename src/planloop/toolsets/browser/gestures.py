@@ -58,6 +58,11 @@ class Hands:
             if is_secret:
                 await call(frame, "mask", handle)
             by_keys = 0 < len(entered) <= _MOST_KEYS and entered.isprintable()
+            if element.kind == "editor" and not is_secret:
+                await handle.focus()
+                await self._tabs.page.keyboard.press("ControlOrMeta+a")
+                await self._tabs.page.keyboard.insert_text(entered)
+                return True
             # `fill` is bound to the element, where keys go wherever the focus has moved.
             if by_keys and not is_secret and element.kind not in _SET_WHOLE:
                 if not await call(frame, "focusAndSelect", handle):

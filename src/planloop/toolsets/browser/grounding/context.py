@@ -163,7 +163,7 @@ def _role_score(terms: Sequence[Term], element: Element) -> float | None:
     last = terms[-1].text
     pictured = last == "icon" and element.is_icon
     if last in ("textarea", "editor"):
-        return 0.55 if element.kind == "multiline" else 0.0
+        return 0.55 if element.kind in ("multiline", "editor") else 0.0
     return 0.35 * (any(means) or pictured)
 
 

@@ -16,6 +16,7 @@ from planloop.toolsets.browser.grounding.vocabulary import (
     PICTURES,
     ROLES,
     SYNONYMS,
+    VERBS,
 )
 from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems, stems_of, words_of
 
@@ -144,7 +145,13 @@ def _alike(word: str, stems: Collection[str], *, in_full: bool = False) -> set[s
     forms = {word, *forms_of(word)}
     same = forms.union(*(SYNONYMS.get(form, ()) for form in forms))
     shortened = in_full and len(word) >= 3 and word.isalpha()
-    return {stem for stem in stems if stem in same or (shortened and stem.startswith(word))}
+    # The other way round not for a verb: "Delete" must not be taken for "Deletions".
+    longer = (
+        {stem for stem in stems if len(word) > 5 and word in forms_of(stem)}
+        if word not in VERBS
+        else set()
+    )
+    return longer | {s for s in stems if s in same or (shortened and s.startswith(word))}
 
 
 def _is_symbol(quote: str) -> bool:

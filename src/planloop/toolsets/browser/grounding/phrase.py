@@ -171,10 +171,16 @@ def _sort_as_name(head: list[Term], *, alone: bool) -> Term | None:
 
 def _is_apposition(term: Term, before: Term | None, after: Term | None) -> bool:
     """Whether it only says what sort of thing a name belongs to, as in: the user "ann"."""
+    if term.text == "sort" and after and after.text == "by":
+        return True  # a column's header does not say that it sorts
     if term.text in ("confirm", "confirmation"):
         return bool(after and after.text in vocabulary.DIALOGS)
     if term.text in vocabulary.LEADS_TO and after and after.kind is not Kind.ROLE:
-        return after.text == "the" or bool(before and before.text in ("that", "to", "which"))
+        return (
+            after.text == "the"
+            or after.is_exact
+            or bool(before and before.text in ("that", "to", "which"))
+        )
     if term.text in vocabulary.VERBS - {"order", "report"} or is_identifier(term.text):
         return False
     if before and before.text == "the" and after and after.text in ("by", "from", "about"):

@@ -122,7 +122,7 @@ like favorite favourite: heart ♥ ♡ ❤ 👍
 cart basket bag: trolley 🛒
 signin login logon signon
 signout logout logoff signoff
-signup register
+signup register registration
 next: forward right › » → > ❯
 previous prev: back left ‹ « ← < ❮
 back: left ← ‹

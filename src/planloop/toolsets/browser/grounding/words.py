@@ -18,6 +18,7 @@ _ONE_WORD = re.compile(
     r"|(trash) (can)|(date) (picker)|(post|zip) (code)|(file|host) (name)|(home) (page)"
     r"|(wish) (list)|(first|last) (name)|(dark) (mode))\b"
 )
+_DERIVED = re.compile(r"([a-z]{3,}?)(ing|ation|ion|ment|ten)")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _POSSESSIVE = re.compile(r"(?<=\w)'s\b")
 _PLAIN_MARKS = str.maketrans("‘’“”‐‑–—", "''\"\"----")
@@ -63,8 +64,9 @@ def hint_stems(hints: str) -> frozenset[str]:
 
 
 def forms_of(word: str) -> tuple[str, ...]:
-    """The verbs that a word ending in -ing may be a form of."""
-    return (word[:-3], word[:-4], f"{word[:-3]}e") if len(word) > 5 and word.endswith("ing") else ()
+    """The verbs that a word such as "adding" or "deletion" may be a form of."""
+    found = _DERIVED.fullmatch(word)
+    return (found[1], found[1][:-1], f"{found[1]}e") if found else ()
 
 
 def is_identifier(word: str) -> bool:

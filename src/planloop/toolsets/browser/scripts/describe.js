@@ -118,13 +118,19 @@ function statesOf(element) {
   return Object.keys(states).filter((name) => states[name]);
 }
 
+// A code editor draws its own text, and takes the keys through an element too small to see.
+function isEditorInput(element) {
+  const isTiny = element.localName === "textarea" && Math.min(element.offsetWidth, element.offsetHeight) <= 2;
+  return Boolean(element.editContext || (isTiny && attribute(element, "aria-label")));
+}
+
 function describeField(element, tag, node, passwords) {
   if (tag === "select") {
     node.options = [...element.options].map((option) => tidy(option.label));
     node.value = [...element.selectedOptions].map((option) => tidy(option.label)).join(", ");
     return;
   }
-  node.kind = tag === "input" ? element.type : "multiline";
+  node.kind = tag === "input" ? element.type : isEditorInput(element) ? "editor" : "multiline";
   if (node.role === "file") node.value = [...element.files].map((file) => file.name).join(", ");
   if (!["textbox", "slider"].includes(node.role)) return;
   const value = String(element.value ?? attribute(element, "aria-valuenow") ?? element.innerText).trim();

@@ -190,6 +190,7 @@ class Walk {
   reachable(element, tag, [x, , width, height]) {
     if (tag === "input" && element.type === "file") return true;
     if (tag === "input" || tag === "select") return hasSize(element);
+    if (isEditorInput(element)) return true;
     return width > 1 && height > 1 && x + width + scrollX > 0;
   }
 
