@@ -10,6 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+#: Debian's packages, each with a program in it. Tests that need a missing one are skipped.
+PACKAGES = {"bubblewrap": "bwrap", "xvfb": "xvfb-run", "xauth": "xauth"}
 MCP_SERVER = "@modelcontextprotocol/server-filesystem@2026.8.31"
 
 
@@ -47,6 +49,33 @@ def prepare_mcp_server() -> None:
     flags = ["--no-save", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
     run(npm, "install", "--prefix", folder, "--loglevel=error", *flags, MCP_SERVER)
     stamp.write_text(MCP_SERVER)
+
+
+def prepare_programs() -> None:
+    """Install Chromium, bubblewrap and a virtual screen, where they are missing."""
+    finding = (
+        "from planloop.toolsets.browser.chromium import installed_chromium as f; exit(not f())"
+    )
+    no_browser = subprocess.call([BIN / "python", "-c", finding])
+    missing = ["chromium"] if no_browser else []
+    missing += [package for package, program in PACKAGES.items() if not shutil.which(program)]
+    if missing and shutil.which("apt-get") and (admin := _as_admin()) is not None:
+        print(f"Installing {', '.join(missing)} with apt-get ...", file=sys.stderr, flush=True)
+        apt = [*admin, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+        subprocess.call([*apt, "update"])
+        for package in missing:  # one by one, as not every distribution has each
+            install = [*apt, "install", "-y", "--no-install-recommends", package]
+            subprocess.call(install, stdout=subprocess.DEVNULL)
+    if no_browser and subprocess.call([BIN / "python", "-c", finding]):
+        run(BIN / "playwright", "install", "chromium")
+
+
+def _as_admin() -> list[str] | None:
+    """What to put before a command that needs root; None if that would need a password."""
+    if os.geteuid() == 0:
+        return []
+    asks = not shutil.which("sudo") or subprocess.call(["sudo", "-n", "true"])
+    return None if asks else ["sudo", "-n"]
 
 
 def run(*command: object) -> None:

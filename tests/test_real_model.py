@@ -7,7 +7,8 @@ import pytest
 from pydantic import BaseModel
 
 from planloop import Agent, Budget, Message, Model, tool
-from planloop.toolsets import Documents
+from planloop.toolsets import Browser, Documents
+from planloop.toolsets.browser.demo.grading import check_for
 from tests.support import ROOT, events
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1800)]
@@ -96,3 +97,9 @@ def test_the_time_limit_stops_a_reply_and_the_model_is_usable_afterwards():
     endless = Model("local", params={"ignore_eos": True, "max_tokens": 4000})
     assert Agent(endless, budget=Budget(seconds=2)).run("Tell a story.").status == "budget"
     assert "Paris" in Agent("local").run("Name the capital of France in one word.").answer
+
+
+def test_the_demo_shop():
+    task, browser = "Put a wireless mouse in the cart", Browser("demo")
+    run = Agent("local", tools=[browser]).run(task, check=check_for(task, browser))
+    assert (run.status, run.verdict) == ("finished", "pass")

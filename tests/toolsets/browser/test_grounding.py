@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from planloop.toolsets import Browser, Grounder
 from planloop.toolsets.browser.grounding.quoting import match_quote
+from tests.support import ROOT
 from tests.toolsets.browser.support import OFFLINE, visit
 
 CLICKS = "<script>addEventListener('click', (e) => {e.preventDefault(); hit(e.composedPath().find((at) => at.id)?.id)})</script>"
@@ -173,3 +176,22 @@ def test_a_grounder_of_ones_own_is_still_held_to_quotations(site):
 def test_the_shipped_grounders(site, name, words, hits):
     site.pages["/"] = f"{CLICKS}<a id=lost href=/a>Forgot password?</a> <a href=/b>Pricing</a>"
     assert visit(Browser(site.url, grounder=name, args=OFFLINE), ("click", words)).found == hits
+
+
+def test_the_laya_example_with_a_stand_in_for_its_model(site):
+    class Router:
+        def predict(self, state, questions):
+            criteria = questions["q"]["criteria"]
+            choice = next(
+                key for key, text in criteria.items() if "button" in text and "srv-2" in text
+            )
+            return {"answers": {"q": {"choice": choice}}}
+
+    names = {}
+    exec(
+        re.search(r"```python\n(.*?)```", (ROOT / "docs/grounding.md").read_text("utf-8"), re.S)[1],
+        names,
+    )
+    site.pages["/"] = f"{CLICKS}<table>{row('srv-1')}{row('srv-2')}</table>"
+    browser = Browser(site.url, grounder=names["LayaGrounder"](Router()), args=OFFLINE)
+    assert visit(browser, ("click", "Delete srv-2")).found == ["del-srv-2"]

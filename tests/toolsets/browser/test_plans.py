@@ -1,16 +1,15 @@
 """Strategies over a browser, with a scripted model."""
 
-import json
-
 import pytest
 
 from planloop import Agent
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.demo.grading import check_for, wanted_by
+from tests.support import plan, step
 from tests.toolsets.browser.support import OFFLINE
 
 TASK = "Put a wireless mouse in the cart"
-SEARCH = "type_text", {"target": "the search box", "text": "mouse", "submit": True}
+SEARCH = step("type_text", target="the search box", text="mouse", submit=True)
 
 
 @pytest.fixture(scope="module")
@@ -19,13 +18,8 @@ def shop():
         yield browser
 
 
-def plan(*steps, first=1):
-    numbered = enumerate(steps, first)
-    return json.dumps([{"id": f"E{n}", "tool": tool, "args": args} for n, (tool, args) in numbered])
-
-
 def click(target):
-    return "click", {"target": target}
+    return step("click", target=target)
 
 
 def play(browser, *replies, check=None, **options):
@@ -77,7 +71,7 @@ PAGER = """<p id=n>Page 1</p><button onclick="hit(1); n.innerText = `Page ${hits
 @pytest.mark.parametrize(("first_id", "clicks"), [(2, 2), (1, 1)])
 def test_a_new_plan_clicks_again_unless_it_restates_its_step(site, browser, first_id, clicks):
     site.pages["/"] = PAGER
-    again = plan(click("Next"), first=first_id)
+    again = plan(click("Next"), start=first_id)
 
     def check(run):
         return run.environment(browser).evaluate("hits.length") == clicks
@@ -89,10 +83,9 @@ def test_a_new_plan_clicks_again_unless_it_restates_its_step(site, browser, firs
 
 def test_a_condition_on_the_page_bars_the_click(site, browser):
     site.pages["/"] = "<p>Status: rejected</p><button onclick=hit(1)>Resize</button>"
-    steps = json.loads(plan(("read", {"query": "status"}), click("Resize")))
-    steps[0]["expect"] = {"contains": "approved"}
+    steps = plan(step("read", query="status", expect={"contains": "approved"}), click("Resize"))
 
     def check(run):
         return run.environment(browser).evaluate("hits") == []
 
-    assert play(browser, json.dumps(steps), "Not approved.", check=check)[0].verdict == "pass"
+    assert play(browser, steps, "Not approved.", check=check)[0].verdict == "pass"

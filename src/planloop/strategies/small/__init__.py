@@ -1,1 +1,1 @@
-"""What a model of a few billion parameters needs. docs/performance.md has what each part gains."""
+"""Help for models of one or two billion parameters. docs/models.md says what it consists of."""

@@ -90,6 +90,8 @@ def _assess(phrase: Phrase, action: str, element: Element, around: Surroundings)
     role_score = _role_score(roles, element)
     if role_score is None or not _speaks_for_itself(naming, left, action, element):
         return None
+    # A role word that is in its name too must count for no less than it would otherwise.
+    role_score += _role_score([t for t in naming.weights if t.kind is Kind.ROLE], element) or 0
     fit = _Fit(element, naming.score + role_score + _usability(action, element, roles), left)
     named = any(term.clause == 0 and term.kind in _NEEDED for term in naming.weights)
     for terms in _groups(phrase, left):

@@ -1,0 +1,95 @@
+"""Approval, resume and replay over a browser, and the command line."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+from planloop import Agent
+from tests.support import Script, act, plan, step
+
+PAGE = """<table><tr><td id=name>srv-104<td><button onclick="fetch('/stop')">Stop</button></table>
+<button onclick="fetch('/next')">Next</button>"""
+STOP = step("click", target='Stop for "srv-104"')
+
+
+def test_approval_is_asked_after_grounding(site, browser):
+    site.pages["/"], asked = PAGE, []
+    model = Script(act("click", target="Start"), act("click", **STOP["args"]), "Final Answer: Done")
+    options = {"strategy": "react", "protocol": "text"}
+    Agent(model, tools=[browser], approve=lambda c: not asked.append(c), **options).run("Stop it.")
+    (call,) = asked
+    assert (call.target["url"], call.target["element"]) == (
+        f"{site.url}/",
+        'button "Stop" in "srv-104"',
+    )
+    assert "/stop" in site.requests
+
+
+def test_an_approval_lapses_when_the_page_changes(site, browser):
+    def approve(call):
+        site.pages["/state"] = "changed"
+        before = len(site.requests)
+        while len(site.requests) < before + 2:
+            time.sleep(0.05)
+        return True
+
+    polls = """<p id=state></p><script>setInterval(async () => {
+    state.textContent = (await fetch("/state")).status }, 1500)</script>"""
+    site.pages["/"] = PAGE + polls
+    model = Script(plan(STOP), "Not done.")
+    Agent(model, tools=[browser], strategy="rewoo", approve=approve).run("Stop it.")
+    assert "/stop" not in site.requests
+    assert "lapsed" in model.last()
+
+
+def test_no_step_is_clicked_blindly_after_a_resume(site, browser, tmp_path):
+    site.pages["/"] = PAGE
+    model = Script(plan(STOP, step("click", target="Next")), "[]", "Half done.")
+    agent = Agent(
+        model,
+        tools=[browser],
+        store=tmp_path,
+        approve=lambda call: "Stop" in call.args["target"] or "pause",
+    )
+    paused = agent.run("Stop it and go on.")
+    run = agent.resume(paused.id, approve=True)
+    assert (paused.status, run.status) == ("paused", "finished")
+    assert (site.requests.count("/stop"), site.requests.count("/next")) == (1, 0)
+    assert "lost" in model.last(1)
+    before = list(site.requests)
+    assert (agent.replay(run.id).answer, site.requests) == ("Half done.", before)
+
+
+def command(*arguments, typed="", **variables):
+    return subprocess.run(
+        [sys.executable, "-m", "planloop", *arguments],
+        input=typed,
+        capture_output=True,
+        text=True,
+        env=os.environ | variables,
+    )
+
+
+def test_the_demo_at_the_command_line_is_graded_and_keeps_its_secret():
+    steps = plan(
+        step("type_text", target="Search", text="{{WORD}}", submit=True),
+        step("click", target='Add to cart for "Webcam"'),
+    )
+    options = ["--browser", "demo", "--model", "human", "--secret", "WORD", "--json"]
+    done = command("run", "Add a webcam to the cart", *options, typed=f"{steps}\n\nOK", WORD="webc")
+    assert json.loads(done.stdout)["verdict"] == "pass", done.stderr
+    assert "The cart holds 1 × Webcam." in done.stderr
+    assert "q=webc" not in command("show", "last", "--full").stdout
+    assert command("replay", "last").returncode == 0
+
+
+def test_wrong_browser_options_are_named():
+    for options, cause in [
+        (["--allow", "example.com"], "need --browser"),
+        (["--browser", "demo", "--secret", "UNSET_VARIABLE"], "is not set"),
+        (["--browser", "demo", "--secret", "KEY=hunter2"], "not a value"),
+    ]:
+        done = command("run", "Look", "--model", "human", *options)
+        assert (done.returncode, cause in done.stderr, "hunter2" in done.stderr) == (2, True, False)
