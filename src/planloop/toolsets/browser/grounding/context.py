@@ -1,5 +1,6 @@
 """The default grounder: an element, or its place, must account for every word of a target."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -8,15 +9,23 @@ from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
 from planloop.toolsets.browser.grounding.base import Grounder
 from planloop.toolsets.browser.grounding.naming import Naming, clues_in, name_match, worth
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term, read_phrase
-from planloop.toolsets.browser.grounding.positions import by_position, nth_of_a_series
+from planloop.toolsets.browser.grounding.positions import by_position, is_in_header, nth_of_a_series
 from planloop.toolsets.browser.grounding.relations import by_relation
 from planloop.toolsets.browser.grounding.surroundings import Place, Surroundings, is_record
-from planloop.toolsets.browser.grounding.vocabulary import DIALOGS, ROLES, VERBS
+from planloop.toolsets.browser.grounding.vocabulary import (
+    ANOTHER_FIELD,
+    DIALOGS,
+    FIELD_SORTS,
+    ROLES,
+    SORTS,
+    VERBS,
+)
 from planloop.toolsets.browser.grounding.words import fold, stems_of, words_of
 
 #: Scores closer than this are a tie.
 _MARGIN = 0.08
 _NEEDED = (Kind.WORD, Kind.QUOTE)
+_PAGE_NUMBER = re.compile(r"\bpage (\d+)", re.IGNORECASE)
 _MOVES = {"next", "previous", "back", "search"}
 
 
@@ -26,6 +35,8 @@ class _Fit:
     score: float
     #: The terms that the element's own name does not account for.
     left: list[Term]
+    #: Its own name accounts for words about the element itself.
+    is_named: bool = False
     #: How many of the texts around it the target says in full.
     exactness: int = 0
     scopes: list[Element] = field(default_factory=list)
@@ -45,6 +56,8 @@ def _best(words: str, action: str, elements: Sequence[Element]) -> list[Element]
     around = Surroundings(phrase, root)
     likely = [one for one in elements if _may_fit(phrase, action, one)]
     fits = [fit for one in likely if (fit := _assess(phrase, action, one, around))]
+    if action == "click" and any(fit.element.is_control and fit.is_named for fit in fits):
+        fits = [fit for fit in fits if fit.element.role != "text"]
     best = _leading(fits, lambda fit: fit.score)
     best = _leading([fit for fit in best if not _is_outdone(fit, best)], lambda fit: fit.exactness)
     chosen = _distinct([fit.element for fit in best])
@@ -61,10 +74,19 @@ def _leading(fits: Sequence[_Fit], by: Callable[[_Fit], float]) -> list[_Fit]:
 
 
 def _counts_by_a_sort(phrase: Phrase, best: Sequence[_Fit]) -> bool:
-    """ "The first issue" is one of a list, and not the link that is named Issues."""
+    """ "The first issue" is one of a list, and not the one link that is named Issues."""
+    head = [term for term in phrase.terms if not term.clause and term.kind is not Kind.FILLER]
+    if len(best) > 3 or not any(t.kind is Kind.ORDINAL and not t.clause for t in best[0].left):
+        return False
     said = set(words_of(phrase.words))
     plural = all(any(f"{word}s" in words_of(fit.element.name) for word in said) for fit in best)
-    return plural and len(best) <= 3 and any(term.kind is Kind.ORDINAL for term in best[0].left)
+    nouns = all(
+        term.kind is not Kind.ROLE
+        and term.text not in VERBS - {"search", "order"}
+        and term.text[:-1] in phrase.words
+        for term in head
+    )
+    return plural or (nouns and not any(is_record(fit.element.item) for fit in best))
 
 
 def _may_fit(phrase: Phrase, action: str, element: Element) -> bool:
@@ -93,11 +115,20 @@ def _assess(phrase: Phrase, action: str, element: Element, around: Surroundings)
     # A role word that is in its name too must count for no less than it would otherwise.
     role_score += _role_score([t for t in naming.weights if t.kind is Kind.ROLE], element) or 0
     fit = _Fit(element, naming.score + role_score + _usability(action, element, roles), left)
-    named = any(term.clause == 0 and term.kind in _NEEDED for term in naming.weights)
+    heads = [term for term in naming.weights if term.clause == 0 and term.kind is not Kind.FILLER]
+    named = fit.is_named = any(term.kind in _NEEDED or naming.whole for term in heads)
+    if _is_another(phrase, element, naming, left):
+        return None
     for terms in _groups(phrase, left):
+        # In "the Bristol address", on a page of addresses, only Bristol tells the row.
+        telling = [term for term in terms if not around.is_topic(term)] or terms
         first, place = terms[0], around.place(element, terms)
+        if not place and first.clause and len(telling) < len(terms):
+            place = around.place(element, telling)
         if place and first.clause == 0 and not named and not _stands_for(element, place):
             place = None
+        if place and first.kind in _NEEDED and _is_too_far(element, naming, place):
+            return None
         if place:
             weight = 0.3 if place.by_markup or (named and not first.clause) else 0.5
             fit.score += weight * sum(map(worth, terms))
@@ -108,6 +139,24 @@ def _assess(phrase: Phrase, action: str, element: Element, around: Surroundings)
                 return None
             fit.score -= 0.1
     return fit
+
+
+def _is_too_far(element: Element, naming: Naming, place: Place) -> bool:
+    """A button is not "the button to confirm" just because the page says "confirm" somewhere."""
+    goes_by_place = (
+        element.role in ("button", "link") and bool(element.names) and not naming.weights
+    )
+    return goes_by_place and place.scope is not element.item and place.scope.controls > 4
+
+
+def _is_another(phrase: Phrase, element: Element, naming: Naming, left: Sequence[Term]) -> bool:
+    """Whether it matches in part, but is plainly not the one."""
+    if element.role in FIELDS and not naming.whole and any(t.clause == 0 for t in naming.weights):
+        return any(term.clause == 0 and term.text in FIELD_SORTS for term in left)
+    if any(term.kind is Kind.ORDINAL and term.clause for term in left):
+        return is_in_header(element)  # rows are being counted
+    page = _PAGE_NUMBER.search(phrase.words)
+    return bool(page and page[1] in stems_of(element.name) and len(stems_of(element.name)) > 4)
 
 
 def _can_go_without(
@@ -125,7 +174,13 @@ def _can_go_without(
             and (_is_only_dropdown(element, by_row=phrase.terms[-1].clause > 0))
         )
     if not any(term.kind in (*_NEEDED, Kind.LOOSE) for term in naming.weights):
-        return False
+        is_the_area = "textarea" in phrase.stems and element.kind == "multiline"
+        return is_the_area and all(map(around.is_topic, terms))
+    if element.role in FIELDS and naming.whole and len(terms) == 1 and not terms[0].clause:
+        # "Delivery instructions" is the Instructions field, unless it is another's or a Name.
+        telling = any(term.kind is Kind.WORD and term.text not in SORTS for term in naming.weights)
+        if telling and terms[0].text not in ANOTHER_FIELD and not around.mentions(terms[0]):
+            return True
     harmless = element.role != "button" and not VERBS.intersection(stems_of(element.name)) - _MOVES
     if naming.whole and harmless and len(terms) == 1 and phrase.ends_in_a_sort(terms[0]):
         return True
@@ -166,7 +221,8 @@ def _role_score(terms: Sequence[Term], element: Element) -> float | None:
     pictured = last == "icon" and element.is_icon
     if last in ("textarea", "editor"):
         return 0.55 if element.kind in ("multiline", "editor") else 0.0
-    return 0.35 * (any(means) or pictured)
+    stretched = last == "button" and element.role in TOGGLES
+    return 0.35 * (any(means) or pictured) - 0.3 * stretched
 
 
 def _speaks_for_itself(naming: Naming, left: Sequence[Term], action: str, element: Element) -> bool:

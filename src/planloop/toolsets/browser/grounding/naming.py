@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from planloop.toolsets.browser.elements import FIELDS, Element
+from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term
 from planloop.toolsets.browser.grounding.quoting import EXACT, is_longer_name, match_quote
 from planloop.toolsets.browser.grounding.vocabulary import (
+    ANOTHER_FIELD,
     CHANGES_MEANING,
     FILLER,
     LOOSE,
@@ -24,7 +25,6 @@ _SYNONYM, _ICON, _MARKUP = 0.7, 0.75, 0.55
 _WHOLE_NAME, _SAME_CASE = 0.7, 0.1
 _MOST_PARTS = 12
 _SEGMENTS = re.compile(r"\s[—–|·]\s")
-_ANOTHER_FIELD = {"first", "last", "new", "old", "current", *SYNONYMS["confirm"]}
 
 
 @dataclass
@@ -56,6 +56,7 @@ def clues_in(phrase: Phrase) -> re.Pattern[str]:
             words |= {form for word in words for form in forms_of(word)}
             clues |= words.union(*(SYNONYMS.get(w, set()) | PICTURES.get(w, set()) for w in words))
     # Their starts are enough, as a name may have another ending or be written as two words.
+    clues |= {word.lower()[0] for word in re.findall(r"\b[A-Z]{3,5}\b", phrase.words)}
     starts = {"mail" if clue == "email" else clue[:3] for clue in clues} - {""}
     return re.compile("|".join(map(re.escape, sorted(starts | {"to-do"}))))
 
@@ -79,7 +80,10 @@ def _names(element: Element) -> Iterator[tuple[str, float]]:
         yield name, 0.95 if index else 1.0
     if element.role == "link" and len(segments := _SEGMENTS.split(element.name, 1)) > 1:
         yield from ((segment, 0.8) for segment in segments)
-    if element.label:
+    # In a table, a cell's text is about its whole row, and so no nearer to one control.
+    if element.label and not (
+        element.role in TOGGLES and element.item and element.item.role == "row"
+    ):
         yield element.label, 0.8 if element.names else 0.9
     if element.value and element.role in FIELDS:
         yield element.value[:200], 0.6
@@ -122,6 +126,7 @@ def _against(phrase: Phrase, element: Element, name: str, trust: float) -> Namin
         ):
             naming.weights[term] = trust * _SYNONYM
             covered |= alike
+    covered |= {stem for stem in stems if SYNONYMS.get(stem, set()) & covered & VERBS}
     left = {stem for stem in stems if stem not in covered and stem not in FILLER}
     if not any(t.kind is not Kind.FILLER for t in naming.weights) and (left or not covered):
         return None
@@ -144,6 +149,13 @@ def _alike(word: str, stems: Collection[str], *, in_full: bool = False) -> set[s
     """The words of a name that mean the same: a synonym, another form, or the word in full."""
     forms = {word, *forms_of(word)}
     same = forms.union(*(SYNONYMS.get(form, ()) for form in forms))
+    if (
+        len(word) >= 3
+        and len(word) == len(stems)
+        and word == "".join(stem[0] for stem in stems)
+        and isinstance(stems, tuple)
+    ):
+        return set(stems)  # its initials
     shortened = in_full and len(word) >= 3 and word.isalpha()
     # The other way round not for a verb: "Delete" must not be taken for "Deletions".
     longer = (
@@ -167,7 +179,7 @@ def _goes_unsaid(stem: str, covered: set[str]) -> bool:
 def _part_will_do(naming: Naming, left: set[str], covered: set[str], element: Element) -> bool:
     """Whether a part of a name stands for it. "Comment" does not for "Delete comment"."""
     if element.role in FIELDS:
-        return not left & _ANOTHER_FIELD and (len(left) < 8 or len(covered) > 1)
+        return not left & ANOTHER_FIELD and (len(left) < 8 or len(covered) > 1)
     if any(term.is_exact for term in naming.weights) and element.role in ("checkbox", "radio"):
         return True
     said = {term.text for term in naming.weights if term.kind in (Kind.WORD, Kind.QUOTE)}

@@ -171,6 +171,8 @@ def _sort_as_name(head: list[Term], *, alone: bool) -> Term | None:
 
 def _is_apposition(term: Term, before: Term | None, after: Term | None) -> bool:
     """Whether it only says what sort of thing a name belongs to, as in: the user "ann"."""
+    if term.text == "open" and after and after.text in {"menu", "dropdown", *vocabulary.DIALOGS}:
+        return bool(before and before.text == "the")
     if term.text == "sort" and after and after.text == "by":
         return True  # a column's header does not say that it sorts
     if term.text in ("confirm", "confirmation"):
@@ -188,5 +190,5 @@ def _is_apposition(term: Term, before: Term | None, after: Term | None) -> bool:
     if after and after.kind is Kind.FILLER and after.text in vocabulary.NAMING:
         return True
     if after and after.is_exact:
-        return before is not None or after.kind is Kind.QUOTE
+        return True
     return bool(before and before.is_exact and (after is None or after.kind is Kind.FILLER))

@@ -55,6 +55,10 @@ def _row_of(element: Element) -> Element | None:
     )
 
 
+def is_in_header(element: Element) -> bool:
+    return any(map(_is_header, element.ancestors()))
+
+
 def _is_header(row: Element) -> bool:
     return row.role == "row" and all(cell.role == "header" for cell in row.parts)
 
@@ -79,23 +83,28 @@ def nth_of_a_series(
     lists: dict[Element, dict[Element, list[Element]]] = {}
     for element in elements:
         row = _row_of(element) if element.role in roles else None
-        if row and row.parent and not any(a.role in _CHROME for a in row.ancestors()):
+        if (
+            row
+            and row.parent
+            and not is_in_header(element)
+            and not any(a.role in _CHROME for a in row.ancestors())
+        ):
             lists.setdefault(row.parent, {}).setdefault(row, []).append(element)
 
-    most = max((sum(len(row.content) for row in rows) for rows in lists.values()), default=0)
+    sizes = {group: sum(len(row.content) for row in rows) for group, rows in lists.items()}
 
-    def support(rows: dict[Element, list[Element]]) -> tuple[int, int]:
-        link, size = next(iter(rows.values()))[0], sum(len(row.content) for row in rows)
-        places = {term: around.place(link, [term]) for term in words}
-        strange = (t for t, place in places.items() if not (place or around.is_topic(t)))
+    def is_meant(group: Element) -> bool:
+        link = next(iter(lists[group].values()))[0]
+        places = [(term, around.place(link, [term])) for term in words]
+        strange = (term for term, place in places if not (place or around.is_topic(term)))
         if any(term.kind is Kind.WORD and term.text != "search" for term in strange):
-            return -1, 0
-        # A word in the rows themselves says more than one that any list on the page is under.
-        near = sum(bool(p and len(p.scope.content) < 2 * size + 200) for p in places.values())
-        return near if size > most / 10 else 0, size
+            return False
+        # Bare links are as likely a menu, unless the list itself says what they are.
+        near = any(p and len(p.scope.content) < 2 * sizes[group] + 100 for _, p in places)
+        return near or "item" in phrase.stems or all(row.leaves > 1 for row in lists[group])
 
-    ranked = sorted(lists, key=lambda group: support(lists[group]), reverse=True)
-    if not ranked or support(lists[ranked[0]])[0] < 0:
+    ranked = sorted(filter(is_meant, lists), key=sizes.__getitem__, reverse=True)
+    if not ranked or (ranked[1:] and sizes[ranked[0]] < 2 * sizes[ranked[1]]):
         return []
     rows = _nth(_series(ranked[0]), position_of(ordinal))
     links = lists[ranked[0]].get(rows[0], []) if rows else []

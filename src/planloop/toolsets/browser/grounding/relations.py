@@ -32,7 +32,8 @@ def by_relation(
         rivals = [one for one in elements if (one.role, one.tag) == (anchor.role, anchor.tag)]
     else:
         rivals = [one for one in plain if one is not anchor]
-        rivals = rivals or ([] if anchor.item else best(found["head"]))
+        row = anchor.item
+        rivals = rivals or [one for one in best(found["head"]) if not row or row in one.ancestors()]
     distances = {one: _distance(anchor, one, side) for one in rivals if one is not anchor}
     near = {one: distance for one, distance in distances.items() if distance is not None}
     return [one for one, distance in near.items() if distance < min(near.values()) + 3]

@@ -31,8 +31,10 @@ LOOSE = SORTS | _set(
     """text area bar main primary default current visible big large small little only one red green
     blue grey gray orange black white yellow purple just newly same corner side top bottom left
     right upper lower handle middle center centre arrow empty please go goes take takes lead leads
-    let lets you use used here there can"""
+    let lets you use used here there can enter type fill choose pick get be when so"""
 )
+#: Those of them that tell one field from another.
+FIELD_SORTS = _set("name title number card label value category day product line topic")
 #: Verbs that say no more than that a control leads somewhere, when its name follows them.
 LEADS_TO = _set("show open see display visit browse")
 #: Nouns for one of a series, which an ordinal before them counts.
@@ -106,7 +108,8 @@ ORDINALS = {word: n for n, word in enumerate(_ORDINALS.split())} | {"last": -1, 
 
 # Words that may stand for each other; after the colon, the pictures that mean the same.
 _MEANINGS = """
-delete remove destroy erase discard trash trashcan bin: garbage rubbish times cross x × ✕ ✖ ✗ 🗑 ❌
+delete remove destroy erase discard trash trashcan bin: garbage times cross x × ✕ ✖ ✗ 🗑 ❌
+delete remove: minus - −
 close dismiss: x times cross xmark × ✕ ✖ ✗ ❌
 edit modify rename change: pencil pen ✎ ✏ 🖉 🖊 📝
 remove clear empty
@@ -146,6 +149,12 @@ buy purchase
 image picture photo
 username login
 surname lastname
+save submit
+back return
+1 first
+2 second
+3 third
+notify notified notification
 old current existing
 theme darkmode
 yes ok
@@ -182,3 +191,5 @@ def _meanings() -> tuple[dict[str, set[str]], dict[str, set[str]]]:
 
 #: What a word may stand for in a name, and in an icon.
 SYNONYMS, PICTURES = _meanings()
+#: A field with one of these in its name is not the field without it.
+ANOTHER_FIELD = _set("first second third last new old current") | SYNONYMS["confirm"]

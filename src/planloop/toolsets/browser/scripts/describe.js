@@ -100,7 +100,7 @@ function pictureHints(element, style) {
 
 function drawnText(element) {
   const contents = ["::before", "::after"].map((part) => getComputedStyle(element, part).content);
-  return contents.map((content) => content.match(/^"(.*)"$/)?.[1] ?? "").join("");
+  return contents.map((content) => content.match(/^"(.*?)"(?: \/ ".*")?$/)?.[1] ?? "").join("");
 }
 
 function statesOf(element) {
