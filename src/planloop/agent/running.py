@@ -128,6 +128,7 @@ async def carry_out(work: Work, job: Job, run_id: str) -> Run:
     """Do the work, check it, and record how it ended."""
     outer_scope = current_scope.set(None)
     run: Run | None = None
+    work.check = job.check
     try:
         async with AsyncExitStack() as stack:
             run = await work_to_ending(work, stack, run_id)

@@ -51,6 +51,11 @@ class Setup:
 
     def require_ready(self) -> None:
         """Raise if this agent or one under it lacks what only a real run needs, such as a key."""
+        if not self.model.takes_images and any(one._needs_images for one in self.toolsets):
+            raise SetupError(
+                f"The model {self.model.name} cannot take images, so it cannot use screenshots. "
+                "Choose one that can, or let it read the page as text."
+            )
         self.model.require_ready()
         for tool in self.tools:
             if tool.require_ready:

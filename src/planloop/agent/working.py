@@ -10,6 +10,7 @@ from planloop.agent.equipment import Equipment
 from planloop.agent.setup import Setup
 from planloop.agent.turns import describe_turns
 from planloop.core.budget import Budget, Meter, OverBudget
+from planloop.core.checks import Check, Watchful
 from planloop.core.context import Briefing, RunContext
 from planloop.core.events import Event, Opened, Stopped
 from planloop.core.losses import Losses
@@ -41,6 +42,7 @@ class Work:
     #: The context of the tool that started it, if it is a sub-agent's.
     parent: RunContext | None = None
     equipment: Equipment = field(default_factory=Equipment)
+    check: Check | None = None
     meter: Meter | None = None
     #: Its model and toolsets are open, and its strategy has been started.
     began: bool = False
@@ -77,6 +79,8 @@ class Work:
             async with meter.timer:
                 with busy():
                     await self.equipment.open(setup, stack, self.folder, self._note)
+                    if isinstance(self.check, Watchful):
+                        await self.check.watch(self.equipment.environments)
                     self._pass_on_warnings()
                     ctx = await self._context(meter, complete, opened)
                 return await self._follow(ctx)

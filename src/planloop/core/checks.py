@@ -2,17 +2,33 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 from planloop.core.run import Run
 from planloop.core.status import Verdict, describe
 from planloop.core.threads import being_cancelled, call_any
+from planloop.core.toolset import Toolset
 
 Check: TypeAlias = Callable[[Run], object]
 
 CHECK_SECONDS = 600.0
 _POLL_SECONDS = 0.25
+
+
+class Watchful(ABC):
+    """A check that has to see the run from its start, and that gives its reasons."""
+
+    @abstractmethod
+    async def watch(self, environments: Sequence[tuple[Toolset, Any]]) -> None:
+        """Called once they are open, before the model is asked anything."""
+
+    @abstractmethod
+    async def conclude(self, run: Run) -> tuple[Verdict, str | None]: ...
+
+    async def __call__(self, run: Run) -> Verdict:
+        return (await self.conclude(run))[0]
 
 
 async def judge(run: Run, check: Check, timeout: float) -> None:
@@ -30,6 +46,8 @@ async def _try(run: Run, check: Check, seconds: float) -> tuple[Verdict, str | N
     timer = asyncio.timeout(seconds)
     try:
         async with timer:
+            if isinstance(check, Watchful):
+                return await check.conclude(run)
             return _read(await call_any(check, run))
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if being_cancelled():

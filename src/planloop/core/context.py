@@ -16,7 +16,7 @@ from planloop.core.messages import Message, image_id
 from planloop.core.model import ContextFull, ModelError, Overflow, Reply, Request, stop_for
 from planloop.core.output import Output
 from planloop.core.playback import Playback
-from planloop.core.repeats import MAX_REFUSALS, NUDGE_AT, STUCK_AT, nudge
+from planloop.core.repeats import DEAD_END, MAX_REFUSALS, NUDGE_AT, STUCK_AT, nudge
 from planloop.core.results import ToolResult
 from planloop.core.scope import Scope, current_scope
 from planloop.core.session import Session
@@ -237,6 +237,9 @@ class RunContext(Context):
             result = window.cut(result, path)
         if label is None:
             self._limit_refusals(scope, result, path)
+        if isinstance(reason := result.facts.get(DEAD_END), str):
+            self.session.recorder.note(Stopped(status=Status.STUCK, reason=reason), path)
+            raise Stop(Status.STUCK, reason)
         repeats = scope.repeats.count(pair, label.plan if label else None)
         return self._react_to_repeats(result, repeats, event, path)
 

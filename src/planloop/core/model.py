@@ -101,6 +101,9 @@ class Backend(ABC):
     #: The size of its context window in tokens, where that is known.
     context_tokens: int | None = None
 
+    #: False where it is known in advance that it cannot see them.
+    takes_images = True
+
     #: Its API key, which is taken out of what tools return.
     key: str | None = None
 

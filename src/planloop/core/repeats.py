@@ -5,6 +5,8 @@ from collections import Counter
 NUDGE_AT = 2
 STUCK_AT = 4
 MAX_REFUSALS = 100
+#: The fact in which an environment says why the run is stuck, where only it can tell.
+DEAD_END = "dead_end"
 
 
 class Repeats:

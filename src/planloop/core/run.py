@@ -18,7 +18,7 @@ class Run:
         status: How the loop ended.
         reason: Why, for every status but `finished`.
         verdict: What the check found.
-        verdict_reason: What the check raised, when the verdict is `errored`.
+        verdict_reason: What the check raised, or the reason that a built-in check gave.
         trace: Every event, so it holds the work so far however the run ended.
     """
 

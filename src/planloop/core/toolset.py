@@ -57,6 +57,8 @@ class Toolset(ABC):
     prefix = ""
     #: If set, a clash that is found on opening is settled by a prefix made from this word.
     _clash_word = ""
+    #: It is of no use to a model that cannot see images.
+    _needs_images = False
     _holders = 0
     _last_in_line: "concurrent.futures.Future[None] | None" = None
     _line_lock: ClassVar[threading.Lock] = threading.Lock()

@@ -38,6 +38,7 @@ _CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
 class LocalBackend(Backend):
     traits = SMALL
     price = Price(0, 0, 0)
+    takes_images = False
     context_tokens: int = CONTEXT_TOKENS
 
     def __init__(self, source: str, params: JsonObject, slots: Slots) -> None:
