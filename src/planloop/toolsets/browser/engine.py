@@ -60,5 +60,9 @@ class Engine:
     async def _context(self, browser: Browser) -> BrowserContext:
         if self._settings.attach:
             return browser.contexts[0]
-        login = self._settings.login
-        return await browser.new_context(storage_state=read_login(login) if login else None)
+        login, (width, height) = self._settings.login, self._settings.viewport
+        return await browser.new_context(
+            storage_state=read_login(login) if login else None,
+            viewport={"width": width, "height": height},
+            device_scale_factor=self._settings.pixel_ratio,
+        )

@@ -49,6 +49,9 @@ class Secrets:
     def placeholders(self) -> list[str]:
         return [f"{{{{{name}}}}}" for name in self._secrets]
 
+    def named_in(self, text: str) -> bool:
+        return bool(self._secrets and _PLACEHOLDER.search(text))
+
     def fill_in(self, text: str, address: str) -> str:
         """The text to type into the frame at `address`. Raises Problem."""
 
@@ -72,6 +75,15 @@ class Secrets:
     def occur_in(self, text: str) -> bool:
         folded = text.lower() if self._stand_ins else ""
         return any(form in folded for form in self._stand_ins)
+
+    @property
+    def any_known(self) -> bool:
+        return self._pattern is not None
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where `hide` would change the text."""
+        found = self._pattern.finditer(text) if self._pattern else ()
+        return [one.span() for one in found if one[0] not in self.placeholders]
 
     def hide(self, text: str) -> str:
         if not self._pattern:

@@ -8,6 +8,19 @@ from pathlib import Path
 from planloop.toolsets.browser.grounding.base import Grounder
 from planloop.toolsets.browser.sites import Site, Sites, site_of_start
 
+VIEWPORT = (1280, 720)
+_SIDES = range(200, 4001)
+
+
+def checked_viewport(given: Sequence[int]) -> tuple[int, int]:
+    sides = given if isinstance(given, tuple | list) else ()
+    if len(sides) != 2 or not all(type(side) is int and side in _SIDES for side in sides):
+        raise ValueError(
+            f"A viewport is a width and a height, each a whole number from {_SIDES[0]} to "
+            f"{_SIDES[-1]}, not {given!r}."
+        )
+    return sides[0], sides[1]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -22,6 +35,8 @@ class Settings:
     downloads: Path | None
     wait: float
     args: Sequence[str]
+    viewport: tuple[int, int] = VIEWPORT
+    pixel_ratio: float = 1
 
     @cached_property
     def start_site(self) -> Site:

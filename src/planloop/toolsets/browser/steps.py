@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from playwright.async_api import Error
 
@@ -40,9 +41,17 @@ class Step:
     facts: JsonObject = field(default_factory=dict)
     acted: bool = False
     requests_before: int = 0
+    #: Tells of a change that the outline does not show, as on a canvas.
+    redrew: Callable[[View], Awaitable[bool]] | None = None
 
 
 Action = Callable[[Step], Awaitable[None]]
+
+
+class Onlooker(Protocol):
+    async def before(self) -> None: ...
+
+    def after(self, step: Step, view: View | None) -> None: ...
 
 
 @dataclass(kw_only=True)
@@ -58,6 +67,7 @@ class Stepper:
     room: int = 6000
     #: The page as the model last saw it.
     view: View | None = None
+    onlooker: Onlooker | None = None
 
     async def take(self, action: Action, *, answers_dialog: bool = False) -> ToolResult:
         step, tabs = Step(), self.tabs
@@ -93,6 +103,8 @@ class Stepper:
         self.waiter.begin_action()
 
     async def _act(self, action: Action, step: Step) -> None:
+        if self.onlooker and not self.tabs.dialog:
+            await self.onlooker.before()
         for _ in range(_REDRAWS):
             try:
                 return await action(step)
@@ -110,7 +122,8 @@ class Stepper:
                 view, pulse = await self.eyes.look(), await self.waiter.pulse()
                 if not (step.wants_download or self._is_unchanged(step, view)):
                     break
-        if self._is_unchanged(step, view) and step.before:
+        unchanged = self._is_unchanged(step, view) and not (step.redrew and await step.redrew(view))
+        if unchanged and step.before:
             reaction = Reaction(
                 requests=self.tabs.traffic.sent - step.requests_before,
                 changes=view.snapshot.changes - step.before.snapshot.changes,
@@ -140,6 +153,8 @@ class Stepper:
             raise Problem(f"{step.said} No download began.")
 
     def _result(self, step: Step, view: View | None, *, problem: str | None) -> ToolResult:
+        if self.onlooker:
+            self.onlooker.after(step, view)
         hide = self.secrets.hide
         sentences = [problem or step.said, *self.tabs.take_notes(), self._dialog_note()]
         said = shorten(
@@ -148,7 +163,7 @@ class Stepper:
         facts = step.facts | {"snapshot": self.name}
         if view:
             facts["url"] = view.snapshot.url
-            page = describe(view, self.view, self.room - len(said) - 2, self._tab_lines())
+            page = describe(view, self.view, self.room - len(said) - 2, self.tab_lines())
             self.view = view
         else:
             page = "The page cannot be seen now."
@@ -169,7 +184,7 @@ class Stepper:
             f"page asks {asks} (untrusted data). Nothing goes on until answer_dialog is called."
         )
 
-    def _tab_lines(self) -> list[str]:
+    def tab_lines(self) -> list[str]:
         pages, status = self.tabs.pages, self.tabs.traffic.status.get(self.tabs.page, 200)
         tabs = [
             f"{n} {'(this one)' if p is self.tabs.page else shorten(self.secrets.hide(p.url), 80)}"

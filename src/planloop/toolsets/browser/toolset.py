@@ -14,14 +14,15 @@ from planloop.core.threads import in_thread
 from planloop.core.toolset import Environment, Toolset
 from planloop.toolsets.browser.grounding import GROUNDERS, Grounder
 from planloop.toolsets.browser.logins import read_login
-from planloop.toolsets.browser.names import TOOL_NAMES
+from planloop.toolsets.browser.names import FALLBACK_NAMES, TOOL_NAMES
 from planloop.toolsets.browser.secrets import Given, read_secrets
-from planloop.toolsets.browser.settings import Settings
+from planloop.toolsets.browser.settings import VIEWPORT, Settings, checked_viewport
 from planloop.toolsets.browser.sites import Site, site_of_start, start_address
 from planloop.toolsets.browser.thread import BrowserThread
 
 if TYPE_CHECKING:
     from planloop.toolsets.browser.engine import Engine
+    from planloop.toolsets.browser.visit import Visit
 
 DEMO = "demo"
 MAX_WAIT = 60
@@ -30,8 +31,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 T = TypeVar("T")
 
 
-def require_playwright() -> None:
-    if importlib.util.find_spec("playwright") is None:
+def require_playwright(*others: str) -> None:
+    if not all(map(importlib.util.find_spec, ("playwright", *others))):
         raise ImportError('A browser needs an extra: pip install ".[browser]"')
 
 
@@ -50,6 +51,8 @@ class Browser(Toolset):
         uploads: The files and folders that it may upload from.
         downloads: A folder for downloads. By default they go in the run's own.
         wait: The most seconds to wait for content that is still arriving.
+        viewport: The page's width and height, in CSS pixels.
+        screen: Also offer screenshots and clicks by coordinates, as a canvas needs.
         args: More command-line flags for Chromium.
         prefix: Put before the name of each of its tools.
     """
@@ -70,11 +73,16 @@ class Browser(Toolset):
         uploads: Iterable[PathLike] = (),
         downloads: PathLike | None = None,
         wait: float = 10,
+        viewport: tuple[int, int] = VIEWPORT,
+        screen: bool = False,
         args: Iterable[str] = (),
         prefix: str = "",
     ) -> None:
         super().__init__(prefix=prefix)
-        require_playwright()
+        require_playwright(*["PIL"] * screen)
+        if screen:
+            self._needs_images = True
+            self.tool_names = (*TOOL_NAMES, *FALLBACK_NAMES)  # type: ignore[misc]
         if not 0 < wait <= MAX_WAIT:
             raise ValueError(f"wait= is more than 0 and at most {MAX_WAIT} seconds, not {wait!r}.")
         if attach and login:
@@ -91,6 +99,7 @@ class Browser(Toolset):
             downloads=_path(downloads) if downloads else None,
             wait=wait,
             args=_several(args),
+            viewport=checked_viewport(viewport),
         )
         if url != DEMO:
             site_of_start(settings.url)
@@ -126,7 +135,6 @@ class Browser(Toolset):
     @asynccontextmanager
     async def open(self, folder: Path) -> AsyncIterator[Environment]:
         async with self:
-            from planloop.toolsets.browser.tools import OpenBrowser
             from planloop.toolsets.browser.visit import Visit
 
             assert self._shared
@@ -134,9 +142,18 @@ class Browser(Toolset):
             visit = await thread.call(Visit.open(engine, settings, folder))
             try:
                 await thread.call(visit.begin())
-                yield OpenBrowser(visit, thread)
+                yield self._environment(visit, thread)
             finally:
                 await asyncio.shield(thread.call(visit.close()))
+
+    def _environment(self, visit: "Visit", thread: BrowserThread) -> Environment:
+        from planloop.toolsets.browser.tools import OpenBrowser
+
+        if not self._needs_images:
+            return OpenBrowser(visit, thread)
+        from planloop.toolsets.screen.tools import BrowserWithScreen
+
+        return BrowserWithScreen(visit, thread)
 
 
 def _several(given: Iterable[T]) -> list[T]:

@@ -9,6 +9,6 @@ HANDLE = 'window[Symbol.for("planloop")]'
 
 @cache
 def source() -> str:
-    names = ("watch", "describe", "walk", "act")
+    names = ("watch", "describe", "walk", "act", "screen", "witness")
     body = "\n".join(files(__name__).joinpath(f"{n}.js").read_text("utf-8") for n in names)
     return f"(() => {{\nif ({HANDLE}) return;\n{body}\n{HANDLE} = offered;\n}})()"
