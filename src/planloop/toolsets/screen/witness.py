@@ -1,0 +1,119 @@
+"""Keeps the evidence of a UI test: whether the mouse or the keyboard ever reached its control.
+
+The page's own events say so. A point inside the control's box does not, as something may cover it.
+"""
+
+import asyncio
+import contextlib
+import json
+import secrets
+from typing import Any
+
+from playwright.async_api import Error, Page
+
+from planloop.core.values import JsonObject
+from planloop.toolsets.browser import scripts
+from planloop.toolsets.browser.observation import View
+from planloop.toolsets.browser.problems import Problem, Unresponsive, first_line
+from planloop.toolsets.browser.steps import Step, Stepper
+from planloop.toolsets.browser.tabs import DialogOpened
+from planloop.toolsets.screen.geometry import Box
+
+_SECONDS = 10
+_WHAT_IS_WRONG = """([control, expect]) => {
+  const fault = (attempt) => { try { attempt(); } catch (error) { return error.name === "SyntaxError" && error.message; } };
+  const unreadable = expect && fault(() => new Function(`return (${expect}\\n)`)) && fault(() => new Function(expect));
+  return [Boolean(fault(() => document.querySelector(control))), unreadable];
+}"""  # noqa: E501
+
+
+class Witness:
+    def __init__(self, stepper: Stepper, control: str) -> None:
+        self._stepper, self.control = stepper, control
+        self._given = {"control": control, "binding": f"planloop_{secrets.token_hex(8)}"}
+        self._pages: set[Page] = set()
+        self._events: list[JsonObject] = []
+        self._hit = False
+        #: Something matched the selector at the start of some step.
+        self.seen = False
+        #: Whether the expectation held before the first step.
+        self.held_at_first = False
+
+    @property
+    def hit(self) -> bool:
+        return self._hit or any(event["reached"] and event["trusted"] for event in self._events)
+
+    async def begin(self, expect: str | None) -> None:
+        """Raises ValueError if the selector or the expression cannot be read."""
+        stepper = self._stepper
+        stepper.onlooker = self
+        with contextlib.suppress(Problem, Error, DialogOpened, TimeoutError):
+            await stepper.tabs.guarded(stepper.waiter.settle())
+            async with asyncio.timeout(_SECONDS):
+                asking = stepper.tabs.page.evaluate(_WHAT_IS_WRONG, [self.control, expect])
+                bad_selector, bad_script = await stepper.tabs.guarded(asking)
+            if bad_selector:
+                raise ValueError(f"The control {self.control!r} is not a CSS selector.")
+            if bad_script:
+                raise ValueError(f"The expectation {expect!r} is not JavaScript: {bad_script}.")
+            self.held_at_first = bool(expect and await self.holds(expect))
+
+    async def before(self) -> None:
+        # A broken tab is for the step to report, or to replace.
+        with contextlib.suppress(Unresponsive, Error, TimeoutError):
+            if (page := self._stepper.tabs.page) not in self._pages:
+                self._pages.add(page)
+                start = f"{scripts.source()};{scripts.HANDLE}.witness({json.dumps(self._given)})"
+                async with asyncio.timeout(_SECONDS):
+                    await page.expose_function(self._given["binding"], self._hear)
+                    await page.add_init_script(start)
+            replies = await self._stepper.eyes.ask_frames("witness", self._given)
+            self.seen |= any(replies.values())
+
+    def after(self, step: Step, view: View | None) -> None:
+        events, self._events = self._events, []
+        # Playwright sets a dropdown or a date with a made-up event, which comes before any other.
+        ours = events[:1] if "element" in step.facts else []
+        reached = any(e["reached"] for e in (*ours, *(e for e in events if e["trusted"])))
+        self._hit |= reached
+        if reached:
+            step.facts["reached"] = self.control
+        if "click" in step.facts:
+            step.facts["click"]["on_control"] = reached
+        elif press := next((event for event in reversed(events) if "point" in event), None):
+            point = press["point"]
+            boxes = [Box(*box) for box in press["boxes"]]
+            box = min(boxes, key=lambda box: box.distance_to(point), default=None)
+            step.facts["click"] = {
+                "point": [round(one) for one in point],
+                "hit": step.facts.get("element"),
+                "control": self.control,
+                "on_control": reached,
+                "offset": box and list(box.offset_of(point)),
+                "changed": not (view and step.before and view.looks_like(step.before)),
+                "missed": False,
+            }
+
+    async def holds(self, expect: str) -> bool:
+        """Whether an expression is true in the current tab. Raises Problem if that is not known."""
+        tabs = self._stepper.tabs
+
+        async def truth() -> bool:
+            value = await tabs.page.evaluate_handle(expect)
+            return bool(await value.evaluate("(value) => Boolean(value)"))
+
+        try:
+            async with asyncio.timeout(_SECONDS):
+                return await tabs.guarded(truth())
+        except DialogOpened:
+            cause = "the page is frozen by a dialog that was never answered"
+        except TimeoutError:
+            cause = f"it had no value after {_SECONDS} seconds"
+        except Unresponsive:
+            cause = "the tab has hung, crashed or closed"
+        except Error as error:
+            cause = self._stepper.secrets.hide(first_line(error))
+        raise Problem(cause)
+
+    def _hear(self, event: Any) -> None:
+        self._events.append(event)
