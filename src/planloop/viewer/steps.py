@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from planloop.core import events
 from planloop.core.trace import text_of
 from planloop.core.values import Json, JsonObject, as_text, digest, dump, shorten, show_call
+from planloop.viewer.clicks import click_facts, click_in
 from planloop.viewer.heading import figure, readable
 
 _BRIEF = 200
@@ -40,6 +41,8 @@ class Step:
     #: Longer texts, by title.
     texts: dict[str, str] = field(default_factory=dict)
     images: list[str] = field(default_factory=list)
+    #: Where it clicked, on an earlier step's image.
+    click: JsonObject | None = None
     #: A model call's prompt and reply by id, as the trace has them, and its tokens.
     call: JsonObject | None = None
     nodes: list[JsonObject] | None = None
@@ -118,12 +121,15 @@ def add_result(step: Step, event: events.ToolReturned) -> None:
     text = text_of(event)
     step.state, step.preview, step.result = event.outcome, brief(text), digest(text)
     step.seconds, step.images = figure(event.seconds), event.images
-    step.facts |= facts_of(event.facts)
+    step.facts |= facts_of(click_facts(event.facts))
+    step.click = click_in(event.facts)
     step.texts["Result"] = text
     if event.text is not None and event.value not in (None, text):
         step.texts["Value"] = readable(event.value)
     if event.facts.get("refused"):
         step.tag = "not run"
+    elif step.click and step.click["kind"] == "missed":
+        step.tag = "missed"
 
 
 def message(record: JsonObject) -> JsonObject:

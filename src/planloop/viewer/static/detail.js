@@ -1,5 +1,6 @@
 // Everything that the trace holds about one step.
 
+import { clickPictures } from "viewer/clicks.js";
 import { h } from "viewer/dom.js";
 import { count, counted, dollars, duration } from "viewer/format.js";
 import { stepMark, stepTitle } from "viewer/step.js";
@@ -11,7 +12,10 @@ const FOLDED_TEXTS = ["Tools", "Value", "Command", "Examples"];
 export function stepDetail(trace, step) {
   const place = [step.path && `path ${step.path}`, step.at > 0 && `at ${duration(step.at)}`];
   const [first, ...others] = Object.entries(step.texts).map(text);
-  const images = step.images.length > 0 && section("Images", null, pictures(trace, step.images));
+  const clicks = clickPictures(trace, step);
+  const images =
+    step.images.length > 0 &&
+    section(step.click ? "After the click" : "Images", null, pictures(trace, step.images));
   return [
     h(
       "header",
@@ -24,6 +28,7 @@ export function stepDetail(trace, step) {
       { tabindex: 0, role: "group", "aria-label": "The step in full", "data-key": "detail" },
       facts(step),
       first,
+      clicks && section(step.click ? "The click" : "Clicks", null, clicks),
       images, // before a result, which may be a whole page
       others,
       step.call && modelCall(trace, step),

@@ -43,19 +43,20 @@ export function folded(summary, contents) {
 }
 
 export function pictures(trace, ids) {
-  return ids.map((id) => {
-    const image = () =>
-      h("img", { src: trace.image(id), alt: "An image from this step", loading: "lazy" });
-    const onclick = () => {
-      const close = () => dialog.close();
-      const dialog = h(
-        "dialog.enlarged",
-        { onclick: close, onclose: () => dialog.remove() },
-        image(),
-      );
-      document.body.append(dialog);
-      dialog.showModal();
-    };
-    return h("button.picture", { onclick, "aria-label": "Enlarge the image" }, image());
-  });
+  return ids.map((id) => picture(trace, id));
+}
+
+/** `overlay` makes what is drawn over it. */
+export function picture(trace, id, overlay) {
+  const image = () => {
+    const plain = h("img", { src: trace.image(id), alt: "An image from this step", loading: "lazy" });
+    return overlay ? h("span.marked", plain, overlay()) : plain;
+  };
+  const onclick = () => {
+    const close = () => dialog.close();
+    const dialog = h("dialog.enlarged", { onclick: close, onclose: () => dialog.remove() }, image());
+    document.body.append(dialog);
+    dialog.showModal();
+  };
+  return h("button.picture", { onclick, "aria-label": "Enlarge the image" }, image());
 }
