@@ -25,7 +25,8 @@ function elementAt(x, y) {
 
 // The part of a control that a click would reach, if there is one.
 function reachableBox(element) {
-  for (const part of [element, ...(element.labels ?? [])]) {
+  const labels = ["checkbox", "radio"].includes(element.type) ? element.labels : null; // a search of the page
+  for (const part of [element, ...(labels ?? [])]) {
     for (const [left, top, right, bottom] of [...part.getClientRects()].map(edges).filter(inSight)) {
       const box = [Math.max(left, 0), Math.max(top, 0), Math.min(right, innerWidth), Math.min(bottom, innerHeight)];
       if (contains(part, elementAt((box[0] + box[2]) / 2, (box[1] + box[3]) / 2))) return box;
@@ -42,7 +43,16 @@ function framePlace(element) {
   const down = (bottom - top) / element.offsetHeight || 1;
   const x = left + (element.clientLeft + parseFloat(style.paddingLeft)) * across;
   const y = top + (element.clientTop + parseFloat(style.paddingTop)) * down;
-  return { box: [left, top, right, bottom], origin: [x, y], scale: [across, down] };
+  return { box: [left, top, right, bottom], origin: [x, y], scale: [across, down], turned: isTurned(element) };
+}
+
+function isTurned(element) {
+  for (let at = element; at; at = at.assignedSlot ?? at.parentElement ?? at.getRootNode().host) {
+    const { transform, rotate, scale } = getComputedStyle(at);
+    const { a, b, c, d } = new DOMMatrix(transform);
+    if (b || c || a < 0 || d < 0 || parseFloat(rotate.split(" ").at(-1)) || scale.includes("-")) return true;
+  }
+  return false;
 }
 
 // Each word with its boxes. Secrets are matched outside the page, which must not learn them.
@@ -71,7 +81,7 @@ function ownText(element) {
 function survey({ withText, control, wanted }) {
   const found = {
     page: watched.id, size: [innerWidth, innerHeight],
-    frames: {}, drawn: [], masked: [], words: [], texts: [], matching: [], controls: {},
+    frames: {}, drawn: [], masked: [], bubbles: [], words: [], texts: [], matching: [], controls: {},
   };
   for (const node of everyNode(document)) {
     if (node.nodeType === 3) {
@@ -85,6 +95,9 @@ function survey({ withText, control, wanted }) {
     const text = withText && inSight(boxOf(node)) && ownText(node);
     if (text) found.texts.push([text, [boxOf(node)]]);
   }
+  // A complaint about a field's value may quote it, in a bubble above or below the field.
+  const field = focusedField();
+  if (masked.has(field) && (field.validity?.typeMismatch || field.validity?.customError)) found.bubbles.push(boxOf(field));
   for (const id of wanted[watched.id] ?? []) {
     const box = byId.get(id)?.isConnected && reachableBox(byId.get(id));
     if (box) found.controls[id] = box;
@@ -120,6 +133,7 @@ function insertSecret([page, text]) {
 
 Object.assign(offered, {
   survey, pointAt, insertSecret,
+  changes: () => watched.changes,
   viewport: () => [innerWidth, innerHeight],
   typingIn: () => (focusedField() ? watched.id : ""),
 });
