@@ -111,14 +111,17 @@ def _load(file: Path) -> JsonObject:
         raise SetupError(f"It is over the limit of {MAX_BYTES:,} bytes.")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves
     try:
-        return tomllib.loads(
-            re.sub(r"\r+\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig"))
-        )
+        text = re.sub(r"\r+\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SetupError(f"Line {line} is not UTF-8. Save the file as UTF-8.") from None
+    try:
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SetupError(f"It is not TOML: {error}.") from None
+        # Quoted, since the cause may be a character that cannot be seen.
+        at = re.search(r"at line (\d+)", str(error))
+        quoted = f" The line is {text.split(chr(10))[int(at[1]) - 1]!r:.200}." if at else ""
+        raise SetupError(f"It is not TOML: {error}.{quoted}") from None
 
 
 def _check_keys(given: JsonObject) -> None:

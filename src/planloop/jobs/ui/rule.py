@@ -121,5 +121,7 @@ def _first_browser(environments: Sequence[tuple[Toolset, Any]]) -> Any:
 def require_text(what: str, given: object) -> None:
     if not isinstance(given, str):
         raise TypeError(f"The {what} is text, not {given!r:.80}.")
-    if not given.strip() or len(given) > MAX_CHARACTERS:
-        raise SetupError(f"The {what} has from 1 to {MAX_CHARACTERS:,} characters.")
+    if not given.strip():
+        raise SetupError(f"The {what} is empty.")
+    if len(given) > MAX_CHARACTERS:
+        raise SetupError(f"The {what} is over the limit of {MAX_CHARACTERS:,} characters.")

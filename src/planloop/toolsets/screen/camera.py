@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from PIL import Image, ImageChops
@@ -19,6 +19,7 @@ MAX_MARKS = 150
 _TRIES = 3
 _SHOT_MS = 15_000
 _MOST_MAGNIFIED = 4
+_MOST_DRIFT = 20
 
 
 @dataclass(frozen=True)
@@ -115,9 +116,21 @@ class Camera:
             except Moved:
                 await stepper.waiter.settle()
                 continue
-            if after == found.secret:  # else it is not known where they were in between
-                return Shot(found, self._display, png)
+            if (secret := _swept(found.secret, after)) is not None:
+                return Shot(replace(found, secret=secret), self._display, png)
         raise Problem("The screen cannot be shown while it loads, or while a secret moves on it.")
+
+
+def _swept(before: list[Box], after: list[Box]) -> list[Box] | None:
+    """Where secrets can have been between two looks. None if they moved too far to tell."""
+    if len(before) != len(after):
+        return None
+    swept = []
+    for one, other in zip(before, after, strict=True):
+        if max(abs(a - b) for a, b in zip(one, other, strict=True)) > _MOST_DRIFT:
+            return None
+        swept.append(one if one == other else Box(*Box.around([one, other]).whole(_MOST_DRIFT)))
+    return swept
 
 
 async def picture_of(shot: Shot, *, plain: bool = False) -> bytes:

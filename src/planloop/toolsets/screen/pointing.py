@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
 
 from planloop.core.values import JsonObject, shorten
 from planloop.toolsets.browser.elements import Element
@@ -37,17 +39,20 @@ class Pointer:
         step: Step,
         at: Point,
         *,
-        button: str = "left",
+        button: Literal["left", "right"] = "left",
         twice: bool = False,
         meant: Element | None = None,
     ) -> None:
         mouse, point = self._tabs.page.mouse, await self._camera.on_page(at)
-        await mouse.move(*point)  # first, so that what hovering does is not taken for the click's
+        # First, so that what hovering does is not taken for the click's doing.
+        await mouse.move(*point)
         pulse = await self._stepper.waiter.pulse()
         shot, view = await self._look()
         spot = await shot.survey.spot(point)
         control = _control_at(spot, view)
-        if meant and not (control and _is_same(control, meant)):
+        if meant and not (
+            _is_same(control, meant) if control else meant.address in spot.addresses[:1]
+        ):
             raise Problem(f"Nothing was done: {in_words(meant)} has moved, or is covered.")
         verb = "Double-clicked" if twice else "Right-clicked" if button == "right" else "Clicked"
         hit = in_words(control) if control else f"a {spot.tag}" if spot.tag in _DRAWN else None
@@ -57,7 +62,7 @@ class Pointer:
         step.facts |= {"on": view.snapshot.url} | ({"element": hit} if control else {})
         said = f"{verb} {_shown(at)}{f', on {hit}' if hit else ''}.{_field_note(control)}"
         self._begin(step, said, shot, view)
-        await mouse.click(*point, button=button, click_count=1 + twice)  # type: ignore[arg-type]
+        await mouse.click(*point, button=button, click_count=1 + twice)
 
     async def hover(self, step: Step, at: Point) -> None:
         point = await self._camera.on_page(at)
@@ -70,10 +75,8 @@ class Pointer:
         await mouse.move(*source)
         self._begin(step, f"Dragged from {_shown(start)} to {_shown(end)}.", *await self._look())
         await mouse.down()
-        try:
-            await mouse.move(*destination, steps=10)
-        finally:
-            await mouse.up()
+        await mouse.move(*destination, steps=10)
+        await mouse.up()
 
     async def scroll(
         self, step: Step, direction: str, amount: float | None, at: Sequence[float | None]
@@ -126,10 +129,11 @@ class Pointer:
         raise Problem("The secret was not typed: it goes only into a text field. Click one first.")
 
     async def _look(self) -> tuple[Shot, View]:
-        elements = (await self._eyes.look()).snapshot.elements
-        shot = await self._camera.shoot(elements, self._selector)
+        view = await self._eyes.look()
+        shot = await self._camera.shoot(view.snapshot.elements, self._selector)
         # A screenshot touches the DOM to hide the cursor, so changes are counted from after it.
-        return shot, await self._eyes.look()
+        changes = sum((await self._eyes.ask_frames("changes")).values())
+        return shot, replace(view, snapshot=replace(view.snapshot, changes=changes))
 
     def _begin(self, step: Step, said: str, shot: Shot, before: View) -> None:
         async def redrew(view: View) -> bool:
@@ -166,7 +170,11 @@ class Pointer:
 
 
 def _control_at(spot: Spot, view: View) -> Element | None:
-    controls = {one.address: one for one in view.snapshot.root.walk() if one.is_control}
+    # A canvas that listens is one big control to the outline, though most of it may be blank.
+    found = (one for one in view.snapshot.root.walk() if one.is_control)
+    controls = {
+        one.address: one for one in found if not (one.role == "clickable" and one.tag in _DRAWN)
+    }
     return next((controls[address] for address in spot.addresses if address in controls), None)
 
 

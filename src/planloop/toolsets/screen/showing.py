@@ -15,7 +15,7 @@ from planloop.toolsets.browser.locating import in_words
 from planloop.toolsets.browser.observation import View, marked
 from planloop.toolsets.browser.outline import inert
 from planloop.toolsets.browser.problems import Problem, first_line
-from planloop.toolsets.browser.steps import Step, Stepper
+from planloop.toolsets.browser.steps import Action, Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened
 from planloop.toolsets.screen.camera import Camera, Shot, picture_of
 from planloop.toolsets.screen.display import Display
@@ -24,6 +24,7 @@ from planloop.toolsets.screen.pointing import Pointer
 
 MAX_MISSES = 5
 _LEAST_ZOOMED = 10
+_PROBE_SECONDS = 2
 
 
 class Presenter:
@@ -39,6 +40,19 @@ class Presenter:
         #: The last screenshot that the model was given: its shot, its view and its id.
         self._shown: tuple[Shot, View | None, str] | None = None
         self._misses = 0
+
+    async def take(self, action: Action, *, answers_dialog: bool) -> ToolResult:
+        async def watched(step: Step) -> None:
+            # The mouse and the keyboard wait for ever on a handler that never returns.
+            acting = asyncio.ensure_future(action(step))
+            try:
+                while not (await asyncio.wait([acting], timeout=_PROBE_SECONDS))[0]:
+                    await self._stepper.eyes.ask_frames("viewport")  # raises if the tab has hung
+                acting.result()
+            finally:
+                acting.cancel()
+
+        return await self.show(self._stepper.take(watched, answers_dialog=answers_dialog))
 
     async def show(self, stepping: Awaitable[ToolResult]) -> ToolResult:
         stepper = self._stepper

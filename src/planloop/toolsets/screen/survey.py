@@ -19,6 +19,7 @@ from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.screen.geometry import Box, Point
 
 _FRAME_SECONDS = 3
+_BUBBLE = (420, 140)
 
 
 @dataclass(frozen=True)
@@ -113,9 +114,11 @@ async def survey(
             if frame := holders.get(int(number)):
                 places.append(place.inner(frame, holder))
                 found.frames[report["page"], int(number)] = places[-1]
-            elif secrets.any_known:  # it cannot be read, so it may show one
+            # It may show a secret, at a place that is not known.
+            if secrets.any_known and (not frame or holder["turned"]):
                 found.secret += place.visible([holder["box"]])
         found.secret += place.visible([*report["masked"], *_secret_boxes(report, secrets)])
+        found.secret += (_bubble_by(place.outward(field)) for field in report["bubbles"])
         found.drawn += place.visible(report["drawn"])
         found.matching += map(place.outward, report["matching"])
         for number, box in report["controls"].items():
@@ -132,6 +135,12 @@ async def _holders(parent: Frame, frames: Iterable[Frame]) -> dict[int, Frame]:
             async with asyncio.timeout(_FRAME_SECONDS):
                 found[await call(parent, "idOf", await frame.frame_element())] = frame
     return found
+
+
+def _bubble_by(field: Box) -> Box:
+    """Wherever the browser may draw its message about a field. It is not kept within the frame."""
+    across, down = _BUBBLE
+    return Box(field.left - across, field.top - down, field.right + across, field.bottom + down)
 
 
 def _secret_boxes(report: JsonObject, secrets: Secrets) -> Iterator[Sequence[float]]:

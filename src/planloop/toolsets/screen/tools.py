@@ -65,8 +65,7 @@ class _WithPixels(OpenBrowser):
         return ToolResult(value, text=f"{name}: {named or 'no control'}, on {value['url']}")
 
     async def _show(self, action: Action, *, answers_dialog: bool = False) -> ToolResult:
-        stepping = self._visit.stepper.take(action, answers_dialog=answers_dialog)
-        return await self._thread.call(self._presenter.show(stepping))
+        return await self._thread.call(self._presenter.take(action, answers_dialog=answers_dialog))
 
     @tool(read_only=True)
     async def look(self) -> ToolResult:

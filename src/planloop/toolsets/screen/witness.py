@@ -30,8 +30,8 @@ _WHAT_IS_WRONG = """([control, expect]) => {
 class Witness:
     def __init__(self, stepper: Stepper, control: str) -> None:
         self._stepper, self.control = stepper, control
-        self._given = {"control": control, "binding": f"planloop_{secrets.token_hex(8)}"}
-        self._pages: set[Page] = set()
+        #: What the script was given in each tab that it has been set up in.
+        self._given: dict[Page, JsonObject] = {}
         self._events: list[JsonObject] = []
         self._hit = False
         #: Something matched the selector at the start of some step.
@@ -61,13 +61,14 @@ class Witness:
     async def before(self) -> None:
         # A broken tab is for the step to report, or to replace.
         with contextlib.suppress(Unresponsive, Error, TimeoutError):
-            if (page := self._stepper.tabs.page) not in self._pages:
-                self._pages.add(page)
-                start = f"{scripts.source()};{scripts.HANDLE}.witness({json.dumps(self._given)})"
+            if (page := self._stepper.tabs.page) not in self._given:
+                given = {"control": self.control, "binding": f"planloop_{secrets.token_hex(8)}"}
+                start = f"{scripts.source()};{scripts.HANDLE}.witness({json.dumps(given)})"
                 async with asyncio.timeout(_SECONDS):
-                    await page.expose_function(self._given["binding"], self._hear)
+                    await page.expose_function(given["binding"], self._hear)
                     await page.add_init_script(start)
-            replies = await self._stepper.eyes.ask_frames("witness", self._given)
+                self._given[page] = given
+            replies = await self._stepper.eyes.ask_frames("witness", self._given[page])
             self.seen |= any(replies.values())
 
     def after(self, step: Step, view: View | None) -> None:

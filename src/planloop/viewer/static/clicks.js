@@ -45,7 +45,7 @@ function overlay(clicks) {
         svg("circle.halo", { r: 7 }),
         svg("circle.ring", { r: 7 }),
         svg("circle.spot", { r: 1.5 }),
-        svg("text", { x: x > width / 2 ? -16 : 16, y: y > height / 2 ? -4 : 12 }, number),
+        svg("text", { x: x > width * 0.9 ? -14 : 14, y: 4 }, number),
       ),
     ),
   );
