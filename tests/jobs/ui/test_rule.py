@@ -1,6 +1,6 @@
 """The three outcomes, in a real Chromium."""
 
-import subprocess
+import runpy
 import sys
 
 import pytest
@@ -39,15 +39,13 @@ def judged(site, browser):
     return judge
 
 
-def test_the_example_shows_all_three():
-    done = subprocess.run(
-        [sys.executable, ROOT / "examples/checkout/scripted.py"], capture_output=True, text=True
-    )
-    verdicts = [line for line in done.stdout.splitlines() if not line.startswith(" ")]
-    assert verdicts == ["working page: pass", "broken page: fail", "every click misses: errored"], (
-        done.stderr
-    )
-    assert done.stdout.count("The coupon is applied.") == 3
+def test_the_example_shows_all_three_as_the_docs_say(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["scripted.py"])
+    runpy.run_path(str(ROOT / "examples/checkout/scripted.py"))
+    printed = capsys.readouterr().out
+    verdicts = [line for line in printed.splitlines() if not line.startswith(" ")]
+    assert verdicts == ["working page: pass", "broken page: fail", "every click misses: errored"]
+    assert printed in (ROOT / "docs/ui-test.md").read_text("utf-8")
 
 
 def test_any_browser_run_can_use_it_and_a_hit_outlives_its_page(site, browser):

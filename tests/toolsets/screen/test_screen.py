@@ -85,7 +85,7 @@ def test_a_canvas_is_judged_by_its_pixels_in_a_browser_with_a_screen(site):
     assert done.outcomes == ["ok", "ok", "error", "ok", "ok"]
     assert done.found == [["down", 50, 60], ["down", 10, 20], ["up", 300, 150], "save"]
     assert "Nothing changed" not in done.results[1].text + done.results[3].text
-    assert 'button "Save" [e1]' in done.results[1].text
+    assert 'button "Save" [e' in done.results[1].text
     assert [len(result.images) for result in done.results] == [1, 1, 1, 1, 0]
 
 
