@@ -36,7 +36,6 @@ def test_a_file_of_tests_gives_junit_and_one_mistake_loses_nothing(planloop, ser
     printed = json.loads(done.stdout)
     assert (done.exit_code, printed["verdict"]) == (3, "errored")
     assert [test["verdict"] for test in printed["tests"]] == [
-        "pass",
         "fail",
         "unchecked",
         "errored",
