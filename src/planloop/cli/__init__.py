@@ -15,6 +15,7 @@ from planloop.cli.resume import resume
 from planloop.cli.run import run
 from planloop.cli.runs import runs
 from planloop.cli.show import show
+from planloop.cli.ui_test import ui_test
 from planloop.cli.view import view
 
 app = typer.Typer(
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, runs, show, view, export, resume, replay, prune, login):
+for command in (run, runs, show, view, export, resume, replay, prune, login, ui_test):
     app.command()(command)
 
 

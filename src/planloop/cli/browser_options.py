@@ -48,6 +48,12 @@ Attach: TypeAlias = Annotated[
 Visible: TypeAlias = Annotated[
     bool, typer.Option("--visible", help="Show its window.", rich_help_panel=_PANEL)
 ]
+WithScreen: TypeAlias = Annotated[
+    bool,
+    typer.Option(
+        "--screen", help="Also offer screenshots and clicks by coordinates.", rich_help_panel=_PANEL
+    ),
+]
 GrounderName: TypeAlias = Annotated[
     str, typer.Option("--grounder", help="context, overlap or neural.", rich_help_panel=_PANEL)
 ]

@@ -27,6 +27,7 @@ class Wanted:
     login: str | None = None
     attach: str | None = None
     visible: bool = False
+    screen: bool = False
     grounder: str = "context"
     uploads: Sequence[str] = ()
     downloads: str | None = None
@@ -71,22 +72,27 @@ def _browser(wanted: Wanted) -> Browser | None:
         ):
             raise SetupError("The browser's options need --browser URL.")
         return None
-    secrets: dict[str, Any] = {}
-    for given in wanted.secrets:
-        name, _, site = given.partition("@")
-        if not name.isidentifier():  # not shown, as it may be the value itself
-            raise SetupError("--secret takes the name of an environment variable, not a value.")
-        if not os.environ.get(name):
-            raise SetupError(f"--secret {name}: that environment variable is not set.")
-        (secrets.setdefault(site, {}) if site else secrets)[name] = os.environ[name]
     return Browser(
         wanted.browser,
         allow=wanted.allow,
-        secrets=secrets,
+        secrets=secrets_from(wanted.secrets),
         login=wanted.login,
         attach=wanted.attach,
         headless=not wanted.visible,
         grounder=wanted.grounder,
         uploads=wanted.uploads,
         downloads=wanted.downloads,
+        screen=wanted.screen,
     )
+
+
+def secrets_from(names: Sequence[str]) -> dict[str, Any]:
+    secrets: dict[str, Any] = {}
+    for given in names:
+        name, _, site = given.partition("@")
+        if not name.isidentifier():  # not shown, as it may be the value itself
+            raise SetupError("--secret takes the name of an environment variable, not a value.")
+        if not os.environ.get(name):
+            raise SetupError(f"--secret {name}: that environment variable is not set.")
+        (secrets.setdefault(site, {}) if site else secrets)[name] = os.environ[name]
+    return secrets

@@ -4,8 +4,9 @@ import contextlib
 import signal
 import sys
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import typer
 
@@ -27,6 +28,16 @@ from planloop.core.store import Store, Summary, home
 from planloop.core.terminal import printable
 from planloop.core.threads import run_sync
 from planloop.core.values import as_text
+
+Start: TypeAlias = Callable[[Callable[[Event], None]], Coroutine[Any, Any, object]]
+
+
+@dataclass(frozen=True)
+class Attended:
+    events: list[Event]
+    interrupted: bool = False
+    #: What was wrong with the set-up, if that ended it.
+    mistake: str | None = None
 
 
 class _Progress:
@@ -59,38 +70,35 @@ def watch(setup: Setup, job: Job, *, as_json: bool) -> NoReturn:
     follow(setup, partial(perform, setup, Store(home()), job), as_json=as_json)
 
 
-def follow(
-    setup: Setup,
-    start: Callable[[Callable[[Event], None]], Coroutine[Any, Any, object]],
-    *,
-    as_json: bool,
-    earlier: Sequence[Event] = (),
-) -> NoReturn:
+def follow(setup: Setup, start: Start, *, as_json: bool, earlier: Sequence[Event] = ()) -> NoReturn:
     """Show the events that `start` gives to its listener, then the result."""
+    seen = attend(setup, start, earlier)
+    if seen.mistake:
+        printing.refuse(seen.mistake)
+    if not seen.events:
+        raise typer.Exit(130)
+    summary = Summary.of(seen.events)
+    hint = how_to_go_on(summary, seen.events)
+    report(summary, as_json=as_json, hint=hint, interrupted=seen.interrupted)
+
+
+def attend(setup: Setup, start: Start, earlier: Sequence[Event] = ()) -> Attended:
+    """Show the events that `start` gives to its listener."""
     try:
         setup.require_ready()
     except (ValueError, ImportError) as error:
         printing.refuse(str(error))
     progress = _Progress(spin=sys.stderr.isatty() and setup.model.name != "human", earlier=earlier)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    interrupted = False
     try:
         # What a tool prints is progress too, and must not get into the result.
         with printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
             run_sync(start(progress.show))
     except SetupError as error:
-        printing.refuse(str(error))
+        return Attended(progress.events, mistake=str(error))
     except KeyboardInterrupt:
-        interrupted = True
-        if not progress.events:
-            raise typer.Exit(130) from None
-    summary = Summary.of(progress.events)
-    report(
-        summary,
-        as_json=as_json,
-        hint=_how_to_go_on(summary, progress.events),
-        interrupted=interrupted,
-    )
+        return Attended(progress.events, interrupted=True)
+    return Attended(progress.events)
 
 
 def report(
@@ -110,7 +118,7 @@ def report(
     raise typer.Exit(130 if interrupted else printing.exit_status(summary.end))
 
 
-def _how_to_go_on(summary: Summary, events: Sequence[Event]) -> str:
+def how_to_go_on(summary: Summary, events: Sequence[Event]) -> str:
     command = f"To go on: planloop resume {summary.start.id}"
     if summary.end.status == "paused":
         asked = (e for e in reversed(events) if isinstance(e, ApprovalRequested | CutShort))
