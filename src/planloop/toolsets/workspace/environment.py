@@ -1,0 +1,168 @@
+"""One run's copy of the project, and its tools."""
+
+import logging
+import math
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from planloop.core.results import ToolResult, failure
+from planloop.core.tools import Tool, make_tool, tool
+from planloop.core.toolset import Adaptive
+from planloop.toolsets.workspace.changes import Change, apply_changes, changes_between
+from planloop.toolsets.workspace.editing import RefusedError
+from planloop.toolsets.workspace.examples import EXAMPLES
+from planloop.toolsets.workspace.excerpts import excerpt
+from planloop.toolsets.workspace.files import Files
+from planloop.toolsets.workspace.interpreter import CannotStartError
+from planloop.toolsets.workspace.outcomes import Outcome
+from planloop.toolsets.workspace.patches import as_patch, place_in_repository
+from planloop.toolsets.workspace.runner import Runner
+from planloop.toolsets.workspace.tree import Selection
+
+logger = logging.getLogger("planloop")
+
+TOOL_NAMES = ("list_files", "read_file", "search_files", "edit_file", "write_file", "run_tests")
+SHELL = "run_shell"
+
+_SHOWN_AT_FIRST = 1500
+_ROOM_FOR_A_SMALL_MODEL = 1200
+
+
+class WorkingCopy(Adaptive):
+    """All of its state is on disk, so opening the same folder again restores it.
+
+    Attributes:
+        folder: The copy that the tools work on.
+    """
+
+    def __init__(self, home: Path, selection: Selection, runner: Runner, *, shell: bool) -> None:
+        self.folder, self.original = home / "files", home / "original"
+        self.selection, self.runner = selection, runner
+        self.files = Files(self.folder, selection)
+        self.warnings: list[str] = []
+        self.small = False
+        #: If the run is being resumed, this means that its files are lost.
+        self._made_afresh = not (self.folder.is_dir() and self.original.is_dir())
+        self._home = home
+        self._names = [*TOOL_NAMES, *([SHELL] if shell else [])]
+        self._place = place_in_repository(selection.source)
+        self._final: list[Change] | None = None
+
+    def fill(self) -> None:
+        if not self._made_afresh:
+            return
+        shutil.rmtree(self._home, ignore_errors=True)
+        self._home.mkdir(mode=0o700, parents=True)
+        self.selection.copy(self.selection.source, self.original, self.warnings.append)
+        # It gets its name last, so that a copy that was cut short is never taken for a whole one.
+        self.selection.copy(self.original, self._home / "unfinished")
+        (self._home / "unfinished").rename(self.folder)
+
+    def close(self) -> None:
+        """Keep the changes in memory, since a run with no store loses its folder."""
+        self._final = self.changes()
+        self.save_patch()
+
+    def save_patch(self) -> None:
+        file = self._home / "changes.patch"
+        file.write_bytes(self.patch.encode())
+        if self._final:
+            logger.info("The workspace was a copy. To keep its changes: git apply %s", file)
+
+    def changes(self) -> list[Change]:
+        if self._final is not None:
+            return self._final
+        return changes_between(self.original, self.folder, self.selection)
+
+    def patch_of(self, changes: list[Change]) -> str:
+        return as_patch(changes, self._place)
+
+    @property
+    def patch(self) -> str:
+        """The changes so far, for `git apply`."""
+        return self.patch_of(self.changes())
+
+    def apply(self) -> None:
+        """Write the changes to the project. Raises ValueError if those files have changed."""
+        apply_changes(self.selection.source, self.changes())
+
+    def adapt(self, *, reading_window: int, small: bool) -> None:
+        self.files.room, self.files.numbered, self.small = reading_window, not small, small
+        self.examples = EXAMPLES if small else ()
+
+    def offer_only(self, names: tuple[str, ...]) -> None:
+        self._names = [name for name in self._names if name in (*names, SHELL)]
+
+    @property
+    def tools(self) -> list[Tool]:
+        # What each one does depends on the edits before it.
+        return [replace(make_tool(getattr(self, name)), situated=True) for name in self._names]
+
+    def observe(self, task: str) -> str:
+        names = self.files.listing(".").text or "(none)"
+        if len(names) > _SHOWN_AT_FIRST:
+            names = names[:_SHOWN_AT_FIRST].rpartition("\n")[0] + "\n[...]"
+        return f"Files in the workspace:\n{names}"
+
+    def describe(self, outcome: Outcome, beside: int = 0) -> str:
+        room = max(self.files.room - beside, self.files.room // 2)
+        room = min(room, _ROOM_FOR_A_SMALL_MODEL) if self.small else room
+        return outcome.described(room, only_failures=self.small)
+
+    @tool(read_only=True)
+    def list_files(self, path: str = ".") -> ToolResult:
+        """List the files under a folder."""
+        return _answer(self.files.listing, path)
+
+    @tool(read_only=True)
+    def read_file(self, path: str, start: int = 1, end: int | None = None) -> ToolResult:
+        """Read a file, or its lines from start to end."""
+        return _answer(self.files.read, path, start, end)
+
+    @tool(read_only=True)
+    def search_files(self, query: str, path: str = ".") -> ToolResult:
+        """Find the lines that hold this plain text."""
+        return _answer(self.files.search, query, path)
+
+    def edit_file(self, path: str, old: str, new: str) -> ToolResult:
+        """Replace old, which must be in the file exactly once, with new."""
+        return _answer(self.files.edit, path, old, new)
+
+    def write_file(self, path: str, content: str) -> ToolResult:
+        """Create a file, or replace all of one."""
+        return _answer(self.files.write, path, content)
+
+    @tool(read_only=True, timeout=math.inf)
+    async def run_tests(self) -> ToolResult:
+        """Run the project's tests."""
+        outcome = await self.runner.test(self.folder)
+        text = self.describe(outcome)
+        if outcome.obstacle:
+            return failure(text)
+        return ToolResult({"passed": outcome.passed, "output": text}, text=text)
+
+    @tool(timeout=math.inf)
+    async def run_shell(self, command: str) -> ToolResult:
+        """Run a shell command in the project's folder. Only its changes to files there last."""
+        try:
+            status, output = await self.runner.shell(self.folder, command)
+        except CannotStartError as error:
+            return failure(str(error))
+        output = excerpt(output, self.files.room - 80)
+        if status is None:
+            seconds = self.runner.seconds
+            return failure(f"Stopped after {seconds:g} seconds, and its changes undone.\n{output}")
+        text = f"Exit status {status}.\n{output}".strip()
+        return ToolResult({"status": status, "output": output}, text=text)
+
+
+def _answer(action: Callable[..., ToolResult], *args: Any) -> ToolResult:
+    try:
+        return action(*args)
+    except RefusedError as refusal:
+        return failure(str(refusal))
+    except OSError as error:  # its own text would name the copy's place on this machine
+        return failure(f"That could not be done: {error.strerror}.")

@@ -1,0 +1,128 @@
+"""What came of running the tests: for each test where the runner says so, else for the whole."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+from xml.etree import ElementTree
+
+from planloop.toolsets.workspace.excerpts import excerpt
+
+MAX_REPORT_BYTES = 100_000_000
+
+_PYTEST_GAVE_UP = {3: "pytest failed", 4: "pytest refused its options", 5: "pytest found no tests"}
+_UNITTEST = re.compile(r"^Ran (\d+) tests?.*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
+_FAILURES = re.compile(r"^=+ (?:FAILURES|ERRORS) =+\n(.*?)^=+ (?:short|warn)", re.M | re.DOTALL)
+
+State = Literal["passed", "failed", "skipped", "unloaded"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A test, or, if it is `unloaded`, a file of tests that could not be imported."""
+
+    name: str
+    state: State
+    file: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    #: None if the command never started, or was killed at its time limit.
+    status: int | None = None
+    output: str = ""
+    #: None if the runner gave no account of its tests.
+    cases: Sequence[Case] | None = None
+    #: Why the tests could not start, if no edit of the code could help.
+    obstacle: str | None = None
+    #: The limit, if it was reached.
+    timed_out: float | None = None
+    #: The project's files that the tests themselves rewrote or deleted.
+    altered: frozenset[str] = frozenset()
+
+    def count(self, state: State) -> int:
+        return sum(case.state == state for case in self.cases or ())
+
+    @property
+    def passed(self) -> bool:
+        faults = self.obstacle or self.count("failed") or self.count("unloaded")
+        return self.status == 0 and not faults
+
+    @property
+    def unloadable(self) -> bool:
+        """No test ran, because an import failed."""
+        ran = self.count("passed") + self.count("failed")
+        return not ran and bool(self.count("unloaded") or _conftest_failed(self.output))
+
+    @property
+    def headline(self) -> str:
+        if self.obstacle:
+            return f"The tests could not start: {self.obstacle}"
+        if self.timed_out:
+            return f"The tests were stopped after {self.timed_out:g} seconds: something hangs."
+        if self.unloadable:
+            errors = re.findall(r"^E +(\S*(?:Error|Exception)\b.*)", self.output, re.MULTILINE)
+            return f"The tests could not be loaded{f': {errors[-1][:300]}' if errors else '.'}"
+        states: tuple[State, ...] = ("failed", "passed", "skipped")
+        counts = ", ".join(f"{self.count(s)} {s}" for s in states if self.count(s))
+        detail = counts or f"exit status {self.status}"
+        return f"The tests {'passed' if self.passed else 'failed'} ({detail})."
+
+    def described(self, room: int, *, only_failures: bool) -> str:
+        if self.passed or self.obstacle:
+            return self.headline
+        found = _FAILURES.search(self.output) if only_failures else None
+        output = found[1] if found else self.output
+        return f"{self.headline}\n{excerpt(output, room - len(self.headline) - 10)}".strip()
+
+
+def obstacle_in(status: int | None, output: str, *, is_pytest: bool, reported: bool) -> str | None:
+    last = excerpt(output, 500)
+    if status == 1 and output.startswith("bwrap: ") and not output.startswith("bwrap: execvp"):
+        return (
+            f"bubblewrap could not make its sandbox ({last}). To run the tests with no isolation, "
+            "pass --no-sandbox, or sandbox=False."
+        )
+    if not reported and (status in (126, 127) or output.startswith("bwrap: execvp")):
+        return last.removeprefix("bwrap: execvp ")
+    if not reported and status == 1 and re.fullmatch(r".*: No module named \S+", output):
+        return last
+    if (is_pytest or reported) and status in _PYTEST_GAVE_UP and not _conftest_failed(output):
+        return f"{_PYTEST_GAVE_UP[status]}." + (f" {last}" if status != 5 else "")
+    return None
+
+
+def _conftest_failed(output: str) -> bool:
+    return "while loading conftest" in output
+
+
+def cases_in(report: Path, output: str) -> list[Case] | None:
+    """From pytest's JUnit report, else from the counts that unittest prints."""
+    if report.is_file() and not report.is_symlink() and report.stat().st_size < MAX_REPORT_BYTES:
+        try:
+            found = ElementTree.parse(report).iter("testcase")
+            return [_case(element) for element in found if element.get("name")]
+        except ElementTree.ParseError:
+            return None
+    if not (summaries := _UNITTEST.findall(output)):
+        return None
+    ran, remarks = summaries[-1]
+    counts = {name: int(n) for name, n in re.findall(r"(\w[\w ]*)=(\d{1,6})", remarks)}
+    failed = counts.get("failures", 0) + counts.get("errors", 0)
+    skipped = counts.get("skipped", 0) + counts.get("expected failures", 0)
+    total = min(int(ran), 1_000_000)
+    states: list[State] = ["skipped"] * skipped
+    states += ["failed"] * min(failed, max(total - skipped, 1))  # each subtest counts as a failure
+    states += ["passed"] * (total - len(states))
+    return [Case("the suite", state) for state in states]
+
+
+def _case(element: Any) -> Case:
+    name = ".".join(filter(None, (element.get("classname"), element.get("name"))))
+    file = element.get("file", "").replace("\\", "/")
+    for child in element:
+        if child.tag in ("failure", "error"):
+            unloaded = child.get("message") == "collection failure"
+            return Case(name, "unloaded" if unloaded else "failed", file)
+    return Case(name, "passed" if element.find("skipped") is None else "skipped", file)

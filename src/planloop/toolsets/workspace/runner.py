@@ -1,0 +1,188 @@
+"""Runs commands, each in a throwaway copy, so that what tests write never gets into a patch."""
+
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from planloop.core.decoding import clean
+from planloop.core.threads import in_thread
+from planloop.toolsets.workspace import sandbox
+from planloop.toolsets.workspace.changes import Change, changes_between, write_changes
+from planloop.toolsets.workspace.command import Command
+from planloop.toolsets.workspace.interpreter import CannotStartError, Interpreter, find_interpreter
+from planloop.toolsets.workspace.outcomes import Outcome, cases_in, obstacle_in
+from planloop.toolsets.workspace.processes import run_process
+from planloop.toolsets.workspace.tree import Selection
+
+_PASSED_ON = ("PATH", "PYTHONPATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "PATHEXT")
+_REPORT = ".planloop-report.xml"
+# Without its duration, the same failure reads the same, and a model that repeats itself is noticed.
+_DURATION = re.compile(r" in \d+\.\d+s( \(\d+:\d\d:\d\d\))?(?=( =+)?$)", re.MULTILINE)
+_RULE = re.compile(r"(?:^|(?<= ))([=_])\1{7,}(?= |$)", re.MULTILINE)
+_RUNNERS_FRAME = re.compile(r'^  File ".*[/\\](_pytest|pluggy|pytest)[/\\].*\n', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    copy: Path
+    scratch: Path
+
+
+class Runner:
+    """`bubblewrap` is the program's path, or None to run with no isolation."""
+
+    def __init__(
+        self, selection: Selection, command: Command, seconds: float, bubblewrap: str | None
+    ) -> None:
+        self.command, self.seconds = command, seconds
+        self._selection, self._source, self._bubblewrap = selection, selection.source, bubblewrap
+
+    @cached_property
+    def _packages(self) -> list[str]:
+        return self._selection.packages()
+
+    @cached_property
+    def python(self) -> Interpreter:
+        """Raises CannotStartError."""
+        return find_interpreter(self._source, self._packages, self.command, self.command.variables)
+
+    @property
+    def import_roots(self) -> list[str]:
+        return self.python.import_roots(self._source, self._packages)
+
+    async def test(self, tree: Path, changes: Sequence[Change] = ()) -> Outcome:
+        """Run the tests on a tree with these changes made to it."""
+        try:
+            async with self._trial(tree, changes) as trial:
+                before = await in_thread(self._stamps, trial.copy, None)
+                status, output = await self._run(self.command.words, trial, reporting=True)
+                after = await in_thread(self._stamps, trial.copy, list(before))
+                cases = await in_thread(cases_in, trial.scratch / _REPORT, output)
+        except CannotStartError as error:
+            return Outcome(obstacle=str(error))
+        is_pytest = self.command.is_pytest
+        return Outcome(
+            status=status,
+            output=output if status is not None else _RUNNERS_FRAME.sub("", output),
+            cases=cases,
+            obstacle=obstacle_in(status, output, is_pytest=is_pytest, reported=cases is not None),
+            timed_out=self.seconds if status is None else None,
+            altered=frozenset(path for path in before if before[path] != after[path]),
+        )
+
+    async def shell(self, tree: Path, script: str) -> tuple[int | None, str]:
+        """Run a shell command, and keep its changes if it ends in time. Raises CannotStartError."""
+        words = ["cmd", "/c", script] if os.name == "nt" else ["/bin/sh", "-c", script]
+        async with self._trial(tree, ()) as trial:
+            status, output = await self._run(words, trial, reporting=False)
+            if status is not None:
+                changes = await in_thread(changes_between, tree, trial.copy, self._selection)
+                write_changes(tree, changes)
+        return status, output
+
+    @asynccontextmanager
+    async def _trial(self, tree: Path, changes: Sequence[Change]) -> AsyncIterator[_Trial]:
+        folder = tempfile.TemporaryDirectory(prefix="planloop-", ignore_cleanup_errors=True)
+        top = Path(os.path.realpath(folder.name))  # noqa: ASYNC240
+        trial = _Trial(top / "copy" / self._source.name, top / "scratch")
+        try:
+            await in_thread(self._prepare, trial, tree, changes)
+            yield trial
+        finally:
+            await in_thread(folder.cleanup)
+
+    def _prepare(self, trial: _Trial, tree: Path, changes: Sequence[Change]) -> None:
+        _ = self.python  # found here, off the event loop
+        (trial.scratch / ".home").mkdir(parents=True)
+        self._selection.copy(tree, trial.copy)
+        write_changes(trial.copy, changes)
+        for name in () if self._bubblewrap else self._packages:
+            if (trial.copy / name).parent.is_dir():
+                (trial.copy / name).symlink_to(self._source / name, target_is_directory=True)
+
+    def _stamps(self, copy: Path, paths: list[str] | None) -> dict[str, tuple[int, ...] | None]:
+        stamps: dict[str, tuple[int, ...] | None] = {}
+        for path in self._selection.files(copy) if paths is None else paths:
+            try:
+                status = (copy / path).lstat()
+                stamps[path] = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            except OSError:
+                stamps[path] = None
+        return stamps
+
+    async def _run(
+        self, words: Sequence[str], trial: _Trial, *, reporting: bool
+    ) -> tuple[int | None, str]:
+        variables = self._variables(trial, reporting=reporting)
+        program, *rest = words
+        if program in ("python", "python3"):
+            program = self.python.executable
+        if self._bubblewrap:
+            found = shutil.which(program, path=variables["PATH"])
+            options = sandbox.arguments(
+                copy=trial.copy,
+                source=self._source,
+                scratch=trial.scratch,
+                packages=self._packages,
+                needed=sandbox.needed_paths(
+                    self.python, found if found and Path(found).is_absolute() else None
+                ),
+            )
+            line = [self._bubblewrap, *options, program, *rest]
+        else:
+            line = [self._in_copy(word, trial) for word in (program, *rest)]
+        status, output = await run_process(
+            line,
+            folder=trial.copy,
+            variables=variables,
+            seconds=self.seconds,
+            kept=not self._bubblewrap,
+        )
+        for root in (trial.copy, self._source):
+            output = output.replace(f"{root}{os.sep}", "")
+        return status, _RULE.sub(r"\1" * 3, _DURATION.sub("", clean(output))).strip()
+
+    def _in_copy(self, word: str, trial: _Trial) -> str:
+        """With no sandbox, a path into the project must be made to lead into the copy."""
+        if not Path(word).is_relative_to(self._source):
+            return word
+        inside = Path(word).relative_to(self._source)
+        return word if any(map(inside.is_relative_to, self._packages)) else str(trial.copy / inside)
+
+    def _variables(self, trial: _Trial, *, reporting: bool) -> dict[str, str]:
+        """A fresh environment, so that none of the user's keys is in it."""
+        scratch = sandbox.SCRATCH if self._bubblewrap else trial.scratch
+        variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        variables |= {
+            "HOME": str(scratch / ".home"),
+            "TMPDIR": str(scratch),
+            "NO_COLOR": "1",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONHASHSEED": "0",
+            "PYTHONIOENCODING": "utf-8",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONUSERBASE": self.python.user_base,
+            **self.command.variables,
+        }
+
+        def prepend(name: str, parts: Sequence[str], separator: str) -> None:
+            if joined := separator.join(filter(None, [*parts, variables.get(name)])):
+                variables[name] = joined
+
+        variables.setdefault("PATH", os.defpath)
+        prepend("PATH", [str(Path(self.python.executable).parent)], os.pathsep)
+        if not self._bubblewrap:  # or an editable install would lead to the unpatched code
+            prepend("PYTHONPATH", [str(trial.copy / r) for r in self.import_roots], os.pathsep)
+        if reporting:
+            # Set this way, they reach a pytest that a script starts. The last shows where it hangs.
+            options = [f"--junitxml={scratch / _REPORT}", "-o", "junit_family=xunit1"]
+            options += ["-o", f"faulthandler_timeout={self.seconds / 2:g}"]
+            prepend("PYTEST_ADDOPTS", [shlex.join(options)], " ")
+        return variables
