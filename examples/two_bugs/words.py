@@ -1,0 +1,6 @@
+def reverse_string(text):
+    return text
+
+
+def is_palindrome(text):
+    return text == reverse_string(text)

@@ -1,0 +1,183 @@
+"""`fix`: an agent in a workspace, and the check that grades its patch."""
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from planloop.agent.running import Job, perform
+from planloop.agent.setup import Setup, make_setup
+from planloop.core.approval import Approver
+from planloop.core.budget import Budget
+from planloop.core.checks import CHECK_SECONDS, Check, judge
+from planloop.core.context import RunContext
+from planloop.core.recorder import Recorder
+from planloop.core.results import ToolResult, without_key
+from planloop.core.run import Run
+from planloop.core.status import Status, Stop, Verdict
+from planloop.core.store import Store
+from planloop.core.threads import run_sync
+from planloop.core.window import DEFAULT_READING_WINDOW
+from planloop.jobs.fixing.hunks import join, split
+from planloop.jobs.fixing.project import CANNOT_START, NOTHING_TO_FIX, FailingCopy, Project
+from planloop.jobs.fixing.result import Edit, FixResult, PatchJudged
+from planloop.jobs.fixing.verifying import verify
+from planloop.models import ModelLike
+from planloop.strategies import Strategy
+from planloop.toolsets.workspace.changes import ConflictError, apply_changes
+from planloop.toolsets.workspace.toolset import DEFAULT_TEST_SECONDS, read_patterns
+
+TASK = (
+    "Make the tests pass. Fix the code with the smallest change, and leave the tests as they are."
+)
+
+_SPARE_SECONDS = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The job's own options, as a command's trace keeps them."""
+
+    project: str
+    test_command: str | Sequence[str] | None = None
+    test_timeout: float = DEFAULT_TEST_SECONDS
+    shell: bool = False
+    sandbox: bool = True
+    exclude: Sequence[str] = ()
+    protect: Sequence[str] = ()
+    minimal: bool = False
+    apply: bool = False
+
+    def workspace(self) -> Project:
+        return Project(
+            self.project,
+            test_command=self.test_command,
+            test_timeout=self.test_timeout,
+            shell=self.shell,
+            sandbox=self.sandbox,
+            exclude=self.exclude,
+        )
+
+
+class Fixing:
+    """One run of the job. It is the run's check, and `setup` is its agent.
+
+    Args:
+        setup: An agent whose toolsets hold `options.workspace()`.
+        also: The user's own check, which a patch has to pass too.
+    """
+
+    def __init__(
+        self, setup: Setup, options: Options, also: Check | None = None, also_seconds: float = 0
+    ) -> None:
+        self.setup = replace(setup, strategy=self._unless_settled)
+        self.judged = PatchJudged()
+        self._strategy, self._options = setup.strategy, options
+        self._also, self._also_seconds = also, also_seconds
+        self._recorder: Recorder | None = None
+
+    async def _unless_settled(self, ctx: RunContext, task: str) -> Any:
+        """No model is asked about tests that pass already, or that cannot start."""
+        self._recorder, opening = ctx.session.recorder, ctx.briefing.background
+        if opening.startswith(CANNOT_START):
+            raise Stop(Status.ERROR, opening.removeprefix(CANNOT_START).strip())
+        return opening if opening.startswith(NOTHING_TO_FIX) else await self._strategy(ctx, task)
+
+    async def check(self, run: Run) -> Verdict:
+        if self._recorder is None:  # the model or the workspace did not open
+            return Verdict.ERRORED if run.status == Status.ERROR else Verdict.UNCHECKED
+        copy: FailingCopy = run.environment(Project)
+        options, deadline = self._options, time.monotonic() + CHECK_SECONDS - _SPARE_SECONDS
+        found = await verify(copy, copy.before, options.protect, deadline - self._also_seconds)
+        if found.untried:
+            self._recorder.warn(f"There was no time to try undoing {found.untried} of the hunks.")
+        changes = join(found.needed) if options.minimal and found.extra else found.code
+        judged = PatchJudged(
+            reason=found.reason,
+            patch=copy.patch_of(changes),
+            extra_edits=[asdict(hunk.edit) for hunk in found.extra],
+            test_edits=[asdict(hunk.edit) for hunk in split(found.tests)],
+        )
+        verdict = found.verdict
+        if verdict == Verdict.PASS and self._also:
+            await judge(run, self._also, self._also_seconds)
+            if (verdict := run.verdict) != Verdict.PASS:
+                judged.reason = run.verdict_reason or "The tests pass, but the check does not."
+        if options.apply and changes and verdict == Verdict.PASS and run.status != Status.PAUSED:
+            try:
+                apply_changes(copy.selection.source, changes)
+                judged.applied = True
+            except (ConflictError, OSError) as error:
+                judged.apply_error = str(error)
+        self.judged = judged
+        # A patch's context lines may hold the model's key, which no trace does.
+        kept = without_key(ToolResult(judged.data), self.setup.model.key).value
+        self._recorder.add(PatchJudged(**kept))
+        return verdict
+
+
+def fix(
+    folder: str | os.PathLike[str],
+    *,
+    model: ModelLike = "local",
+    budget: Budget | None = None,
+    store: str | os.PathLike[str] | None = None,
+    test_command: str | Sequence[str] | None = None,
+    test_timeout: float = DEFAULT_TEST_SECONDS,
+    minimal: bool = False,
+    apply: bool = False,
+    protect: Iterable[str] = (),
+    exclude: Iterable[str] = (),
+    shell: bool = False,
+    sandbox: bool = True,
+    strategy: str | Strategy = "react",
+    protocol: str | None = None,
+    instructions: str | None = None,
+    approve: Approver | None = None,
+) -> FixResult:
+    """Make a project's failing tests pass, working on a copy of it.
+
+    The other arguments are those of `Agent` and `Workspace`.
+
+    Args:
+        minimal: Leave the hunks that the tests do not need out of the patch.
+        apply: Write a patch that passes to `folder`, unless its files have changed meanwhile.
+        protect: Patterns for more files to count as tests.
+    """
+    options = Options(
+        project=os.fspath(folder),
+        test_command=test_command,
+        test_timeout=test_timeout,
+        shell=shell,
+        sandbox=sandbox,
+        exclude=read_patterns(exclude),
+        protect=read_patterns(protect),
+        minimal=minimal,
+        apply=apply,
+    )
+    setup = make_setup(
+        model,
+        tools=[options.workspace()],
+        strategy=strategy,
+        protocol=protocol,
+        instructions=instructions or "",
+        budget=Budget() if budget is None else budget,
+        reading_window=DEFAULT_READING_WINDOW,
+        approve=approve,
+    )
+    fixing = Fixing(setup, options)
+    kept = None if store is None else Store(Path(store))
+    run = run_sync(perform(fixing.setup, kept, Job(task=TASK, check=fixing.check)))
+    judged = fixing.judged
+    run.verdict_reason = run.verdict_reason or judged.reason
+    return FixResult(
+        run=run,
+        verdict=run.verdict,
+        patch=judged.patch,
+        extra_edits=[Edit(**edit) for edit in judged.extra_edits],
+        test_edits=[Edit(**edit) for edit in judged.test_edits],
+        applied=judged.applied,
+        apply_error=judged.apply_error,
+    )
