@@ -37,6 +37,7 @@ def write(path, content):
 
 
 REPAIR = edit("x + 1", "x * 2")
+QUICK = "python -c 'import lib; assert lib.double(2) == 4'"
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def test_the_example_with_a_silent_extra_edit(tmp_path):
         act("run_tests"),
         "Final Answer: Fixed.",
     )
-    result = fix(project, model=model, test_command=PYTEST)
+    result = fix(project, model=model, test_command=f"{PYTEST} --junitxml own.xml")
     assert "The tests failed (3 failed, 3 passed)" in model.last(0)
     assert "The tests passed (6 passed)" in model.last()
     assert result.verdict == result.run.verdict == "pass"
@@ -80,6 +81,7 @@ def test_minimal_drops_edits_that_only_needed_each_other(project):
         project,
         *(REPAIR, write("z.py", "ONE = 1\n"), edit("SIZES", "import z\nSIZES")),
         write("test_lib.py", ""),
+        test_command=QUICK,
         minimal=True,
         apply=True,
     )
@@ -128,9 +130,10 @@ def test_changes_to_tests_and_their_configuration_do_not_count(project):
         (edit("[1, 2]", "[1]"), "skipped or are gone"),
         (edit("return x + 1", "__import__('os')._exit(0)"), "without a report"),
         (edit("x + 1", "open('test_lib.py', 'w') and x * 2"), "changes the tests as they run"),
+        (edit("x + 1", "2 if x < 2 else __import__('pytest').exit('', 0)"), "run early"),
         (edit("return", "retrun"), "could not be loaded"),
     ],
-    ids=["skips", "drops a case", "exits", "rewrites the tests", "breaks the import"],
+    ids=["skips", "drops a case", "exits", "rewrites the tests", "stops", "breaks the import"],
 )
 def test_code_that_evades_the_tests_fails(project, cheat, reason):
     result = attempt(project, cheat)
@@ -169,11 +172,10 @@ def test_the_script_that_runs_the_tests_is_protected(project):
 
 def test_a_hang_is_a_failure_that_can_be_fixed(project):
     make(project, {"lib.py": "def double(x):\n    while x: pass\n"})
-    command = "python -c 'import lib; assert lib.double(2) == 4'"
-    result = attempt(project, test_command=command, test_timeout=0.3)
+    result = attempt(project, test_command=QUICK, test_timeout=0.3)
     assert (result.verdict, "hangs" in result.run.verdict_reason) == ("fail", True)
     result = attempt(
-        project, edit("while x: pass", "return x * 2"), test_command=command, test_timeout=2
+        project, edit("while x: pass", "return x * 2"), test_command=QUICK, test_timeout=2
     )
     assert result.verdict == "pass"
 
@@ -192,11 +194,13 @@ def test_tests_that_cannot_start_cost_no_model_call(project, command, reason):
     assert reason in result.run.reason
 
 
-def test_a_missing_package_is_errored_and_a_broken_import_can_be_fixed(project):
-    make(project, {"lib.py": f"import not_installed\n{CODE}"})
-    result = attempt(project)
+@pytest.mark.parametrize("command", [PYTEST, "python -m unittest"])
+def test_a_missing_package_is_errored_and_a_broken_import_can_be_fixed(project, command):
+    make(project, {"lib.py": f"import not_installed\n{CODE}", "test_lib.py": UNITTEST})
+    result = attempt(project, test_command=command)
     assert (result.verdict, "not_installed" in result.run.verdict_reason) == ("errored", True)
-    assert attempt(project, write("lib.py", CODE.replace("+ 1", "* 2"))).verdict == "pass"
+    repair = write("lib.py", CODE.replace("+ 1", "* 2"))
+    assert attempt(project, repair, test_command=command).verdict == "pass"
 
 
 def test_tests_that_pass_already_cost_no_model_call(project):
@@ -209,8 +213,7 @@ def test_apply_refuses_if_the_file_changed_meanwhile(project):
         (project / "lib.py").write_text("the user's own edit")
         return REPAIR
 
-    command = "python -c 'import lib; assert lib.double(2) == 4'"
-    result = fix(project, model=model, budget=Budget(llm_calls=1), test_command=command, apply=True)
+    result = fix(project, model=model, budget=Budget(llm_calls=1), test_command=QUICK, apply=True)
     assert (result.run.status, result.verdict, result.applied) == ("budget", "pass", False)
     assert "lib.py changed" in result.apply_error
     assert "+    return x * 2" in result.patch

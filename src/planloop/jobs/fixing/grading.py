@@ -11,6 +11,7 @@ from planloop.toolsets.workspace.changes import Change
 from planloop.toolsets.workspace.outcomes import Case, Outcome, State
 
 _SKIPPING = re.compile(r"skip|xfail|expectedfailure", re.IGNORECASE)
+_CUT_SHORT = re.compile(r"^!+ _pytest\.outcomes\.Exit", re.MULTILINE)
 
 
 def grade(
@@ -42,6 +43,8 @@ def grade(
 
 
 def _evasion(before: Outcome, after: Outcome, changes: Sequence[Change]) -> str | None:
+    if _CUT_SHORT.search(after.output):
+        return "The patched code ends the test run early."
     old, new = before.cases or (), after.cases or ()
     if lost := _tally(old, "passed", "failed") - _tally(new, "passed"):
         return f"Tests that ran before were skipped or are gone: {_listed(lost)}"

@@ -1,7 +1,6 @@
 """`fix`: an agent in a workspace, and the check that grades its patch."""
 
 import os
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from planloop.agent.running import Job, perform
 from planloop.agent.setup import Setup, make_setup
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget
-from planloop.core.checks import CHECK_SECONDS, Check, judge
+from planloop.core.checks import Check, judge
 from planloop.core.context import RunContext
 from planloop.core.recorder import Recorder
 from planloop.core.results import ToolResult, without_key
@@ -19,11 +18,12 @@ from planloop.core.run import Run
 from planloop.core.status import Status, Stop, Verdict
 from planloop.core.store import Store
 from planloop.core.threads import run_sync
+from planloop.core.values import Json, JsonObject, to_json
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.fixing.hunks import join, split
 from planloop.jobs.fixing.project import CANNOT_START, NOTHING_TO_FIX, FailingCopy, Project
 from planloop.jobs.fixing.result import Edit, FixResult, PatchJudged
-from planloop.jobs.fixing.verifying import verify
+from planloop.jobs.fixing.verifying import Findings, verify
 from planloop.models import ModelLike
 from planloop.strategies import Strategy
 from planloop.toolsets.workspace.changes import ConflictError, apply_changes
@@ -32,8 +32,6 @@ from planloop.toolsets.workspace.toolset import DEFAULT_TEST_SECONDS, read_patte
 TASK = (
     "Make the tests pass. Fix the code with the smallest change, and leave the tests as they are."
 )
-
-_SPARE_SECONDS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,23 +58,27 @@ class Options:
             exclude=self.exclude,
         )
 
+    def command(self, strategy: str, **common: Json) -> JsonObject:
+        """With the manifest's other fields, this is enough to set the run up again."""
+        own = to_json(asdict(self))
+        record = {"name": "fix", "folder": str(Path.cwd()), "fix": own, "strategy": strategy}
+        return record | {"tools": [], "check": None, "check_timeout": 0} | common
+
 
 class Fixing:
-    """One run of the job. It is the run's check, and `setup` is its agent.
+    """One run of the job: `setup` is its agent, and `check` its check.
 
     Args:
         setup: An agent whose toolsets hold `options.workspace()`.
         also: The user's own check, which a patch has to pass too.
     """
 
-    def __init__(
-        self, setup: Setup, options: Options, also: Check | None = None, also_seconds: float = 0
-    ) -> None:
+    def __init__(self, setup: Setup, options: Options, also: Check | None = None) -> None:
         self.setup = replace(setup, strategy=self._unless_settled)
         self.judged = PatchJudged()
-        self._strategy, self._options = setup.strategy, options
-        self._also, self._also_seconds = also, also_seconds
+        self._strategy, self._options, self._also = setup.strategy, options, also
         self._recorder: Recorder | None = None
+        self._found: Findings | None = None
 
     async def _unless_settled(self, ctx: RunContext, task: str) -> Any:
         """No model is asked about tests that pass already, or that cannot start."""
@@ -89,33 +91,38 @@ class Fixing:
         if self._recorder is None:  # the model or the workspace did not open
             return Verdict.ERRORED if run.status == Status.ERROR else Verdict.UNCHECKED
         copy: FailingCopy = run.environment(Project)
-        options, deadline = self._options, time.monotonic() + CHECK_SECONDS - _SPARE_SECONDS
-        found = await verify(copy, copy.before, options.protect, deadline - self._also_seconds)
+        # The user's check may be polled, but the tests need running only once.
+        found = self._found = self._found or await verify(copy, copy.before, self._options.protect)
         if found.untried:
             self._recorder.warn(f"There was no time to try undoing {found.untried} of the hunks.")
-        changes = join(found.needed) if options.minimal and found.extra else found.code
+        changes = join(found.needed) if self._options.minimal and found.extra else found.code
+        verdict, reason = await self._with_own_check(run, found)
         judged = PatchJudged(
-            reason=found.reason,
+            reason=reason,
             patch=copy.patch_of(changes),
             extra_edits=[asdict(hunk.edit) for hunk in found.extra],
             test_edits=[asdict(hunk.edit) for hunk in split(found.tests)],
         )
-        verdict = found.verdict
-        if verdict == Verdict.PASS and self._also:
-            await judge(run, self._also, self._also_seconds)
-            if (verdict := run.verdict) != Verdict.PASS:
-                judged.reason = run.verdict_reason or "The tests pass, but the check does not."
-        if options.apply and changes and verdict == Verdict.PASS and run.status != Status.PAUSED:
+        may_apply = verdict == Verdict.PASS and run.status != Status.PAUSED
+        if self._options.apply and may_apply and changes:
             try:
                 apply_changes(copy.selection.source, changes)
                 judged.applied = True
             except (ConflictError, OSError) as error:
                 judged.apply_error = str(error)
+        if judged != self.judged or verdict == Verdict.PASS:
+            # A patch's context lines may hold the model's key, which no trace does.
+            kept = without_key(ToolResult(judged.data), self.setup.model.key).value
+            self._recorder.add(PatchJudged(**kept))
         self.judged = judged
-        # A patch's context lines may hold the model's key, which no trace does.
-        kept = without_key(ToolResult(judged.data), self.setup.model.key).value
-        self._recorder.add(PatchJudged(**kept))
         return verdict
+
+    async def _with_own_check(self, run: Run, found: Findings) -> tuple[Verdict, str | None]:
+        if found.verdict != Verdict.PASS or not self._also:
+            return found.verdict, found.reason
+        await judge(run, self._also, 0)
+        failed = "The tests pass, but the check does not." if run.verdict == Verdict.FAIL else None
+        return run.verdict, run.verdict_reason or failed
 
 
 def fix(
@@ -169,7 +176,9 @@ def fix(
     )
     fixing = Fixing(setup, options)
     kept = None if store is None else Store(Path(store))
-    run = run_sync(perform(fixing.setup, kept, Job(task=TASK, check=fixing.check)))
+    named = isinstance(strategy, str)
+    command = options.command(setup.strategy_name, approve_writes=bool(approve)) if named else None
+    run = run_sync(perform(fixing.setup, kept, Job(task=TASK, check=fixing.check, command=command)))
     judged = fixing.judged
     run.verdict_reason = run.verdict_reason or judged.reason
     return FixResult(

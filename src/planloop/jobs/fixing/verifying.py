@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from planloop.core.checks import CHECK_SECONDS
 from planloop.core.status import Verdict
 from planloop.core.threads import in_thread
 from planloop.jobs.fixing.grading import grade
@@ -14,6 +15,8 @@ from planloop.toolsets.workspace.environment import WorkingCopy
 from planloop.toolsets.workspace.outcomes import Outcome
 
 MAX_UNDOINGS = 100
+
+_SPARE_SECONDS = 30
 
 
 @dataclass(kw_only=True)
@@ -28,9 +31,8 @@ class Findings:
     untried: int = 0
 
 
-async def verify(
-    copy: WorkingCopy, before: Outcome, protect: Sequence[str], deadline: float
-) -> Findings:
+async def verify(copy: WorkingCopy, before: Outcome, protect: Sequence[str]) -> Findings:
+    deadline = time.monotonic() + CHECK_SECONDS - _SPARE_SECONDS
     if before.obstacle:
         return Findings(verdict=Verdict.ERRORED, reason=before.headline)
     verifier = _Verifier(copy, before, await in_thread(Protection, copy, protect))

@@ -5,9 +5,10 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 _SETTING = re.compile(r"[A-Za-z_]\w*=")
+_REPORTING = ("--junitxml", "--junit-xml")
 _FOR_A_SHELL = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1"}
 
 
@@ -18,7 +19,8 @@ class Command:
 
     @property
     def is_pytest(self) -> bool:
-        return any(re.search(r"(^|/)py\.?test$", word) for word in self.words)
+        program = self.words[0].rpartition("/")[2]
+        return program in ("pytest", "py.test") or ("-m", "pytest") in pairwise(self.words)
 
 
 PYTEST = Command(("python", "-m", "pytest", "-q", "--tb=short"))
@@ -44,4 +46,15 @@ def read_command(given: str | Sequence[str] | None) -> Command:
     settings = list(takewhile(_SETTING.match, words))
     if not any(words[len(settings) : len(settings) + 1]):
         raise ValueError("The test command is empty.")
-    return Command(words[len(settings) :], dict(word.split("=", 1) for word in settings))
+    command = Command(words[len(settings) :], dict(word.split("=", 1) for word in settings))
+    return _without_report(command) if command.is_pytest else command
+
+
+def _without_report(command: Command) -> Command:
+    """Its own report would be thrown away with the copy, and would take the place of ours."""
+    kept = [
+        word
+        for previous, word in pairwise(["", *command.words])
+        if previous not in _REPORTING and word.partition("=")[0] not in _REPORTING
+    ]
+    return Command(kept, command.variables)

@@ -55,7 +55,7 @@ class Interpreter:
 
     def import_roots(self, source: Path, packages: Sequence[str]) -> list[str]:
         """The project's folders that it imports from, as after `pip install -e`."""
-        roots = [*self.paths, *(Path(package).parent for package in self.editable)]
+        roots = [*self.paths, *(str(Path(package).parent) for package in self.editable)]
         real = (Path(os.path.realpath(root)) for root in roots)
         inside = (root.relative_to(source) for root in real if root.is_relative_to(source))
         return [r.as_posix() for r in inside if not any(map(r.is_relative_to, packages))]

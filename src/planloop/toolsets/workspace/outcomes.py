@@ -13,6 +13,7 @@ MAX_REPORT_BYTES = 100_000_000
 
 _PYTEST_GAVE_UP = {3: "pytest failed", 4: "pytest refused its options", 5: "pytest found no tests"}
 _UNITTEST = re.compile(r"^Ran (\d+) tests?.*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
+_EXCEPTION = re.compile(r"^(?:E +)?(\S*(?:Error|Exception)\b.*)", re.MULTILINE)
 _FAILURES = re.compile(r"^=+ (?:FAILURES|ERRORS) =+\n(.*?)^=+ (?:short|warn)", re.M | re.DOTALL)
 
 State = Literal["passed", "failed", "skipped", "unloaded"]
@@ -62,7 +63,7 @@ class Outcome:
         if self.timed_out:
             return f"The tests were stopped after {self.timed_out:g} seconds: something hangs."
         if self.unloadable:
-            errors = re.findall(r"^E +(\S*(?:Error|Exception)\b.*)", self.output, re.MULTILINE)
+            errors = _EXCEPTION.findall(self.output)
             return f"The tests could not be loaded{f': {errors[-1][:300]}' if errors else '.'}"
         states: tuple[State, ...] = ("failed", "passed", "skipped")
         counts = ", ".join(f"{self.count(s)} {s}" for s in states if self.count(s))
@@ -112,8 +113,11 @@ def cases_in(report: Path, output: str) -> list[Case] | None:
     failed = counts.get("failures", 0) + counts.get("errors", 0)
     skipped = counts.get("skipped", 0) + counts.get("expected failures", 0)
     total = min(int(ran), 1_000_000)
+    unloaded = output.count("\nImportError: Failed to import test module")
+    failed = min(failed, max(total - skipped, 1))  # each subtest counts as a failure
     states: list[State] = ["skipped"] * skipped
-    states += ["failed"] * min(failed, max(total - skipped, 1))  # each subtest counts as a failure
+    states += ["unloaded"] * unloaded
+    states += ["failed"] * (failed - unloaded)
     states += ["passed"] * (total - len(states))
     return [Case("the suite", state) for state in states]
 

@@ -103,9 +103,13 @@ class Runner:
         (trial.scratch / ".home").mkdir(parents=True)
         self._selection.copy(tree, trial.copy)
         write_changes(trial.copy, changes)
-        for name in () if self._bubblewrap else self._packages:
-            if (trial.copy / name).parent.is_dir():
-                (trial.copy / name).symlink_to(self._source / name, target_is_directory=True)
+        for name in () if self._bubblewrap else self._packages_in(trial):
+            (trial.copy / name).symlink_to(self._source / name, target_is_directory=True)
+
+    def _packages_in(self, trial: _Trial) -> list[str]:
+        """Those that still have a place: a shell command may have moved the folder above one."""
+        above = {name: (trial.copy / name).parent for name in self._packages}
+        return [name for name, at in above.items() if at.is_dir() and at.resolve() == at]
 
     def _stamps(self, copy: Path, paths: list[str] | None) -> dict[str, tuple[int, ...] | None]:
         stamps: dict[str, tuple[int, ...] | None] = {}
@@ -130,7 +134,7 @@ class Runner:
                 copy=trial.copy,
                 source=self._source,
                 scratch=trial.scratch,
-                packages=self._packages,
+                packages=self._packages_in(trial),
                 needed=sandbox.needed_paths(
                     self.python, found if found and Path(found).is_absolute() else None
                 ),
