@@ -94,7 +94,7 @@ class Equipment:
         """The environments that did not survive to be resumed."""
         losses = Losses()
         for (toolset, environment), own in zip(self.environments, self._tools_of, strict=True):
-            if not toolset.resumable:
+            if not toolset.resumable or getattr(environment, "_made_afresh", False):
                 losses.add((tool.name for tool in own), partial(_look_again, environment, task))
         return losses
 

@@ -8,6 +8,7 @@ import typer
 
 from planloop._version import VERSION
 from planloop.cli.export import export
+from planloop.cli.fix import fix
 from planloop.cli.login import login
 from planloop.cli.prune import prune
 from planloop.cli.replay import replay
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, runs, show, view, export, resume, replay, prune, login):
+for command in (run, runs, show, view, export, resume, replay, prune, login, fix):
     app.command()(command)
 
 

@@ -10,7 +10,7 @@ from planloop.agent.setup import SetupError, ToolLike, with_free_names
 from planloop.cli.loading import Loader
 from planloop.core.checks import Check
 from planloop.core.values import JsonObject
-from planloop.toolsets import MCP, Browser, Documents
+from planloop.toolsets import MCP, Browser, Documents, Workspace
 from planloop.toolsets.browser.demo.grading import check_for
 from planloop.toolsets.browser.toolset import DEMO
 
@@ -30,6 +30,8 @@ class Wanted:
     grounder: str = "context"
     uploads: Sequence[str] = ()
     downloads: str | None = None
+    #: The arguments for `Workspace`.
+    workspace: JsonObject | None = None
 
     @classmethod
     def from_record(cls, command: JsonObject) -> "Wanted":
@@ -55,6 +57,8 @@ def equip(wanted: Wanted, task: str, loader: Loader, leave_out: Collection[objec
     if browser := _browser(wanted):
         tools.append(with_free_names(browser, "browser", tools))
         check = check_for(task, browser) if wanted.browser == DEMO else None
+    if wanted.workspace:
+        tools.append(with_free_names(Workspace(**wanted.workspace), "workspace", tools))
     servers = [with_free_names(MCP(server), "mcp", tools) for server in wanted.mcp]
     record = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(wanted).items()}
     return Equipped(
@@ -68,6 +72,7 @@ def _browser(wanted: Wanted) -> Browser | None:
         if any(
             getattr(wanted, f.name) and getattr(wanted, f.name) != getattr(plain, f.name)
             for f in fields(plain)
+            if f.name != "workspace"
         ):
             raise SetupError("The browser's options need --browser URL.")
         return None

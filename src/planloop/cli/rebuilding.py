@@ -10,6 +10,7 @@ from pathlib import Path
 from planloop.agent.setup import Setup, SetupError, make_setup
 from planloop.cli import printing
 from planloop.cli.equipping import Wanted, equip
+from planloop.cli.fix import set_up_fix
 from planloop.cli.loading import Loader
 from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
@@ -41,7 +42,7 @@ def find_run(name: str) -> tuple[Path, Recording]:
 
 
 def command_of(manifest: RunStarted, verb: str) -> JsonObject:
-    if not manifest.command or manifest.command.get("name") != "run":
+    if not manifest.command or manifest.command.get("name") not in ("run", "fix"):
         raise SetupError(
             f"The run {manifest.id} was not started by `planloop run`, so its trace does not say "
             f"where its tools are. In Python, call agent.{verb}({manifest.id!r})."
@@ -71,4 +72,6 @@ def rebuild(manifest: RunStarted, command: JsonObject, model: Model, budget: Bud
         prompts=manifest.prompts,
         approve=ask_the_user if command.get("approve_writes") else None,
     )
+    if (manifest.command or {}).get("name") == "fix":  # its check takes the user's in
+        return Rebuilt(*set_up_fix(setup, command, checker))
     return Rebuilt(setup, checker or equipped.check)

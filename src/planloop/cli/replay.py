@@ -45,7 +45,7 @@ def replay(run: options.RunName, as_json: printing.JsonFlag = False) -> None:
         verdict_reason=again.verdict_reason,
         usage=asdict(again.usage),
     )
-    report(Summary(manifest, ending), as_json=as_json)
+    report(Summary(manifest, ending), as_json=as_json, events=recording.events)
 
 
 def _unasked(messages: list[Message]) -> NoReturn:

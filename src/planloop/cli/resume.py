@@ -69,9 +69,10 @@ def resume(
         manifest, ending = recording.manifest, recording.ending
         command = command_of(manifest, "resume")
         command = command | _given({"check_timeout": check_timeout, "check": _absolute(check)})
-        if ending and resuming.is_settled(ending, has_check=bool(command["check"])):
+        has_check = bool(command["check"]) or command["name"] != "run"  # a job has its own
+        if ending and resuming.is_settled(ending, has_check=has_check):
             printing.warn(f"The run {manifest.id} is over, so nothing was done.")
-            report(Summary(manifest, ending), as_json=as_json)
+            report(Summary(manifest, ending), as_json=as_json, events=recording.events)
         command |= {"mcp": _servers(command.get("mcp", []), mcp or [])}
         budget = replace(from_record(Budget, recording.budget), **_given(limits))
         rebuilt = rebuild(manifest, command, _model(recording, model, price), budget)

@@ -9,7 +9,7 @@ import typer
 
 from planloop.agent.running import Job
 from planloop.agent.setup import make_setup
-from planloop.cli import browser_options, options, printing
+from planloop.cli import browser_options, options, printing, workspace_options
 from planloop.cli.equipping import Wanted, equip
 from planloop.cli.loading import Loader
 from planloop.cli.watching import watch
@@ -40,6 +40,12 @@ def run(
     grounder: browser_options.GrounderName = "context",
     upload: browser_options.Uploads = None,
     downloads: browser_options.Downloads = None,
+    workspace: workspace_options.Folder = None,
+    test: workspace_options.TestCommand = None,
+    test_timeout: workspace_options.TestTimeout = workspace_options.TEST_SECONDS,
+    shell: workspace_options.Shell = False,
+    no_sandbox: workspace_options.NoSandbox = False,
+    exclude: workspace_options.Exclude = None,
     model: options.ModelName = "local",
     param: options.Params = None,
     price: options.PriceText = None,
@@ -79,6 +85,9 @@ def run(
                 grounder=grounder,
                 uploads=upload or (),
                 downloads=downloads,
+                workspace=workspace_options.keywords(
+                    workspace, test, test_timeout, shell, no_sandbox, exclude
+                ),
             )
             equipped = equip(wanted, task, loader, leave_out=(checker, chosen))
         setup = make_setup(

@@ -12,6 +12,7 @@ import typer
 from planloop.agent.running import Job, perform
 from planloop.agent.setup import Setup, SetupError
 from planloop.cli import printing
+from planloop.cli.fix_report import is_fix, print_fix
 from planloop.cli.timeline import Timeline
 from planloop.core.events import (
     ApprovalRequested,
@@ -90,15 +91,24 @@ def follow(
         as_json=as_json,
         hint=_how_to_go_on(summary, progress.events),
         interrupted=interrupted,
+        events=progress.events,
     )
 
 
 def report(
-    summary: Summary, *, as_json: bool, hint: str = "", interrupted: bool = False
+    summary: Summary,
+    *,
+    as_json: bool,
+    hint: str = "",
+    interrupted: bool = False,
+    events: Sequence[Event] = (),
 ) -> NoReturn:
     errors = printing.console(stderr=True)
     errors.print()
-    if as_json:
+    refused = False
+    if is_fix(summary):
+        refused = print_fix(summary, events, as_json=as_json)
+    elif as_json:
         printing.print_json(summary.record)
     elif summary.end.answer is not None:
         print(printable(as_text(summary.end.answer)), flush=True)
@@ -107,7 +117,7 @@ def report(
         errors.print(text)
     if hint:
         errors.print(printing.line((hint, "dim")))
-    raise typer.Exit(130 if interrupted else printing.exit_status(summary.end))
+    raise typer.Exit(130 if interrupted else printing.exit_status(summary.end) or int(refused))
 
 
 def _how_to_go_on(summary: Summary, events: Sequence[Event]) -> str:

@@ -4,5 +4,6 @@ from planloop.toolsets.browser import Browser, Grounder
 from planloop.toolsets.documents import Documents
 from planloop.toolsets.mcp import MCP
 from planloop.toolsets.memory import Memory
+from planloop.toolsets.workspace import Workspace
 
-__all__ = ["MCP", "Browser", "Documents", "Grounder", "Memory"]
+__all__ = ["MCP", "Browser", "Documents", "Grounder", "Memory", "Workspace"]
