@@ -24,9 +24,15 @@ def test_the_public_names():
     ]
     assert [getattr(planloop, name).__name__ for name in planloop.__all__] == planloop.__all__
     assert sorted(planloop.toolsets.__all__) == [
-        *("Browser", "Documents", "Grounder", "MCP", "Memory", "Screen")
+        *("Browser", "Documents", "Grounder", "MCP", "Memory", "Screen", "Workspace")
     ]
-    assert sorted(planloop.jobs.__all__) == ["UiTestResult", "ui_check", "ui_test"]
+    assert sorted(planloop.jobs.__all__) == [
+        "FixResult",
+        "UiTestResult",
+        "fix",
+        "ui_check",
+        "ui_test",
+    ]
 
 
 def test_importing_is_silent_and_light(tmp_path):

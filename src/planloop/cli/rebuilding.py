@@ -10,6 +10,7 @@ from pathlib import Path
 from planloop.agent.setup import Setup, SetupError, make_setup
 from planloop.cli import printing
 from planloop.cli.equipping import Wanted, equip
+from planloop.cli.fix import set_up_fix
 from planloop.cli.loading import Loader
 from planloop.cli.ui_test import equip_test
 from planloop.core.approval import ask_the_user
@@ -42,7 +43,7 @@ def find_run(name: str) -> tuple[Path, Recording]:
 
 
 def command_of(manifest: RunStarted, verb: str) -> JsonObject:
-    if not manifest.command or manifest.command.get("name") not in ("run", "ui-test"):
+    if not manifest.command or manifest.command.get("name") not in ("run", "fix", "ui-test"):
         raise SetupError(
             f"The run {manifest.id} was not started by `planloop run`, so its trace does not say "
             f"where its tools are. In Python, call agent.{verb}({manifest.id!r})."
@@ -75,4 +76,6 @@ def rebuild(manifest: RunStarted, command: JsonObject, model: Model, budget: Bud
         prompts=manifest.prompts,
         approve=ask_the_user if command.get("approve_writes") else None,
     )
+    if (manifest.command or {}).get("name") == "fix":  # its check takes the user's in
+        return Rebuilt(*set_up_fix(setup, command, checker))
     return Rebuilt(setup, checker or equipped.check)

@@ -13,6 +13,7 @@ import typer
 from planloop.agent.running import Job, perform
 from planloop.agent.setup import Setup, SetupError
 from planloop.cli import printing
+from planloop.cli.fix_report import is_fix, print_fix
 from planloop.cli.timeline import Timeline
 from planloop.core.events import (
     ApprovalRequested,
@@ -79,7 +80,7 @@ def follow(setup: Setup, start: Start, *, as_json: bool, earlier: Sequence[Event
         raise typer.Exit(130)
     summary = Summary.of(seen.events)
     hint = how_to_go_on(summary, seen.events)
-    report(summary, as_json=as_json, hint=hint, interrupted=seen.interrupted)
+    report(summary, as_json=as_json, hint=hint, interrupted=seen.interrupted, events=seen.events)
 
 
 def attend(setup: Setup, start: Start, earlier: Sequence[Event] = ()) -> Attended:
@@ -102,11 +103,19 @@ def attend(setup: Setup, start: Start, earlier: Sequence[Event] = ()) -> Attende
 
 
 def report(
-    summary: Summary, *, as_json: bool, hint: str = "", interrupted: bool = False
+    summary: Summary,
+    *,
+    as_json: bool,
+    hint: str = "",
+    interrupted: bool = False,
+    events: Sequence[Event] = (),
 ) -> NoReturn:
     errors = printing.console(stderr=True)
     errors.print()
-    if as_json:
+    refused = False
+    if is_fix(summary):
+        refused = print_fix(summary, events, as_json=as_json)
+    elif as_json:
         printing.print_json(summary.record)
     elif summary.end.answer is not None:
         print(printable(as_text(summary.end.answer)), flush=True)
@@ -115,7 +124,7 @@ def report(
         errors.print(text)
     if hint:
         errors.print(printing.line((hint, "dim")))
-    raise typer.Exit(130 if interrupted else printing.exit_status(summary.end))
+    raise typer.Exit(130 if interrupted else printing.exit_status(summary.end) or int(refused))
 
 
 def how_to_go_on(summary: Summary, events: Sequence[Event]) -> str:

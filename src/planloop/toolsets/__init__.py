@@ -5,5 +5,6 @@ from planloop.toolsets.documents import Documents
 from planloop.toolsets.mcp import MCP
 from planloop.toolsets.memory import Memory
 from planloop.toolsets.screen import Screen
+from planloop.toolsets.workspace import Workspace
 
-__all__ = ["MCP", "Browser", "Documents", "Grounder", "Memory", "Screen"]
+__all__ = ["MCP", "Browser", "Documents", "Grounder", "Memory", "Screen", "Workspace"]
