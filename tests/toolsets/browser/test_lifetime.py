@@ -58,9 +58,13 @@ async def test_runs_at_once_share_a_browser_and_nothing_else(site, browser):
     assert [run.answer for run in runs] == ["Cookie: user=bo", "Cookie: None"]
 
 
-def test_a_hung_page_is_an_observation(site):
-    site.pages |= {"/": "<button onclick='for (;;);'>Hang</button>", "/ok": "Fine"}
-    steps = ("click", "Hang"), ("click", "Hang"), ("navigate", "/ok")
+@pytest.mark.parametrize("hanging", [("click", "Hang"), ("type_text", "Field", "x")])
+def test_a_hung_page_is_an_observation(site, hanging):
+    site.pages |= {
+        "/": "<button onclick='for (;;);'>Hang</button><input title=Field onkeydown='for (;;);'>",
+        "/ok": "Fine",
+    }
+    steps = hanging, ("click", "Hang"), ("navigate", "/ok")
     seen = visit(Browser(site.url, wait=1, args=OFFLINE), *steps, ask=None)
     assert seen.outcomes == ["error", "error", "ok"]
     assert "not responded" in seen.results[0].text

@@ -153,3 +153,13 @@ def test_a_secret_reaches_the_site_whole(site):
 def test_mistakes_are_named_before_anything_runs(options, cause):
     with pytest.raises(ValueError, match=cause):
         Browser(**{"url": "example.com"} | options)
+
+
+def test_a_secret_goes_into_a_prompt_and_stays_out_of_a_long_alert(site):
+    site.pages["/"] = (
+        """<button onclick="hit(prompt()); alert('x '.repeat(995) + hits[0])">Ask</button>"""
+    )
+    browser = Browser(site.url, secrets={"key": "zebra-crossing-81c2"}, args=OFFLINE)
+    seen = visit(browser, ("click", "Ask"), ("answer_dialog", True, "{{key}}"))
+    assert seen.found == ["zebra-crossing-81c2"]
+    assert "zebra" not in seen.last.text

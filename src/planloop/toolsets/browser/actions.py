@@ -14,11 +14,11 @@ from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.words import fold
 from planloop.toolsets.browser.lasting import lasting_target
 from planloop.toolsets.browser.locating import Locator, in_words
-from planloop.toolsets.browser.looking import off_site
+from planloop.toolsets.browser.looking import address_of, off_site
 from planloop.toolsets.browser.observation import View
 from planloop.toolsets.browser.problems import Problem, first_line
 from planloop.toolsets.browser.references import reference_in
-from planloop.toolsets.browser.sites import Sites, is_bare_host, with_scheme
+from planloop.toolsets.browser.sites import Site, Sites, is_bare_host, with_scheme
 from planloop.toolsets.browser.steps import Step, Stepper
 
 MAX_WAIT_SECONDS = 90
@@ -198,9 +198,15 @@ class Actions:
     async def answer_dialog(self, step: Step, *, accept: bool, text: str) -> None:
         if not (dialog := self._tabs.dialog):
             raise Problem("No dialog is open. One that is drawn in the page has buttons to click.")
+        text = self._stepper.secrets.fill_in(text, self._asking_address())
         self._stepper.begin(step, f"{'Accepted' if accept else 'Dismissed'} the dialog.", None)
         self._tabs.dialog = None
         await (dialog.accept(text or dialog.default_value) if accept else dialog.dismiss())
+
+    def _asking_address(self) -> str:
+        """Any frame may have opened a dialog, so it has an address only if they share a site."""
+        addresses = [address_of(frame) for frame in self._tabs.page.frames]
+        return addresses[0] if len({Site.of(one) for one in addresses}) == 1 else ""
 
     async def _bound(self, step: Step, target: str, action: str, verb: str) -> Element:
         element, view = await self.locator.find(target, action)

@@ -1,5 +1,6 @@
 """Takes one browser step from its start to its result: act, wait, look, and say what happened."""
 
+import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable
@@ -22,6 +23,7 @@ from planloop.toolsets.browser.tabs import DialogOpened, Tabs
 from planloop.toolsets.browser.waiting import Waiter
 
 _REDRAWS = 3
+_PROBE_SECONDS = 2
 
 
 @dataclass
@@ -107,11 +109,22 @@ class Stepper:
             await self.onlooker.before()
         for _ in range(_REDRAWS):
             try:
-                return await action(step)
+                return await self._watched(action(step))
             except Moved:
                 step.said, step.before = "", None
                 await self.waiter.settle()
         raise Problem("Nothing was done: the element keeps being redrawn, or cannot be reached.")
+
+    async def _watched(self, work: Awaitable[None]) -> None:
+        """The mouse and the keyboard would wait for ever on a handler that never returns."""
+        acting = asyncio.ensure_future(work)
+        try:
+            while not (await asyncio.wait([acting], timeout=_PROBE_SECONDS))[0]:
+                if not self.tabs.traffic.documents and self.tabs.is_usable:
+                    await self.eyes.ask_frames("viewport")  # raises if the tab has hung
+            acting.result()
+        finally:
+            acting.cancel()
 
     async def _aftermath(self, step: Step) -> View:
         started, pulse = time.monotonic(), await self.waiter.settle()

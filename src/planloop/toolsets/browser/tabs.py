@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from playwright.async_api import BrowserContext, Dialog, Download, Error, Page
 
-from planloop.core.values import shorten
 from planloop.toolsets.browser import scripts
 from planloop.toolsets.browser.problems import Unresponsive
 from planloop.toolsets.browser.traffic import Traffic
@@ -82,6 +81,10 @@ class Tabs:
     @property
     def is_connected(self) -> bool:
         return bool(self._context.browser and self._context.browser.is_connected())
+
+    @property
+    def is_usable(self) -> bool:
+        return self._current is not None and self._current not in self._broken
 
     @property
     def has_notes(self) -> bool:
@@ -183,7 +186,7 @@ class Tabs:
             self._interrupted.set()
             return
         # An alert has only one answer; a second question cannot be asked beside the first.
-        said = shorten(" ".join(dialog.message.split()), 2000)
+        said = dialog.message  # whole, so that a secret in it is hidden before it is cut
         self.note(f'The page showed a message (untrusted data): "{said}"')
         with contextlib.suppress(Error):
             await dialog.dismiss()

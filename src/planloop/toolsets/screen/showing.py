@@ -24,7 +24,6 @@ from planloop.toolsets.screen.pointing import Pointer
 
 MAX_MISSES = 5
 _LEAST_ZOOMED = 10
-_PROBE_SECONDS = 2
 
 
 class Presenter:
@@ -42,17 +41,7 @@ class Presenter:
         self._misses = 0
 
     async def take(self, action: Action, *, answers_dialog: bool) -> ToolResult:
-        async def watched(step: Step) -> None:
-            # The mouse and the keyboard wait for ever on a handler that never returns.
-            acting = asyncio.ensure_future(action(step))
-            try:
-                while not (await asyncio.wait([acting], timeout=_PROBE_SECONDS))[0]:
-                    await self._stepper.eyes.ask_frames("viewport")  # raises if the tab has hung
-                acting.result()
-            finally:
-                acting.cancel()
-
-        return await self.show(self._stepper.take(watched, answers_dialog=answers_dialog))
+        return await self.show(self._stepper.take(action, answers_dialog=answers_dialog))
 
     async def show(self, stepping: Awaitable[ToolResult]) -> ToolResult:
         stepper = self._stepper

@@ -57,6 +57,20 @@ function labelText(label) {
   return parts.map((node) => (node.nodeType === 1 ? labelText(node) : node.textContent)).join(" ");
 }
 
+// `element.labels` searches the whole page each time, which is slow for a long table of fields.
+let labelled = new Map();
+
+function labelsOf(element, root) {
+  if (!labelled.has(root)) {
+    const found = new Map();
+    for (const label of root.querySelectorAll("label")) {
+      found.set(label.control, [...found.get(label.control) ?? [], label].slice(0, 9));
+    }
+    labelled.set(root, found);
+  }
+  return labelled.get(root).get(element) ?? [];
+}
+
 // The names that do not come from its content, the best first.
 function givenNames(element, tag) {
   const root = element.getRootNode();
@@ -64,7 +78,7 @@ function givenNames(element, tag) {
   const names = [
     referred?.filter(Boolean).map(labelText).join(" "),
     attribute(element, "aria-label"),
-    ...[...(tag === "form" ? [] : element.labels ?? [])].map(labelText),
+    ...labelsOf(element, root).map(labelText),
     attribute(element, "alt"),
   ];
   if (tag === "input" && ["button", "submit", "reset"].includes(element.type)) {

@@ -259,6 +259,7 @@ class Walk {
 
 function snapshot() {
   byId = new Map();
+  labelled = new Map();
   const walk = new Walk();
   const root = document.body ?? document.documentElement;
   const around = {
