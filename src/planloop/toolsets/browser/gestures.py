@@ -32,8 +32,12 @@ class Hands:
             # A picture that is swapped when the mouse arrives would lose the click.
             if element.is_icon and not (element.names or element.hover):
                 await handle.hover(timeout=_READY_MS)
+            frame = self._eyes.frame_of(element)
+            point = await call(frame, "freePoint", handle) if element.covered else None
             try:
-                await handle.click(click_count=1 + twice, timeout=_READY_MS, no_wait_after=True)
+                await handle.click(
+                    position=point, click_count=1 + twice, timeout=_READY_MS, no_wait_after=True
+                )
             except PlaywrightTimeout as error:
                 # A slow handler outlasts the time limit, and must not be clicked a second time.
                 if "performing click action" not in str(error).rpartition("retrying")[2]:

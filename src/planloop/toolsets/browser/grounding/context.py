@@ -211,7 +211,7 @@ def _role_score(terms: Sequence[Term], element: Element) -> float | None:
             if element.handled and terms[-1].text in ("button", "link", "tab", "menuitem")
             else None
         )
-    if terms[-1].text in ("checkbox", "box") and element.role == "clickable":
+    if terms[-1].text == "checkbox" and element.role == "clickable":
         return 0.0 if "check" in element.hints.lower() else None
     if terms[-1].text == "tab" and not element.names:
         return None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
 from planloop.toolsets.browser.grounding.phrase import Kind, read_phrase
+from planloop.toolsets.browser.grounding.vocabulary import LOOSE
 
 _RELATION = re.compile(
     r"""(?P<head>(?:[^"]|"[^"]*")+?)\s(?:(?:just|directly|right|immediately)\s)?(?:(?:to|on)\sthe\s)?
@@ -28,7 +29,7 @@ def by_relation(
     anchor, plain = anchors[0], best(words)
     if len(plain) == 1 and (plain[0] is not anchor or anchor.role in FIELDS):
         return None
-    if all(t.kind in (Kind.LOOSE, Kind.FILLER) for t in read_phrase(found["head"]).terms):
+    if all(t.text in LOOSE or t.kind is Kind.FILLER for t in read_phrase(found["head"]).terms):
         rivals = [one for one in elements if (one.role, one.tag) == (anchor.role, anchor.tag)]
     else:
         rivals = [one for one in plain if one is not anchor]

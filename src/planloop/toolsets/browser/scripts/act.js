@@ -13,6 +13,16 @@ function clickTarget(element) {
   return (isCovered(element) && [...element.labels].find(hasSize)) || element;
 }
 
+// A point on it that is not covered, from its corner; null if its middle will do, or nothing will.
+function freePoint(element) {
+  if (!isCovered(element)) return null;
+  const { x, y, width, height } = element.getBoundingClientRect();
+  const shares = [0.5, 0.2, 0.8, 0.07, 0.93];
+  const points = shares.flatMap((across) => shares.map((down) => ({ x: across * width, y: down * height })));
+  const free = points.find((at) => contains(element, element.getRootNode().elementFromPoint(x + at.x, y + at.y)));
+  return free ? { x: free.x - element.clientLeft, y: free.y - element.clientTop } : null;
+}
+
 // The nearest thing around a hidden control that the mouse can be put on.
 function hoverTarget(element) {
   let at = element;
@@ -57,6 +67,6 @@ function scroll([start, direction]) {
 }
 
 const offered = {
-  pulse, snapshot, find, idOf, clickTarget, hoverTarget, isChecked, focusAndSelect, scroll,
+  pulse, snapshot, find, idOf, clickTarget, freePoint, hoverTarget, isChecked, focusAndSelect, scroll,
   mask: (element) => void masked.add(element),
 };
