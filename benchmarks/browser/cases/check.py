@@ -25,6 +25,7 @@ SITES = {
     "oscar": sites.oscar,
     "python_docs": sites.python_docs,
     "trac": sites.trac,
+    "wagtail": sites.wagtail,
 }
 FITS = {
     "click": "*",

@@ -1,6 +1,6 @@
 """Third-party sites on loopback. Each is installed and seeded once, and starts from a copy."""
 
-from sites.django_sites import django_admin, oscar
+from sites.django_sites import django_admin, oscar, wagtail
 from sites.gitea_site import Gitea, gitea
 from sites.python_docs_site import python_docs
 from sites.serving import Site, installed_chromium
@@ -15,4 +15,5 @@ __all__ = [
     "oscar",
     "python_docs",
     "trac",
+    "wagtail",
 ]

@@ -1,4 +1,4 @@
-"""Django's admin and the Oscar shop, from PyPI, in an environment of their own."""
+"""Django's admin, the Oscar shop and Wagtail, from PyPI, in environments of their own."""
 
 import os
 import subprocess
@@ -31,11 +31,21 @@ def oscar() -> AbstractContextManager[Site]:
     return _project("shop", "operator@example.com", "/accounts/login/", button, prefix="login-")
 
 
+def wagtail() -> AbstractContextManager[Site]:
+    """A museum's pages, users, groups, redirects and documents, managed at /admin/."""
+    return _project("cms", "operator", "/admin/login/", {}, requirements="cms/requirements.txt")
+
+
 @contextmanager
 def _project(
-    name: str, username: str, form: str, button: dict[str, str], prefix: str = ""
+    name: str,
+    username: str,
+    form: str,
+    button: dict[str, str],
+    prefix: str = "",
+    requirements: str = "requirements.txt",
 ) -> Iterator[Site]:
-    django = [python_environment("django", PROJECTS / "requirements.txt"), "-m", "django"]
+    django = [python_environment("django", PROJECTS / requirements), "-m", "django"]
     variables = os.environ | {
         "PYTHONPATH": str(PROJECTS),
         "DJANGO_SETTINGS_MODULE": f"{name}.settings",
@@ -47,7 +57,7 @@ def _project(
         for command in (["migrate", "--run-syncdb"], ["shell", "-c", f"import {name}.seed"]):
             subprocess.run([*django, *command, "-v0"], check=True, cwd=folder, env=variables)
 
-    sources = [*PROJECTS.glob("*.*"), *(PROJECTS / name).glob("*.py")]
+    sources = [*PROJECTS.glob("*.*"), *(PROJECTS / name).glob("*.*")]
     seeded, port = cached(f"{name}-data", seed, *sorted(sources)), free_port()
     command = [*django, "runserver", "--noreload", "--skip-checks", f"127.0.0.1:{port}"]
     with scratch(seeded) as folder, serving(command, port, cwd=folder, env=variables) as url:
