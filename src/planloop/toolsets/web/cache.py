@@ -1,0 +1,60 @@
+"""Pages kept between runs. One is used only after its server has said that it is unchanged."""
+
+import json
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from planloop.core.store import cache_folder
+from planloop.core.values import digest_bytes
+from planloop.toolsets.web.http import Response
+
+MAX_CACHE_BYTES = 200_000_000
+
+_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+
+
+def conditions(kept: Response | None) -> dict[str, str]:
+    """The headers that ask whether a kept page has changed."""
+    headers = kept.headers if kept else {}
+    return {asking: headers[name] for name, asking in _CONDITIONS.items() if name in headers}
+
+
+def load(url: str) -> Response | None:
+    with suppress(OSError, ValueError):
+        check, _, rest = _file(url).read_bytes().partition(b"\n")
+        if check.decode() == digest_bytes(rest):
+            headers, _, body = rest.partition(b"\n")
+            return Response(200, json.loads(headers), body)
+    return None
+
+
+def keep(url: str, response: Response) -> None:
+    """A cache that cannot be written costs only a download, so that is no error."""
+    file = _file(url)
+    with suppress(OSError):
+        file.unlink(missing_ok=True)
+        if not conditions(response) or "no-store" in response.headers.get("cache-control", ""):
+            return
+        headers = {k: v for k, v in response.headers.items() if k in (*_CONDITIONS, "content-type")}
+        rest = json.dumps(headers).encode() + b"\n" + response.body
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(dir=file.parent)
+        with os.fdopen(descriptor, "wb") as stream:
+            stream.write(digest_bytes(rest).encode() + b"\n" + rest)
+        Path(name).replace(file)
+        _trim(file.parent)
+
+
+def _file(url: str) -> Path:
+    return cache_folder() / "web" / digest_bytes(url.encode())
+
+
+def _trim(folder: Path) -> None:
+    files = {file: file.stat() for file in folder.iterdir()}
+    size = 0
+    for file in sorted(files, key=lambda file: files[file].st_mtime_ns, reverse=True):
+        size += files[file].st_size
+        if size > MAX_CACHE_BYTES:
+            file.unlink(missing_ok=True)

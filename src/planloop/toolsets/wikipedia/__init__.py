@@ -1,0 +1,5 @@
+"""Search and read Wikipedia, or any MediaWiki."""
+
+from planloop.toolsets.wikipedia.toolset import Wikipedia
+
+__all__ = ["Wikipedia"]
