@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +19,8 @@ _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 def conditions(kept: Response | None) -> dict[str, str]:
     """The headers that ask whether a kept page has changed."""
     headers = kept.headers if kept else {}
-    return {asking: headers[name] for name, asking in _CONDITIONS.items() if name in headers}
+    found = {asking: headers.get(name, "") for name, asking in _CONDITIONS.items()}
+    return {name: value for name, value in found.items() if re.fullmatch("[ -~]+", value)}
 
 
 def load(url: str) -> Response | None:

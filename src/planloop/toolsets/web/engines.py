@@ -1,5 +1,6 @@
 """The search services. Each has its own way of making a failure look like no results."""
 
+import asyncio
 import html
 import importlib.util
 import os
@@ -137,10 +138,14 @@ class Ddgs(Engine):
 
     async def search(self, query: str, since: date | None, seconds: float) -> Found:
         period = _period(since, *_DAYS)
-        results = await in_thread(self._ask, query, period and period[0], seconds)
-        # It reports being blocked as no results. A search that cannot be empty tells them apart.
-        if not results and not await in_thread(self._ask, self.CONTROL, None, seconds):
-            raise WebError("ddgs finds nothing for any query, so it is probably being blocked")
+        try:
+            async with asyncio.timeout(seconds):
+                results = await in_thread(self._ask, query, period and period[0], seconds)
+                # It reports being blocked as no results. A search that cannot be empty tells.
+                if not results and not await in_thread(self._ask, self.CONTROL, None, seconds):
+                    raise WebError("ddgs finds nothing at all, so it is probably being blocked")
+        except TimeoutError:
+            raise WebError(f"ddgs did not answer in {seconds:g} seconds") from None
         return Found(_hits(results, "href", "body", "date"))
 
     @staticmethod

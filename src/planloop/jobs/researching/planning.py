@@ -1,0 +1,77 @@
+"""The one call that plans a report's sections and their searches."""
+
+import re
+
+from planloop.core.context import RunContext
+from planloop.core.events import ReplyRejected
+from planloop.core.lenient import Unreadable, read_value
+from planloop.core.model import Request
+from planloop.core.schemas import closed_object
+from planloop.core.values import Json, JsonObject, shorten
+from planloop.jobs.researching import prompts
+from planloop.jobs.researching.brief import MAX_PLANNED, SOLE_TITLE, Brief, title_key
+from planloop.jobs.researching.citations import without_citations
+from planloop.strategies.replies import spoken
+
+_SMALL_PLANNED = 3
+
+
+def by_rule(brief: Brief) -> dict[str, str]:
+    """Each section's query, with no model."""
+    queries = {title: f"{brief.topic} {title}" for title in brief.sections}
+    return queries or {SOLE_TITLE: brief.topic}
+
+
+async def plan(ctx: RunContext, brief: Brief) -> dict[str, str]:
+    """Each section's query. A bad reply is not asked for again, so that the cost stays fixed."""
+    system = prompts.PLAN_QUERIES if brief.sections else prompts.PLAN_SECTIONS
+    asked = "\n".join([prompts.subject(brief), *(f"Section: {t}" for t in brief.sections)])
+    request = Request(
+        messages=ctx.opening(system, asked),
+        schema=_schema(brief) if ctx.briefing.small else None,
+        max_tokens=ctx.briefing.plan_tokens,
+    )
+    reply = await ctx.send(request, "plan")
+    try:
+        planned = _read(spoken(reply))
+    except Unreadable as problem:
+        ctx.note(ReplyRejected(reason=f"{problem}, so the searches are made by rule"))
+        return by_rule(brief)
+    if not brief.sections:
+        return dict(list(planned.values())[:MAX_PLANNED])
+    queries = {key: query for key, (_, query) in planned.items()}
+    return {title: queries.get(title_key(title), rule) for title, rule in by_rule(brief).items()}
+
+
+def _read(text: str) -> dict[str, tuple[str, str]]:
+    opening = re.search(r"[\[{]", text)
+    value = read_value(text, opening.start())[0] if opening else None
+    if isinstance(value, dict):
+        inner = next((one for one in value.values() if isinstance(one, list | dict)), value)
+        value = (
+            [{"title": k, "query": v} for k, v in inner.items()]
+            if isinstance(inner, dict)
+            else inner
+        )
+    planned: dict[str, tuple[str, str]] = {}
+    for item in value if isinstance(value, list) else ():
+        fields = item if isinstance(item, dict) else {"title": item}
+        query = _text(fields.get("query") or fields.get("question"), 400)
+        title = _text(without_citations(_text(fields.get("title"), 200) or query), 200)
+        if title_key(title):
+            planned.setdefault(title_key(title), (title, query or title))
+    if not planned:
+        raise Unreadable("the plan is not JSON with a title and a query for each section")
+    return planned
+
+
+def _text(value: Json, limit: int) -> str:
+    return shorten(" ".join(value.split()), limit) if isinstance(value, str) else ""
+
+
+def _schema(brief: Brief) -> JsonObject:
+    words = {"type": "string", "minLength": 3, "maxLength": 80}
+    if brief.sections:
+        return closed_object(dict.fromkeys(brief.sections, words))
+    section = closed_object({"title": words, "query": words})
+    return {"type": "array", "items": section, "minItems": 2, "maxItems": _SMALL_PLANNED}

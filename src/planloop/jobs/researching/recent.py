@@ -1,0 +1,93 @@
+"""The documents of a folder that are from a given day on.
+
+They are chosen before they are ranked: among the best few hits of a whole archive, this week's
+file may not appear at all.
+"""
+
+import datetime
+import os
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from planloop.core.results import ToolResult, failure
+from planloop.core.threads import in_thread
+from planloop.core.tools import tool
+from planloop.core.toolset import Toolset
+from planloop.toolsets.documents import Documents
+from planloop.toolsets.documents.document import UnreadableError
+from planloop.toolsets.documents.folder import File, cause, scan
+from planloop.toolsets.documents.formats import extension, read_document
+from planloop.toolsets.web.dates import date_in, declared_date
+from planloop.toolsets.web.pages import Page
+from planloop.toolsets.web.shelf import Shelf, read_result, search_result
+
+_DATE_LINE = re.compile(rb"^\W{0,4}(?:date|updated)\W{0,2}:.{0,80}", re.IGNORECASE | re.MULTILINE)
+_HEAD_BYTES = 1000
+
+
+class RecentDocuments(Toolset):
+    tool_names = Documents.tool_names
+
+    def __init__(self, folder: str, since: datetime.date) -> None:
+        super().__init__()
+        Documents(folder)  # raises if there is no such folder
+        self._root, self._since = Path(os.path.realpath(Path(folder).expanduser())), since
+
+    @asynccontextmanager
+    async def open(self, folder: Path) -> AsyncIterator["_Reader"]:
+        reader = await in_thread(_Reader, self._root, self._since)
+        try:
+            yield reader
+        finally:
+            await in_thread(reader.shelf.close)
+
+
+class _Reader:
+    def __init__(self, root: Path, since: datetime.date) -> None:
+        listing = scan(root)
+        self._pages: dict[str, Page] = {}
+        self._older = 0
+        for source, file in listing.files.items():
+            try:
+                if page := _if_recent(source, file, since):
+                    self._pages[source] = page
+                else:
+                    self._older += 1
+            except (OSError, UnreadableError) as error:
+                listing.problems[source] = cause(error)
+        self.shelf = Shelf(self._pages.values())
+        self.tools = [self.search, self.read]
+        self.warnings = [f"{name} was not read: {why}." for name, why in listing.problems.items()]
+        self.warnings += [
+            f"{name} was read only in part: {page.document.missing}."
+            for name, page in self._pages.items()
+            if page.document.missing
+        ]
+
+    @tool(read_only=True)
+    def search(self, query: str) -> ToolResult:
+        """Find passages in the documents."""
+        return search_result(self.shelf.search(query), older=self._older)
+
+    @tool(read_only=True)
+    def read(self, source: str, start: int = 0) -> ToolResult:
+        """Read a document that search named."""
+        if source not in self._pages:
+            return failure(f"There is no recent document {source[:200]!r}.")
+        return read_result(self._pages[source], start, None)
+
+
+def _if_recent(source: str, file: File, since: datetime.date) -> Page | None:
+    """A file's own time comes last, since a checkout or a copy makes every file new."""
+    named = next(filter(None, map(date_in, reversed(source.split("/")))), None)
+    if named and named < since:
+        return None
+    data = file.read()
+    lines = (date_in(line.decode("latin-1")) for line in _DATE_LINE.findall(data[:_HEAD_BYTES]))
+    declared = declared_date(data) if "htm" in extension(source) else None
+    day = named or declared or max(filter(None, lines), default=None)
+    if (day or datetime.date.fromtimestamp(file.status.st_mtime)) < since:
+        return None
+    return Page(source, read_document(source, data), day)

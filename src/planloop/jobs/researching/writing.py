@@ -1,0 +1,38 @@
+"""One call that writes sections from the passages that are already found."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from planloop.core.context import RunContext
+from planloop.core.lenient import Unreadable
+from planloop.core.messages import Message
+from planloop.core.model import Request
+from planloop.core.status import Status, Stop
+from planloop.jobs.researching import prompts, small
+from planloop.jobs.researching.brief import Brief
+from planloop.jobs.researching.evidence import Ledger, listing
+from planloop.strategies.fitting import shared_out, within_context
+from planloop.strategies.replies import spoken
+
+
+async def write(
+    ctx: RunContext, brief: Brief, ledger: Ledger, citable: Mapping[str, Collection[str]]
+) -> str:
+    """`citable` has each section's title, with the ids of the passages that were found for it."""
+    lines, titles = listing(ledger.passages), list(citable)
+    if not lines:
+        return prompts.NOT_FOUND
+
+    async def ask(room: int | None) -> Message:
+        shown = "\n".join(["Passages:", *(shared_out(lines, room) if room else lines)])
+        task = prompts.task(brief, titles, shown)
+        request = Request(messages=ctx.opening(prompts.RULES, task))
+        if ctx.briefing.small:
+            messages = ctx.opening(prompts.SMALL_RULES, task, prompts.small_example(len(titles)))
+            request = replace(request, messages=messages, grammar=small.grammar(citable))
+        return await ctx.send(request, "write")
+
+    try:
+        return spoken(await within_context(ctx, sum(map(len, lines)), ask))
+    except Unreadable as problem:
+        raise Stop(Status.STUCK, f"The model's report could not be used: {problem}.") from None

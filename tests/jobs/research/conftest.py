@@ -1,0 +1,1 @@
+from tests.toolsets.web.support import fenced, site  # noqa: F401
