@@ -148,7 +148,9 @@ def use(toolset: Toolset, *calls: tuple[str, str]) -> list[ToolResult]:
 
 def scripted(messages: list[Message]) -> str:
     """Plans one search that finds nothing as it is worded, and quotes the first passage."""
-    passage = re.search(r"^\[E1\] \(.*?\) .*?((?:[a-z]+ ){5})", messages[-1].content, re.MULTILINE)
+    passage = re.search(
+        r"^\[E1\] \(.*?\) .*?((?:[A-Za-z]+ ){3})", messages[-1].content, re.MULTILINE
+    )
     if not passage:
         return json.dumps({"Stability": "how stable sorting is nowadays in 2999"})
     return f'It says "{passage[1].strip()}" [E1].'

@@ -28,7 +28,7 @@ from planloop.core.values import JsonObject
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.researching import sources
 from planloop.jobs.researching.brief import Brief, make_brief
-from planloop.jobs.researching.job import Report, command_record, grade, named, report_of
+from planloop.jobs.researching.job import ResearchResult, command_record, grade, named, report_of
 from planloop.jobs.researching.shapes import Research
 from planloop.models import Model
 from planloop.toolsets import MCP
@@ -219,7 +219,7 @@ def _writable(file: Path) -> str:
     return str(file)
 
 
-def _save(report: Report, file: Path) -> bool:
+def _save(report: ResearchResult, file: Path) -> bool:
     text = report.html if file.suffix.lower() in (".html", ".htm") else f"{report.markdown}\n"
     if file.suffix.lower() == ".json":
         parts = ("sections", "references", "problems")

@@ -49,6 +49,7 @@ def flagged(text):
         "It took 47 minutes. Renewal took 90 seconds [E1, E2].",
         "According to [E1], 1,200 were hit. That took 47 minutes.",
         "On 14 March it was renewed [notes/2024-03-14.md], in 90 seconds.",
+        "It was renewed in 90 seconds (source: notes/2024-03-14.md).",
         "One of the Python 3.11 hosts failed (E1).",
         f"As of {date.today():%B %d, %Y}, all is well [E1-E2].",
         "The log says “the Primary failed. It didn’t … 47 minutes” [E1].",
@@ -112,6 +113,7 @@ def test_a_quotation_that_is_not_in_its_passage_is_flagged(text):
     "invented",
     [
         *("[E99]", "[99]", "[E2, E99]", "[^99]", "(E99)", "【E99】", "[[E99]]", "`[E99]`"),
+        *("(fake.md)", "(Source: the fake times)", "(Fake et al., 1999)", "fake.org/study"),
         *("[E1-E99]", "[E99: the log]", "[Fake et al. 1999]", "[source: fake.md]"),
         *("https://fake.invalid/a", "<https://fake.invalid/a>", "www.fake.invalid", "doi:99/fake"),
         *("[a study](https://fake.invalid/a)", "![chart](//fake.invalid/a.png)"),

@@ -129,6 +129,7 @@ def test_an_unreadable_plan_costs_no_third_call():
         "[E1]",
         "Not found. [E1]",
         "INFEASIBLE: no",
+        "The root cause is not available for this outage. [E1]",
         "The passages do not mention a cause [E1].",
         "The cause is not stated in the given passages. [E1]",
     ],
@@ -294,6 +295,19 @@ def test_a_small_model_asks_for_a_search_in_one_line():
     report = research("Outage", model=Model(model, small=True), **options)
     assert (report.verdict, report.sections[0].queries[-1]) == ("pass", "cause")
     assert not events(report.run, "rejected")
+
+
+@pytest.mark.parametrize(
+    ("title", "verdict"), [("Impact", "pass"), ("Minutes lasting", "pass"), ("Root cause", "fail")]
+)
+def test_a_small_model_is_not_shown_what_lacks_the_words_of_its_section(title, verdict):
+    def search_notes(query: str):
+        return NOTES["impact"]
+
+    model = Model(lambda messages: "It lasted 47 minutes [E1].", small=True)
+    options = {"tools": [search_notes], "sections": [title], "max_searches": 2}
+    report = research("Outage", model=model, **options)
+    assert (report.verdict, report.problems) == (verdict, [])
 
 
 def test_a_run_that_is_stopped_says_so_and_does_not_pass():

@@ -107,7 +107,8 @@ class Checker:
         support: set[Hashable] = self._days.union(*map(support_in, sources))
         for passage in passages:
             support |= support_in(f"{passage.date or ''} {date_in(passage.source) or ''}")
-            text = text.replace(passage.source, " ")
+            if re.search(r"\w[./][a-z]", passage.source):  # the digits in a name claim nothing
+                text = text.replace(passage.source, " ")
         problems += [
             Problem(self._title, "number", figure.written)
             for figure in figures(text)

@@ -14,7 +14,9 @@ INVENTED = chr(_FIRST_MARK)
 
 CODE = r"`[^`\n]{1,500}`"
 _ADDRESS = (
-    r"(?:\b[a-z][a-z0-9+]{1,10}://|\bwww\.|\bdoi:\s?)(?:[^\s<>()\[\]`\"]|\([^\s()]{0,200}\))+"
+    r"(?:\b[a-z][a-z0-9+]{1,10}://|\bwww\.|\bdoi:\s?"
+    r"|(?<![\w.-])(?:[a-z0-9-]{1,60}\.){1,5}(?:com|org|net|gov|edu|io)/)"
+    r"(?:[^\s<>()\[\]`\"]|\([^\s()]{0,200}\))+"
 )
 _CITATION = re.compile(
     rf"(?P<code>{CODE})"
@@ -22,6 +24,8 @@ _CITATION = re.compile(
     r'(?: "[^"]{0,200}")?\)'
     r"|[\[【]{1,2}(?P<inside>[^\[\]【】]{1,300})[\]】]{1,2}"
     r"|\((?P<round>E\d{1,6}(?:[,;] ?E\d{1,6}){0,20})\)"
+    r"|\((?P<aside>(?i:source: [^()\[\]]{1,300}|[^\s()\[\]]{1,300}\.(?:md|txt|pdf|html?)"
+    r"|[^()\[\]]{1,80} et al\b[^()\[\]]{0,20}))\)"
     rf"|<?(?P<address>(?i:{_ADDRESS}))>?"
 )
 _IDS = re.compile(
@@ -66,10 +70,11 @@ class Marker:
         return self._ids(found["round"]) if found["round"] else self._bracketed(found)
 
     def _bracketed(self, found: re.Match[str]) -> str:
-        inside = found["inside"].strip()
+        inside = (found["inside"] or found["aside"]).strip()
         before = re.search(r"\w+$", found.string[max(found.start() - 30, 0) : found.start()])
         # Such as `argv[1]`, or a log's `[pid 7]`, which a passage has too.
         copied = (before[0] if before else "") + found[0] in self._retrieved
+        copied = copied or (bool(found["aside"]) and inside in self._retrieved)
         if _IDS.fullmatch(inside):
             return found[0] if copied and before and inside.isdecimal() else self._ids(inside)
         if named := self._named(re.sub(r"(?i)^source: ?", "", inside)):

@@ -30,6 +30,7 @@ _DISCLAIMER = re.compile(
     r"|provided|given|found))\b.{0,120}\b(?:in|by) the (?:\w+ )?(?:passages?|sources|documents)",
     re.IGNORECASE,
 )
+_ABSENT = "(is|are) not (available|specified|mentioned|stated|provided)"
 _NOT_FOUND = re.compile(rf"\W*(?:{NOT_FOUND}\b|(?i:{NOT_FOUND})\W*(?:\[|$))")
 
 
@@ -67,7 +68,7 @@ def drafts_of(text: str, ledger: Ledger, logs: Mapping[str, Log]) -> list[Draft]
         elif (key and lines[key]) or not line.startswith("#"):
             lines[key].append(line)
     drafts = [
-        Draft(title, ledger.passages, log, _blocks(lines[title_key(title)]))
+        Draft(title, ledger.passages, log, _blocks(title, lines[title_key(title)]))
         for title, log in logs.items()
     ]
     drafts[-1].aside = "\n".join(lines[None])
@@ -81,9 +82,9 @@ def _names(line: str) -> list[str]:
     return [title_key(name), title_key(_NUMBERED.sub("", name))] if name else []
 
 
-def _blocks(lines: Sequence[str]) -> list[Block]:
+def _blocks(title: str, lines: Sequence[str]) -> list[Block]:
     whole = " ".join(lines).strip()
-    if _NOT_FOUND.match(whole) or declared_infeasible(whole) or _only_disclaims(whole):
+    if _NOT_FOUND.match(whole) or declared_infeasible(whole) or _only_disclaims(title, whole):
         return []
     blocks: list[Block] = []
     joins = False
@@ -101,10 +102,13 @@ def _blocks(lines: Sequence[str]) -> list[Block]:
     return blocks
 
 
-def _only_disclaims(text: str) -> bool:
+def _only_disclaims(title: str, text: str) -> bool:
     clauses = re.split(r"(?<=[.\]]) +(?=[A-Z])|, but |; ", text)
     citing = [clause for clause in clauses if "[" in clause]
-    return bool(citing) and all(map(_DISCLAIMER.search, citing))
+    absent = f"{re.escape(title_key(title))} {_ABSENT}"
+    return bool(citing) and all(
+        _DISCLAIMER.search(clause) or re.search(absent, title_key(clause)) for clause in citing
+    )
 
 
 def _block(line: str) -> Block:

@@ -122,7 +122,7 @@ def _section(brief: Brief, draft: Draft, supported: bool) -> Section:
     if draft.blocks:
         why = "The model's text cited no retrieved passage, and is left out."
     elif log.found:
-        why = "The passages that were retrieved do not cover it, by the model's account."
+        why = "The passages that were retrieved do not cover it."
     else:
         why = "The searches found nothing." if queries else "No search was made."
     old = f" Sources from before {brief.since} were left out." if log.too_old else ""

@@ -29,7 +29,7 @@ _Folder = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class ResearchResult:
     """What came of `research`.
 
     Attributes:
@@ -70,7 +70,7 @@ def research(
     approve: Approver | None = None,
     budget: Budget | None = None,
     store: _Folder | None = None,
-) -> Report:
+) -> ResearchResult:
     """Research a topic, and write a report that is graded on its evidence.
 
     A mistake in these arguments raises. Nothing that the model or a source does raises.
@@ -155,7 +155,7 @@ def grade(strategy: Research, run: Run) -> Verdict:
     return Verdict.ERRORED if run.status == Status.ERROR else Verdict.FAIL
 
 
-def report_of(strategy: Research, run: Run) -> Report:
+def report_of(strategy: Research, run: Run) -> ResearchResult:
     findings = strategy.findings or Findings(
         brief=strategy.brief,
         sections=[],
@@ -166,7 +166,7 @@ def report_of(strategy: Research, run: Run) -> Report:
         usage=run.usage,
         unfinished=f"The run ended as {run.status} before it was written. {run.reason}",
     )
-    return Report(
+    return ResearchResult(
         run=run,
         verdict=run.verdict,
         markdown=rendering.markdown(findings),

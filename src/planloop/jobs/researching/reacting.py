@@ -13,6 +13,7 @@ from planloop.core.tools import make_tool, tool
 from planloop.jobs.researching import prompts
 from planloop.jobs.researching.brief import Brief
 from planloop.jobs.researching.evidence import Ledger, Passage, listing
+from planloop.jobs.researching.relevance import bears_on
 from planloop.jobs.researching.searching import Log, Searcher, is_reader
 from planloop.jobs.researching.small import SmallProtocol
 from planloop.jobs.researching.writing import write
@@ -33,9 +34,7 @@ class Inquiry:
     def __init__(self, ctx: RunContext, brief: Brief, titles: Sequence[str], log: Log) -> None:
         self._ctx, self._brief, self._titles = ctx, brief, titles
         self.ledger = Ledger()
-        self.searcher = Searcher(
-            ctx, brief, titles[0] if brief.shape == "hybrid" else "report", log
-        )
+        self.searcher = Searcher(ctx, brief, titles, log)
         self._others = {n: t for n, t in ctx.tools.items() if n not in self.searcher.sources}
         name = "search"
         while name in self._others:
@@ -49,14 +48,23 @@ class Inquiry:
         if first_query and self.searcher.sources:
             seen = (await self._find(first_query)).text
         answer = await self._loop(prompts.task(self._brief, self._titles, seen))
-        citable = dict.fromkeys(self._titles, self.ledger.passages.keys())
-        return answer or await write(self._ctx, self._brief, self.ledger, citable)
+        return answer or await write(self._ctx, self._brief, self.ledger, self._citable())
+
+    def _citable(self) -> dict[str, list[str]]:
+        """The ids that a small model's grammar offers for each section."""
+        found = self.ledger.passages.items()
+        return {
+            title: [name for name, passage in found if bears_on(passage, title, self._brief)]
+            for title in self._titles
+        }
 
     async def _loop(self, task: str) -> str | None:
-        """The model's text; or None if it would not stop searching, or could not be read."""
+        """The model's text; None if it would not stop searching, was unreadable or has nothing."""
         ctx, protocol = self._setting()
         history, unreadable = History(ctx, protocol, task), 0
         for _ in range(self._brief.max_steps):
+            if len(ctx.tools) == 1 and self._searched_in_vain:
+                break
             reply = await history.ask("step")
             try:
                 move = protocol.read(reply, ctx.tools)
@@ -74,12 +82,17 @@ class Inquiry:
             history.add(reply, move, [await self._act(action) for action in move.actions])
         return None
 
+    @property
+    def _searched_in_vain(self) -> bool:
+        searcher = self.searcher
+        return bool(searcher.sources) and not searcher.searches_left and not self.ledger.passages
+
     def _setting(self) -> tuple[RunContext, Protocol]:
         ctx, briefing = self._ctx, self._ctx.briefing
         only_searches = all(is_reader(name, ctx.tools) for name in self._others)
         searching = {self._search.name: self._search} if self.searcher.sources else {}
         if briefing.small and briefing.protocol == "json" and searching and only_searches:
-            protocol = SmallProtocol(self._titles, self.ledger, self.searcher, self._search.name)
+            protocol = SmallProtocol(self._citable, self.searcher, self._search.name)
             return ctx.derive(tools=searching), protocol
         rules = f"{prompts.RULES}\nIf a search finds too little, try other words before you write."
         instructions = "\n\n".join(filter(None, [rules, briefing.instructions]))

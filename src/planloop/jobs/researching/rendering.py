@@ -16,7 +16,7 @@ from planloop.jobs.researching.findings import Findings, Reference
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
 # Beside another backtick, a renderer would pair them differently and let the inside out.
 _LONE_CODE = re.compile(f"(?<!`)({CODE})(?!`)")
-_BLOCK_START = re.compile(r"^(?:(\d+)(?=[.)])|(?=[#>+=-]))")
+_BLOCK_START = re.compile(r"^(?:(\d+)(?=[.)](?:\s|$))|(?=[#>+=-]))")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 :root { color-scheme: light dark; }

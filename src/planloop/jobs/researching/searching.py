@@ -1,7 +1,7 @@
 """Puts queries to every source, and keeps "it failed" apart from "it found nothing"."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -11,6 +11,7 @@ from planloop.core.tools import Tool
 from planloop.core.values import Json, shorten
 from planloop.jobs.researching.brief import Brief
 from planloop.jobs.researching.evidence import Passage, passages_in
+from planloop.jobs.researching.relevance import bears_on
 from planloop.jobs.researching.rewording import rewordings
 from planloop.strategies.fitting import reading_room
 
@@ -48,10 +49,10 @@ class Log:
 
 
 class Searcher:
-    def __init__(self, ctx: RunContext, brief: Brief, label: str, log: Log) -> None:
-        self._ctx, self._brief = ctx, brief
+    def __init__(self, ctx: RunContext, brief: Brief, titles: Sequence[str], log: Log) -> None:
+        self._ctx, self._brief, self._titles = ctx, brief, titles
         # As steps of one plan, sections may make the same search without that being a loop.
-        self._label = StepLabel(0, shorten(label, 30))
+        self._label = StepLabel(0, shorten(titles[0], 30) if len(titles) == 1 else "report")
         self.sources = {n: p for n, tool in ctx.tools.items() if (p := query_parameter(tool))}
         self.log = log
 
@@ -98,6 +99,8 @@ class Searcher:
         kept = [passage for passage, size in zip(recent, sizes, strict=True) if size <= room]
         self.log.too_old |= len(recent) < len(every) or bool(result.facts.get("older"))
         self.log.found += len(kept)
+        if self._ctx.briefing.small:
+            kept = [p for p in kept if any(bears_on(p, t, self._brief) for t in self._titles)]
         return result, kept
 
     def _note(self, name: str, args: Json, result: ToolResult) -> None:

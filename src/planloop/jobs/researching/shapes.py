@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from planloop.core.context import RunContext
 from planloop.core.status import Status, Stop
+from planloop.core.terminal import printable
 from planloop.core.trace import usage_of
 from planloop.jobs.researching import rendering
 from planloop.jobs.researching.brief import SOLE_TITLE, Brief
@@ -35,7 +36,7 @@ class Research:
         recorder = ctx.session.recorder
         self.findings = assess(self.brief, drafts, self.searches, usage_of(recorder.events, 0))
         for text in self.findings.warnings:
-            recorder.warn(text)
+            recorder.warn(printable(text))
         return rendering.markdown(self.findings)
 
     async def _pipeline(self, ctx: RunContext) -> list[Draft]:
@@ -46,7 +47,7 @@ class Research:
         logs = {title: self._new_log() for title in queries}
         found = await ctx.gather(
             *(
-                Searcher(ctx, brief, title, logs[title]).search(query)
+                Searcher(ctx, brief, [title], logs[title]).search(query)
                 for title, query in queries.items()
             )
         )

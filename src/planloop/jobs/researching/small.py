@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from planloop.core.context import RunContext
 from planloop.core.messages import Message
@@ -10,23 +10,22 @@ from planloop.core.model import Request
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
 from planloop.jobs.researching import prompts
-from planloop.jobs.researching.evidence import Ledger
 from planloop.jobs.researching.searching import Searcher
 from planloop.strategies.protocols.base import Action, Move, Protocol, result_text
 from planloop.strategies.replies import spoken
 
 _SEARCH = re.compile(rf"{prompts.SEARCH}\s*(\S.*)")
 # A full stop and a space would end the sentence, so they can come only with its citation.
-_SENTENCE = r'sentence ::= [^\n\[\] #] ([^\n\[\].] | "." [^\n\[\] ]){8,300} "."? " "?'
+_SENTENCE = r'sentence ::= [^\n\[\] #(] ([^\n\[\].] | "." [^\n\[\] ]){8,300} "."? " "?'
 _SEARCHING = rf'search ::= "{prompts.SEARCH} " [^\n\[\]]{{3,80}}'
 
 
 def grammar(citable: Mapping[str, Collection[str]], *, may_search: bool = False) -> str:
-    """For each section, up to three sentences that each cite one of its ids, or NOT FOUND."""
+    """For each section, one or two sentences that each cite one of its ids, or NOT FOUND."""
     rules, parts = [_SENTENCE, _SEARCHING], []
     for index, (title, names) in enumerate(citable.items()):
         cited = f'sentence ({" | ".join(_literal(f"[{name}]") for name in names)}) "."?'
-        text = f'{cited} (" " {cited}){{0,2}} | ' if names else ""
+        text = f'{cited} (" " {cited})? | ' if names else ""
         rules.append(f"section{index} ::= {text}{_literal(prompts.NOT_FOUND)}")
         heading = _literal(f"## {title}\n") if len(citable) > 1 else ""
         parts.append(f"{heading} section{index}")
@@ -42,9 +41,10 @@ class SmallProtocol(Protocol):
     """A reply is one line that asks for a search, or else the text."""
 
     def __init__(
-        self, titles: Sequence[str], ledger: Ledger, searcher: Searcher, tool: str
+        self, citable: Callable[[], Mapping[str, Collection[str]]], searcher: Searcher, tool: str
     ) -> None:
-        self._titles, self._ledger, self._searcher, self._tool = titles, ledger, searcher, tool
+        self._citable, self._searcher, self._tool = citable, searcher, tool
+        self._titles = list(citable())
 
     def system(self, ctx: RunContext) -> str:
         return f"{prompts.SMALL_RULES} {prompts.SMALL_SEARCHING}"
@@ -53,10 +53,9 @@ class SmallProtocol(Protocol):
         return ctx.opening(self.system(ctx), task, prompts.small_example(len(self._titles)))
 
     def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
-        names, may_search = self._ledger.passages.keys(), self._searcher.searches_left > 0
-        if may_search and not names:  # left a choice, it gives up at once
+        citable, may_search = self._citable(), self._searcher.searches_left > 0
+        if may_search and not any(citable.values()):  # left a choice, it gives up at once
             return Request(messages=history, grammar=f"root ::= search\n{_SEARCHING}")
-        citable = dict.fromkeys(self._titles, names)
         return Request(messages=history, grammar=grammar(citable, may_search=may_search))
 
     def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:
