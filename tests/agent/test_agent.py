@@ -10,6 +10,7 @@ import pytest
 from pydantic import BaseModel
 
 import planloop
+import planloop.jobs
 import planloop.toolsets
 from planloop import Agent, Budget, Toolset, tool
 from planloop.core.store import Store
@@ -23,8 +24,9 @@ def test_the_public_names():
     ]
     assert [getattr(planloop, name).__name__ for name in planloop.__all__] == planloop.__all__
     assert sorted(planloop.toolsets.__all__) == [
-        *("Browser", "Documents", "Grounder", "MCP", "Memory")
+        *("Browser", "Documents", "Grounder", "MCP", "Memory", "Web", "Wikipedia")
     ]
+    assert planloop.jobs.__all__ == ["ResearchResult", "research"]
 
 
 def test_importing_is_silent_and_light(tmp_path):

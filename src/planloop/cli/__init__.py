@@ -11,6 +11,7 @@ from planloop.cli.export import export
 from planloop.cli.login import login
 from planloop.cli.prune import prune
 from planloop.cli.replay import replay
+from planloop.cli.research import research
 from planloop.cli.resume import resume
 from planloop.cli.run import run
 from planloop.cli.runs import runs
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, runs, show, view, export, resume, replay, prune, login):
+for command in (run, runs, show, view, export, resume, replay, prune, login, research):
     app.command()(command)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from planloop.agent.setup import SetupError, ToolLike, with_free_names
 from planloop.cli.loading import Loader
 from planloop.core.checks import Check
 from planloop.core.values import JsonObject
-from planloop.toolsets import MCP, Browser, Documents
+from planloop.toolsets import MCP, Browser, Documents, Web
 from planloop.toolsets.browser.demo.grading import check_for
 from planloop.toolsets.browser.toolset import DEMO
 
@@ -20,6 +20,9 @@ class Wanted:
     docs: Sequence[str] = ()
     tools: Sequence[str] = ()
     mcp: Sequence[str] = ()
+    #: The search engine, if the web is wanted.
+    web: str | None = None
+    allow_private: Sequence[str] = ()
     browser: str | None = None
     allow: Sequence[str] = ()
     #: The names of environment variables, so that no value is in the trace or the process list.
@@ -51,6 +54,12 @@ def equip(wanted: Wanted, task: str, loader: Loader, leave_out: Collection[objec
         tools += loader.tools(Path(file), leave_out=leave_out)
     for folder in wanted.docs:
         tools.append(with_free_names(Documents(folder), "docs", tools))
+    if wanted.web:
+        web = Web(wanted.web, allow_private=wanted.allow_private)
+        tools.append(with_free_names(web, "web", tools))
+        wanted = replace(wanted, web=str(web))  # a resume must not choose another engine
+    elif wanted.allow_private:
+        raise SetupError("--allow-private needs --web.")
     check = None
     if browser := _browser(wanted):
         tools.append(with_free_names(browser, "browser", tools))
@@ -65,6 +74,7 @@ def equip(wanted: Wanted, task: str, loader: Loader, leave_out: Collection[objec
 def _browser(wanted: Wanted) -> Browser | None:
     if wanted.browser is None:
         plain = Wanted(docs=wanted.docs, tools=wanted.tools, mcp=wanted.mcp)
+        plain = replace(plain, web=wanted.web, allow_private=wanted.allow_private)
         if any(
             getattr(wanted, f.name) and getattr(wanted, f.name) != getattr(plain, f.name)
             for f in fields(plain)

@@ -11,6 +11,7 @@ from planloop.agent.setup import Setup, SetupError, make_setup
 from planloop.cli import printing
 from planloop.cli.equipping import Wanted, equip
 from planloop.cli.loading import Loader
+from planloop.cli.research import equip_research
 from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
 from planloop.core.checks import Check
@@ -41,7 +42,7 @@ def find_run(name: str) -> tuple[Path, Recording]:
 
 
 def command_of(manifest: RunStarted, verb: str) -> JsonObject:
-    if not manifest.command or manifest.command.get("name") != "run":
+    if not manifest.command or manifest.command.get("name") not in ("run", "research"):
         raise SetupError(
             f"The run {manifest.id} was not started by `planloop run`, so its trace does not say "
             f"where its tools are. In Python, call agent.{verb}({manifest.id!r})."
@@ -58,7 +59,10 @@ def rebuild(manifest: RunStarted, command: JsonObject, model: Model, budget: Bud
         checker = loader.function(command["check"]) if command["check"] else None
         chosen = loader.function(strategy) if ".py:" in strategy else strategy
         left_out = [checker, chosen]
-        equipped = equip(Wanted.from_record(command), manifest.task, loader, left_out)
+        if "brief" in command:  # it is research, whose check takes the user's in
+            (chosen, equipped), checker = equip_research(command, loader, checker), None
+        else:
+            equipped = equip(Wanted.from_record(command), manifest.task, loader, left_out)
     setup = make_setup(
         model,
         tools=equipped.tools,

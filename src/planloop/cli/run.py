@@ -9,7 +9,7 @@ import typer
 
 from planloop.agent.running import Job
 from planloop.agent.setup import make_setup
-from planloop.cli import browser_options, options, printing
+from planloop.cli import browser_options, options, printing, web_options
 from planloop.cli.equipping import Wanted, equip
 from planloop.cli.loading import Loader
 from planloop.cli.watching import watch
@@ -31,6 +31,9 @@ def run(
         list[str] | None,
         typer.Option(metavar="COMMAND", help="An MCP server's command or URL, for its tools."),
     ] = None,
+    web: web_options.Web = False,
+    search: web_options.Search = None,
+    allow_private: web_options.AllowPrivate = None,
     browser: browser_options.Start = None,
     allow: browser_options.Allow = None,
     secret: browser_options.Secrets = None,
@@ -70,6 +73,8 @@ def run(
                 docs=[str(folder) for folder in docs or ()],
                 tools=[str(file) for file in tools or ()],
                 mcp=mcp or (),
+                web=web_options.engine_of(web, search),
+                allow_private=allow_private or (),
                 browser=browser,
                 allow=allow or (),
                 secrets=secret or (),

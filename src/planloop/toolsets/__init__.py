@@ -4,5 +4,7 @@ from planloop.toolsets.browser import Browser, Grounder
 from planloop.toolsets.documents import Documents
 from planloop.toolsets.mcp import MCP
 from planloop.toolsets.memory import Memory
+from planloop.toolsets.web import Web
+from planloop.toolsets.wikipedia import Wikipedia
 
-__all__ = ["MCP", "Browser", "Documents", "Grounder", "Memory"]
+__all__ = ["MCP", "Browser", "Documents", "Grounder", "Memory", "Web", "Wikipedia"]
