@@ -24,14 +24,11 @@ def test_the_public_names():
     ]
     assert [getattr(planloop, name).__name__ for name in planloop.__all__] == planloop.__all__
     assert sorted(planloop.toolsets.__all__) == [
-        *("Browser", "Documents", "Grounder", "MCP", "Memory", "Screen", "Workspace")
+        *("Browser", "Documents", "Grounder", "MCP", "Memory"),
+        *("Screen", "Web", "Wikipedia", "Workspace"),
     ]
     assert sorted(planloop.jobs.__all__) == [
-        "FixResult",
-        "UiTestResult",
-        "fix",
-        "ui_check",
-        "ui_test",
+        *("FixResult", "ResearchResult", "UiTestResult", "fix", "research", "ui_check", "ui_test"),
     ]
 
 

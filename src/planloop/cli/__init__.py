@@ -12,6 +12,7 @@ from planloop.cli.fix import fix
 from planloop.cli.login import login
 from planloop.cli.prune import prune
 from planloop.cli.replay import replay
+from planloop.cli.research import research
 from planloop.cli.resume import resume
 from planloop.cli.run import run
 from planloop.cli.runs import runs
@@ -26,7 +27,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, fix, ui_test, runs, show, view, export, resume, replay, prune, login):
+for command in (
+    *(run, research, fix, ui_test),
+    *(runs, show, view, export, resume, replay, prune, login),
+):
     app.command()(command)
 
 

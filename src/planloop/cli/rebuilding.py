@@ -12,6 +12,7 @@ from planloop.cli import printing
 from planloop.cli.equipping import Wanted, equip
 from planloop.cli.fix import set_up_fix
 from planloop.cli.loading import Loader
+from planloop.cli.research import equip_research
 from planloop.cli.ui_test import equip_test
 from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
@@ -21,6 +22,8 @@ from planloop.core.recording import Recording
 from planloop.core.store import Store, TraceError, home, read_trace
 from planloop.core.values import JsonObject
 from planloop.models import Model
+
+_COMMANDS = ("run", "research", "fix", "ui-test")
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def find_run(name: str) -> tuple[Path, Recording]:
 
 
 def command_of(manifest: RunStarted, verb: str) -> JsonObject:
-    if not manifest.command or manifest.command.get("name") not in ("run", "fix", "ui-test"):
+    if not manifest.command or manifest.command.get("name") not in _COMMANDS:
         raise SetupError(
             f"The run {manifest.id} was not started by `planloop run`, so its trace does not say "
             f"where its tools are. In Python, call agent.{verb}({manifest.id!r})."
@@ -62,6 +65,8 @@ def rebuild(manifest: RunStarted, command: JsonObject, model: Model, budget: Bud
         left_out = [checker, chosen]
         if command.get("name") == "ui-test":  # its check takes the user's in
             equipped, checker = equip_test(command, checker), None
+        elif "brief" in command:  # it is research, whose check takes the user's in
+            (chosen, equipped), checker = equip_research(command, loader, checker), None
         else:
             equipped = equip(Wanted.from_record(command), manifest.task, loader, left_out)
     setup = make_setup(
