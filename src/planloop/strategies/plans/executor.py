@@ -215,7 +215,7 @@ class _Execution:
         if step.tool.built_in:  # it may go on to call tools of its own choosing
             ctx = ctx.derive(veto=self.safeguards.veto_for(step, call.args))
         label = StepLabel(self.plan.number, step.id)
-        call.result = await ctx.dispatch(step.tool.name, call.args, label)
+        call.result = step.judged(await ctx.dispatch(step.tool.name, call.args, label), call.known)
         self.progress.see(call.result)
         if not self._in_trouble(step, call):
             self._remember(step, call.args, call.result)
@@ -299,7 +299,7 @@ class _Execution:
 
 def _resolved(step: Step, known: Mapping[str, Json]) -> _Call:
     try:
-        args = substitute(step.args, known)
+        args = step.arguments(known)
     except MissingPart as error:
         return _Call(step.args, known, failure(str(error)))
     for name, value in args.items():

@@ -1,6 +1,6 @@
 """A plan, and the checks that it passes whole before any step runs."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,11 +9,12 @@ from pydantic_core import ErrorDetails
 
 from planloop.core.dispatch import bad_arguments
 from planloop.core.lenient import Unreadable
+from planloop.core.results import ToolResult
 from planloop.core.schemas import explain, problems_of
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject
+from planloop.core.values import Json, JsonObject
 from planloop.strategies.plans.conditions import Condition
-from planloop.strategies.plans.references import ITEM, is_reference, references_in
+from planloop.strategies.plans.references import ITEM, is_reference, references_in, substitute
 
 MAX_STEPS = 1000
 
@@ -34,6 +35,15 @@ class Step:
         """The steps whose results it uses."""
         used = [self.for_each, self.args, self.expect.comparisons if self.expect else None]
         return [name for name in references_in(used) if name != ITEM]
+
+    def arguments(self, known: Mapping[str, Json]) -> JsonObject:
+        """Its arguments with their references resolved. Raises MissingPart."""
+        args: JsonObject = substitute(self.args, known)
+        return args
+
+    def judged(self, result: ToolResult, known: Mapping[str, Json]) -> ToolResult:
+        """The result of one of its calls, as the plan is to take it. A routine asks for more."""
+        return result
 
     @property
     def record(self) -> JsonObject:
