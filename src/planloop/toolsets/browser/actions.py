@@ -11,6 +11,7 @@ from playwright.async_api import TimeoutError as PlaywrightTimeout
 from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import TOGGLES, Element
 from planloop.toolsets.browser.gestures import Hands
+from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, exact_quotes
 from planloop.toolsets.browser.grounding.words import fold
 from planloop.toolsets.browser.lasting import lasting_target
 from planloop.toolsets.browser.locating import Locator, in_words
@@ -18,6 +19,7 @@ from planloop.toolsets.browser.looking import off_site
 from planloop.toolsets.browser.observation import View
 from planloop.toolsets.browser.problems import Problem, first_line
 from planloop.toolsets.browser.references import reference_in
+from planloop.toolsets.browser.secrets import without_placeholders
 from planloop.toolsets.browser.sites import Sites, is_bare_host, with_scheme
 from planloop.toolsets.browser.steps import Step, Stepper
 
@@ -135,13 +137,15 @@ class Actions:
     async def _pick(self, dropdown: Element, option: str, closed: View) -> None:
         """In a dropdown made of ordinary elements, only what opening it showed can be an option."""
         there = {one.address for one in closed.snapshot.elements if one.role != "option"}
+        exact = EXACT_QUOTE.fullmatch(option)
+        words, option = (option, exact_quotes(option)[0]) if exact else (f'"{option}"', option)
         shown = (await self._eyes.look()).snapshot.elements
         if not any(one.role == "option" and not one.hover for one in shown):
             await self._hands.click(dropdown)
             if dropdown.tag == "input" and "readonly" not in dropdown.states:
-                await self._hands.type(dropdown, option)
+                await self._hands.type(dropdown, without_placeholders(option) if exact else option)
             await self._waiter.settle()
-        found, _ = await self.locator.find(f'"{option}"', "click", leave_out=there)
+        found, _ = await self.locator.find(words, "click", leave_out=there)
         await self._hands.click(found)
         await self._waiter.settle()
 

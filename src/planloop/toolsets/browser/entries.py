@@ -7,6 +7,7 @@ from datetime import datetime
 
 from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import Element
+from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, as_compared, exact_quotes
 from planloop.toolsets.browser.grounding.quoting import EXACT, WITHIN, match_quote
 from planloop.toolsets.browser.problems import Problem
 
@@ -61,7 +62,7 @@ def option_indexes(element: Element, wanted: Sequence[str]) -> list[int]:
     options = element.options or []
     indexes = []
     for text in wanted:
-        grades = [3 if one == text else match_quote(text, one) if text else 0 for one in options]
+        grades = [_grade(text, one) for one in options]
         best = max(grades, default=0)
         fitting = [n for n, grade in enumerate(grades) if grade == best >= WITHIN]
         if len(fitting) != 1 and not (fitting and best > EXACT):
@@ -75,3 +76,13 @@ def option_indexes(element: Element, wanted: Sequence[str]) -> list[int]:
             )
         indexes.append(fitting[0])
     return indexes
+
+
+def _grade(wanted: str, option: str) -> int:
+    if strict := EXACT_QUOTE.fullmatch(wanted):
+        (wanted,) = exact_quotes(wanted)
+    if wanted == option:
+        return EXACT + 1
+    if strict:
+        return EXACT if as_compared(wanted) == as_compared(option) else 0
+    return match_quote(wanted, option) if wanted else 0

@@ -13,7 +13,7 @@ from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.entries import as_entered, key_named, option_indexes
 from planloop.toolsets.browser.looking import Eyes, address_of, call
 from planloop.toolsets.browser.problems import Moved, Problem, first_line
-from planloop.toolsets.browser.secrets import Secrets
+from planloop.toolsets.browser.secrets import Secrets, as_typed
 from planloop.toolsets.browser.tabs import Tabs
 
 _READY_MS = 3000
@@ -51,7 +51,7 @@ class Hands:
         """Replace a field's text. Returns whether it now holds just that."""
         frame = self._eyes.frame_of(element)
         entered = self._secrets.fill_in(text, address_of(frame))
-        is_secret, entered = entered != text, as_entered(entered, element.kind)
+        is_secret, entered = entered != text, as_entered(as_typed(entered), element.kind)
         if "readonly" in element.states:
             raise Problem(f"Nothing was typed: {element} is read-only. Try clicking it.")
         async with self._on(element) as handle:

@@ -10,10 +10,11 @@ from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import TOGGLES, Address, Element
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.base import Grounder
+from planloop.toolsets.browser.grounding.exact import ABSENT, as_compared, texts_in
 from planloop.toolsets.browser.grounding.overlap import nearest
-from planloop.toolsets.browser.grounding.phrase import Kind, read_phrase
+from planloop.toolsets.browser.grounding.phrase import Kind, Term, read_phrase
 from planloop.toolsets.browser.grounding.quoting import holding_quotes
-from planloop.toolsets.browser.grounding.surroundings import Surroundings
+from planloop.toolsets.browser.grounding.surroundings import Surroundings, is_record
 from planloop.toolsets.browser.looking import Eyes
 from planloop.toolsets.browser.observation import View
 from planloop.toolsets.browser.outline import inert
@@ -49,7 +50,27 @@ def ground(
         usable = [one for one in usable if one.role in TOGGLES]
     elif action == "select" and any(one.is_dropdown for one in usable):
         usable = [one for one in usable if one.is_dropdown or one.role == "textbox"]
-    return holding_quotes(words, grounder.choose(words, action, usable))
+    chosen = holding_quotes(words, grounder.choose(words, action, usable))
+    strict = [quote for quote in read_phrase(words).quotes if quote.strict]
+    return [one for one in chosen if all(_is_exactly(one, quote) for quote in strict)]
+
+
+def _is_exactly(element: Element, quote: Term) -> bool:
+    """Whether the nearest place that mentions the quotation has it as a whole text."""
+    wanted = as_compared(quote.text)
+    scopes = [element, *element.ancestors()]
+    if is_record(element.item):  # text outside a record does not speak for it
+        scopes = [one for one in scopes if one is element or one.is_item]
+    for scope in scopes:
+        texts = set(texts_in(scope))
+        if wanted in texts:
+            return True
+        # "Select srv-104" may name a row's checkbox, but a link's own name has to be right.
+        is_named = not quote.clause and element.role not in TOGGLES
+        decides = is_named or scope.is_item or not element.item
+        if decides and any(wanted in text for text in texts):
+            return False
+    return False
 
 
 def in_words(element: Element) -> str:
@@ -150,6 +171,9 @@ class Locator:
     def _missing(self, view: View, target: str, action: str, found: Sequence[Element]) -> Problem:
         if found:
             return Problem(f"Nothing was done: {in_words(found[0])} is disabled.")
+        for quote in read_phrase(target).quotes:
+            if quote.strict and as_compared(quote.text) not in texts_in(view.snapshot.root):
+                return Problem(f'{ABSENT} "{shorten(quote.text, 200)}".')
         usable = [one for one in view.snapshot.elements if can_take(action, one)]
         near = self._listed(view, nearest(target, usable, _LISTED))
         listing = f" The nearest: {near}." if near else ""

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 
 from planloop.toolsets.browser.elements import Element
+from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE
 from planloop.toolsets.browser.snapshot import Snapshot
 
 _REFERENCE = re.compile(r"\[?(?:ref[=: ] ?)?(e\d{1,9})\]?|.*\[(e\d{1,9})\].*", re.DOTALL)
 
 
 def reference_in(target: str) -> str | None:
-    found = _REFERENCE.fullmatch(target.strip())
+    found = _REFERENCE.fullmatch(EXACT_QUOTE.sub('""', target).strip())
     return found[1] or found[2] if found else None
 
 

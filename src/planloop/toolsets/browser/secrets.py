@@ -19,6 +19,15 @@ _HIDDEN_ANYWHERE_FROM = 8
 _SHORTEST_PASSWORD = 6
 
 
+def without_placeholders(text: str) -> str:
+    """Text that is typed as it stands, `{{name}}` too: a word joiner parts the braces till then."""
+    return re.sub(r"\{(?=\u2060*\{)", "{\u2060", text)
+
+
+def as_typed(text: str) -> str:
+    return re.sub(r"\{\u2060(?=\u2060*\{)", "{", text)
+
+
 def read_secrets(given: Given) -> dict[str, tuple[Site | None, str]]:
     """Each secret's site and value. Errors name a secret, and never show it."""
     found: dict[str, tuple[Site | None, str]] = {}

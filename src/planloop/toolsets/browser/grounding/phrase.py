@@ -6,9 +6,11 @@ from enum import Enum, auto
 from functools import cached_property, lru_cache
 
 from planloop.toolsets.browser.grounding import vocabulary
+from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE
 from planloop.toolsets.browser.grounding.words import is_identifier, stem, stems_of, words_of
 
 _QUOTED = re.compile(
+    rf"{EXACT_QUOTE.pattern}|"
     r"""(?<!\w)"(.+?)"(?!\w)|“(.+?)”|`(.+?)`|«\s*(.+?)\s*»|(?<!\w)['‘](.+?)['’](?!\w)|"([^"]+)\"""",
     re.DOTALL,
 )
@@ -46,6 +48,8 @@ class Term:
     kind: Kind
     #: 0 for the words about the element itself; each "for", "in" and the like starts the next.
     clause: int = 0
+    #: It is an exact quotation.
+    strict: bool = False
 
     @property
     def is_exact(self) -> bool:
@@ -98,10 +102,12 @@ def read_phrase(words: str) -> Phrase:
     start, text = 0, _INSTRUCTION.sub("", words)
     for found in _QUOTED.finditer(text):
         before, quote = text[start : found.start()], next(filter(None, found.groups())).strip()
+        quote = quote.replace("⟧⟧", "⟧") if found[1] else quote
         if open_ended := _OPEN_ENDED.search(before):
             before = before[: open_ended.start()]
             quote = ANYTHING + quote if open_ended[1].lower() == "end" else quote + ANYTHING
-        terms += [*_plain_terms(before), Term(quote, Kind.QUOTE)]
+        strict = bool(found[1]) and not open_ended
+        terms += [*_plain_terms(before), Term(quote, Kind.QUOTE, strict=strict)]
         start = found.end()
     terms += _plain_terms(text[start:])
     if not terms and text.strip():

@@ -7,7 +7,7 @@ from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
 from planloop.toolsets.browser.grounding.phrase import Kind, read_phrase
 
 _RELATION = re.compile(
-    r"""(?P<head>(?:[^"]|"[^"]*")+?)\s(?:(?:just|directly|right|immediately)\s)?(?:(?:to|on)\sthe\s)?
+    r"""(?P<head>(?:[^"⟦]|"[^"]*"|⟦(?:[^⟧]|⟧⟧)*+⟧)+?)\s(?:(?:just|directly|right|immediately)\s)?(?:(?:to|on)\sthe\s)?
     (?P<side>above|below|before|after|left\sof|right\sof|next\sto|beside)\s(?P<anchor>.+)""",
     re.IGNORECASE | re.VERBOSE,
 )
