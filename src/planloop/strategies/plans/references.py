@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 
 from planloop.core.lenient import Unreadable, read_whole
 from planloop.core.values import Json, as_text, shorten, strings_in
@@ -31,6 +32,12 @@ def is_reference(value: Json) -> bool:
     """Whether a value is one reference and nothing else, and so may turn out to have any type."""
     match = _REFERENCE.fullmatch(value) if isinstance(value, str) else None
     return bool(match and not match["escape"])
+
+
+def split_at_references(text: str) -> list[str]:
+    """Text and references in turn, starting with text. An escaped one counts as a reference."""
+    edges = [0, *(edge for match in _REFERENCE.finditer(text) for edge in match.span()), len(text)]
+    return [text[start:end] for start, end in pairwise(edges)]
 
 
 def substitute(value: Json, results: Mapping[str, Json]) -> Json:
