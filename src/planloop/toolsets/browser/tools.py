@@ -62,7 +62,7 @@ class OpenBrowser(Adaptive):
     def tools(self) -> list[Tool]:
         brief = self._names is FOR_SMALL_MODELS
         return [
-            replace(_template(n, brief=brief), function=getattr(self, n), propose=self._proposer(n))
+            replace(described(n, brief=brief), function=getattr(self, n), propose=self._proposer(n))
             for n in self._names
         ]
 
@@ -162,7 +162,7 @@ class OpenBrowser(Adaptive):
 
 
 @cache
-def _template(name: str, *, brief: bool) -> Tool:
+def described(name: str, *, brief: bool) -> Tool:
     """Describing a function takes milliseconds, so it is done once and not for each run."""
     unbound: Any = object.__new__(OpenBrowser)
     made = make_tool(getattr(unbound, name))
