@@ -1,0 +1,113 @@
+"""`planloop routine run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from planloop.agent.setup import SetupError
+from planloop.cli import browser_options, options, printing, routine_options
+from planloop.cli.rebuilding import refusing_mistakes
+from planloop.core.budget import Budget
+from planloop.core.window import DEFAULT_READING_WINDOW
+from planloop.models import Model
+
+
+def run(
+    file: Annotated[Path, typer.Argument(help="The routine's file.", show_default=False)],
+    given: routine_options.Inputs = None,
+    rows: routine_options.RowsFile = None,
+    results: routine_options.ResultsFile = None,
+    dry_run: routine_options.DryRun = False,
+    limit: routine_options.Limit = None,
+    max_failures: routine_options.MaxFailures = None,
+    concurrency: routine_options.Concurrency = 1,
+    unknown: routine_options.Unknown = None,
+    done: routine_options.Done = None,
+    docs: Annotated[
+        list[str] | None, typer.Option(metavar="DIR", help="In place of the file's own.")
+    ] = None,
+    tools: Annotated[
+        list[str] | None, typer.Option(metavar="FILE.py", help="In place of the file's own.")
+    ] = None,
+    mcp: Annotated[
+        list[str] | None, typer.Option(metavar="COMMAND", help="In place of the file's own.")
+    ] = None,
+    browser: browser_options.Start = None,
+    allow: browser_options.Allow = None,
+    secret: browser_options.Secrets = None,
+    login: browser_options.Login = None,
+    attach: browser_options.Attach = None,
+    visible: browser_options.Visible = False,
+    grounder: browser_options.GrounderName = "",
+    upload: browser_options.Uploads = None,
+    downloads: browser_options.Downloads = None,
+    mend: routine_options.Mend = False,
+    model: options.ModelName = "local",
+    param: options.Params = None,
+    price: options.PriceText = None,
+    small: options.Small = None,
+    context_tokens: options.ContextTokens = None,
+    protocol: options.ProtocolName = None,
+    llm_calls: options.LlmCalls = Budget.llm_calls or 0,
+    tool_calls: options.ToolCalls = 10_000,
+    tokens: options.Tokens = None,
+    usd: options.Usd = None,
+    seconds: options.Seconds = None,
+    reading_window: options.ReadingWindow = DEFAULT_READING_WINDOW,
+    approve_writes: options.ApproveWrites = False,
+    check: options.CheckName = None,
+    check_timeout: options.CheckTimeout = 0,
+    as_json: printing.JsonFlag = False,
+) -> None:
+    """Repeat a routine with no model: once, or for each row of a file."""
+    # Here, so that the other commands start without them.
+    from planloop.cli import routine_setup, routine_watching
+    from planloop.routines import Routine
+    from planloop.routines.batch import Options
+
+    with refusing_mistakes():
+        if rows is None and (results or limit or max_failures or unknown or done or concurrency != 1):
+            raise SetupError("A batch's options need --inputs ROWS.")
+        routine, inputs = Routine.load(file), routine_options.read_inputs(given)
+        flags = {"docs": docs, "tools": tools, "mcp": mcp, "browser": browser, "allow": allow}
+        command = routine_setup.command_for(
+            routine,
+            flags
+            | {"secrets": secret, "login": login, "attach": attach, "grounder": grounder}
+            | {"uploads": upload, "downloads": downloads, "visible": visible},
+        )
+        command |= {"price": price, "approve_writes": approve_writes}
+        command |= {"check": check, "check_timeout": check_timeout}
+        mender = None
+        if mend:
+            mender = Model(
+                model,
+                params=options.read_params(param),
+                price=options.read_price(price),
+                small=small,
+                context_tokens=context_tokens,
+            )
+        runner = routine_setup.runner_for(
+            routine._source,
+            command,
+            model=mender,
+            budget=Budget(
+                llm_calls=llm_calls, tool_calls=tool_calls, tokens=tokens, usd=usd, seconds=seconds
+            ),
+            protocol=protocol,
+            reading_window=reading_window,
+        )
+        runner.require_fit()
+        if rows is None:
+            routine_watching.once(routine, runner, inputs, dry_run=dry_run, as_json=as_json)
+        choice = unknown.value if unknown else None
+        chosen = Options(
+            dry_run=dry_run,
+            limit=limit,
+            max_failures=max_failures,
+            concurrency=concurrency,
+            unknown=lambda row: "skip" if row.number in (done or ()) else choice,
+        )
+        files = rows, results or rows.with_name(f"{rows.stem}.results.csv")
+        routine_watching.batch(routine, runner, inputs, files, chosen, as_json=as_json)

@@ -1,0 +1,154 @@
+"""Runs a routine for a command: progress on standard error, the result on standard output."""
+
+import contextlib
+import signal
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+from rich import progress
+from rich.text import Text
+
+from planloop.agent.running import perform
+from planloop.agent.setup import SetupError
+from planloop.cli import printing
+from planloop.cli.watching import follow
+from planloop.core.events import Event
+from planloop.core.store import Store, home
+from planloop.core.terminal import is_interactive
+from planloop.core.threads import run_sync
+from planloop.core.values import as_text, digest, shorten
+from planloop.routines import Routine
+from planloop.routines.batch import Batching, Options
+from planloop.routines.outcomes import Batch, RowResult
+from planloop.routines.results import Results
+from planloop.routines.rows import Row, read_rows
+from planloop.routines.running import Runner
+
+_STATUSES = {"cancelled": 130, "paused": 4, "errored": 3}
+_STYLES = {"passed": "green", "pending": "dim", "errored": "red"}
+
+
+def once(
+    routine: Routine, runner: Runner, inputs: dict[str, str], *, dry_run: bool, as_json: bool
+) -> NoReturn:
+    setup, job = runner.prepare(inputs)
+    if dry_run:
+        if problem := runner.problem_with(inputs):
+            raise SetupError(problem)
+        if as_json:
+            printing.print_json({"task": job.task})
+        else:
+            printing.console().print(printing.line(f"Would run: {job.task}"))
+        raise typer.Exit
+
+    async def start(listener: Callable[[Event], None]) -> None:
+        _offer(routine, routine.mended(await perform(setup, Store(home()), job, listener)))
+
+    follow(setup, start, as_json=as_json)
+
+
+def batch(
+    routine: Routine,
+    runner: Runner,
+    shared: dict[str, str],
+    files: tuple[Path, Path],
+    options: Options,
+    *,
+    as_json: bool,
+) -> NoReturn:
+    """`shared` holds the inputs that are the same for every row; `files` the rows and results."""
+    rows, results = _rows(routine, files[0], shared), Results(files[1], runner.source.script)
+    errors = printing.console(stderr=True)
+    asks = is_interactive() and runner.setup.approve is not None  # a bar would hide the question
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=errors,
+        transient=True,
+        disable=not errors.is_terminal or asks or options.dry_run,
+    )
+    counter = bar.add_task("", total=None)
+
+    def show(row: RowResult) -> None:
+        bar.advance(counter)
+        with contextlib.suppress(OSError, SystemExit):  # a closed pipe must not end the batch
+            if bar.disable or row.outcome != "passed":
+                errors.print(_line(row))
+
+    batching = Batching(runner, rows, Store(home()), results, replace(options, on_row=show))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupted = False
+    try:
+        with printing.showing_notices(), contextlib.redirect_stdout(sys.stderr), bar:
+            run_sync(batching.go(lambda: bar.update(counter, total=batching.planned)))
+    except KeyboardInterrupt:
+        interrupted = True
+    done = batching.batch
+    if interrupted:
+        done = replace(done, status="cancelled", reason="The batch was interrupted.")
+    diff = _offer(routine, routine._with(batching.runner.source))
+    if as_json:
+        record = {name: getattr(done, name) for name in ("status", "reason", "ran", "llm_calls")}
+        record |= {"counts": done.counts, "results": str(files[1]), "diff": diff}
+        printing.print_json(record | {"rows": [asdict(row) for row in done.rows]})
+    else:
+        _summarise(done, files[1], batching.planned if options.dry_run else None)
+    has_failed = done.status == "stopped" or "failed" in done.counts
+    raise typer.Exit(_STATUSES.get(done.status, int(has_failed)))
+
+
+def _rows(routine: Routine, file: Path, shared: dict[str, str]) -> list[Row]:
+    if unknown := [name for name in shared if name not in routine.inputs]:
+        raise SetupError(f"The routine has no input {unknown[0]!r}.")
+    if not (names := [name for name in routine.inputs if name not in shared]):
+        raise SetupError("No input is left for the rows to give, so each would do the same.")
+    return [replace(row, inputs=row.inputs | shared) for row in read_rows(file, names)]
+
+
+def _line(row: RowResult) -> Text:
+    values = shorten(", ".join(" ".join(as_text(one).split()) for one in row.inputs.values()), 100)
+    reason = f": {shorten(' '.join(row.reason.split()), 400)}" if row.reason else ""
+    outcome = (row.outcome, _STYLES.get(row.outcome, "yellow"))
+    return printing.line(f"row {row.number} ({values}) ", outcome, reason)
+
+
+def _summarise(done: Batch, results: Path, would_run: int | None) -> None:
+    errors, out = printing.console(stderr=True), printing.console()
+    if done.reason:
+        errors.print(printing.line((done.reason, "yellow")))
+    if unknown := [row for row in done.rows if row.outcome == "unknown"]:
+        for row in unknown:
+            errors.print(_line(row), printing.line((f"See: planloop show {row.run}", "dim")))
+        hint = "To go on, add --done ROW for each that took effect, and --unknown retry for the rest."
+        errors.print(printing.line((hint, "dim")))
+    counts = ", ".join(f"{count:,} {outcome}" for outcome, count in done.counts.items())
+    if would_run is None:
+        ran = f"{done.ran:,} run now, with {printing.counted(done.llm_calls, 'model call')}"
+        said = f"{done.status}: {counts} ({ran}). Results: {results}"
+    else:
+        said = f"Dry run: {counts}. {printing.counted(would_run, 'row')} would be tried."
+    out.print(printing.line(said))
+
+
+def _offer(routine: Routine, mended: Routine | None) -> str | None:
+    """Show the mended routine as a diff, and keep that beside the traces."""
+    if mended is None:
+        return None
+    diff, errors = routine.diff(mended), printing.console(stderr=True)
+    errors.print()
+    for text in diff.splitlines():
+        errors.print(printing.line((text, {"+": "green", "-": "red"}.get(text[:1], "dim"))))
+    name = routine._source.name
+    file = home() / "mended" / f"{digest(str(mended))[:8]}-{Path(name).name}"
+    try:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(str(mended), "utf-8")
+        errors.print(printing.line(f"To keep the mended routine, copy {file} over {name}."))
+    except OSError as error:
+        printing.warn(f"The mended routine cannot be kept in {file.parent}: {error.strerror}.")
+    return diff

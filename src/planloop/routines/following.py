@@ -1,0 +1,95 @@
+"""The strategy that follows a routine."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+from planloop.agent.setup import SetupError
+from planloop.core.context import RunContext
+from planloop.core.events import Planned
+from planloop.core.results import ToolResult
+from planloop.core.status import Status, Stop
+from planloop.core.values import Json, JsonObject, shorten
+from planloop.routines import pages
+from planloop.routines.failures import SIGNED_OUT, may_mend, status_after
+from planloop.routines.mending import mend
+from planloop.routines.reading import Source
+from planloop.routines.steps import RoutineStep, argument_problem, require_fit, steps_of, with_pick
+from planloop.strategies.plans.executor import Mended, Trouble, execute
+from planloop.strategies.plans.plan import Plan
+from planloop.strategies.plans.progress import Progress, brief_call, what_happened
+
+_LOST = "the browser was lost when the run was interrupted. See what took effect, and run it anew."
+
+
+class Following:
+    """One run of a routine."""
+
+    def __init__(self, source: Source, inputs: JsonObject, *, mends: bool, small: bool) -> None:
+        self._source, self._inputs, self._mends, self._small = source, inputs, mends, small
+        self._progress = Progress()
+        self._task = ""
+        self._stop: Stop | None = None
+
+    async def __call__(self, ctx: RunContext, task: str) -> Json:
+        self._task, tools, progress = task, with_pick(ctx.tools), self._progress
+        try:
+            require_fit(self._source, tools)
+        except ValueError as error:
+            raise SetupError(str(error)) from None
+        steps = steps_of(self._source.script, tools, self._inputs)
+        self._require_ready(ctx, steps)
+        ctx.note(Planned(number=1, steps=[step.record for step in steps]))
+        problem = await execute(ctx, Plan(1, steps), progress, repair=self._repair)
+        if progress.barred:
+            raise Stop(Status.INFEASIBLE, f"The routine stopped, as {progress.barred}")
+        if problem:
+            raise self._stop or Stop(Status.STUCK, f"The routine stopped. {problem}")
+        if undone := next((s for s in steps if not self._has_run(s)), None):
+            self._stop_at(undone, Status.STUCK, "it needs the result of a call that was skipped.")
+        return progress.values.get(steps[-1].id)
+
+    def _has_run(self, step: RoutineStep) -> bool:
+        return all(name in self._progress.values for name in step.needs)
+
+    def _require_ready(self, ctx: RunContext, steps: list[RoutineStep]) -> None:
+        """Nothing runs if a later step is bound to fail."""
+        script, opening = self._source.script, ctx.briefing.snapshot
+        for name in script.secrets:
+            if f"{{{{{name}}}}}" not in opening.partition("\n\n")[0]:
+                raise SetupError(f"The routine types the secret {name}, and the browser has none.")
+        for step in steps:
+            if problem := argument_problem(step.tool, step.args, self._inputs):
+                self._stop_at(step, Status.INFEASIBLE, f"nothing was run. {problem}")
+        if pages.demands_sign_in(opening) and not script.sees_sign_in:
+            here = pages.path_of(pages.address_in(opening))
+            raise Stop(Status.ERROR, f"{SIGNED_OUT}: the site asks for one at {here}.")
+
+    async def _repair(self, ctx: RunContext, trouble: Trouble) -> Mended | None:
+        step, result = trouble.step, trouble.result
+        assert isinstance(step, RoutineStep)
+        if step.action == "read" and result.outcome == "empty" and not trouble.needed:
+            return Mended(step.tool.name, trouble.args, result)
+        if self._mends and not self._progress.barred and may_mend(step, result):
+            ctx = self._progress.up_to_date(ctx)
+            ctx = ctx.derive(briefing=replace(ctx.briefing, small=self._small))
+            outcome = await mend(ctx, self._task, step, trouble, self._progress.values)
+            if isinstance(outcome, Mended):
+                return outcome
+            result = outcome
+        self._stop = self._stop_for(step, trouble.args, result)
+        return None
+
+    def _stop_for(self, step: RoutineStep, args: JsonObject, result: ToolResult) -> Stop:
+        status, said = status_after(step, result), shorten(what_happened(result), 1000)
+        if result.facts.get("lost"):
+            return Stop(status, self._at(step, _LOST))
+        if status == Status.ERROR:
+            return Stop(status, f"{SIGNED_OUT}. {self._at(step, said)}")
+        return Stop(status, self._at(step, f"{brief_call(step.tool.name, args)}: {said}"))
+
+    def _stop_at(self, step: RoutineStep, status: Status, problem: str) -> NoReturn:
+        raise Stop(status, self._at(step, problem))
+
+    def _at(self, step: RoutineStep, problem: str) -> str:
+        index = [entry.id for entry in self._source.script.steps].index(step.id)
+        return f"Stopped at {step.id} (line {self._source.line('steps', index)}): {problem}"

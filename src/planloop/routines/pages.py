@@ -1,0 +1,77 @@
+"""What a browser's result says about its page."""
+
+import re
+from urllib.parse import unquote, urlsplit
+
+from planloop.routines.browsing import in_quotes
+from planloop.toolsets.browser.observation import CLOSING, OPENING
+
+_SIGN_IN = r"(?:sign|log)[ _-]?(?:in|on)"
+_SIGN_IN_CONTROL = re.compile(rf'\b(?:button|link) "{_SIGN_IN}(?: with [^"]*)?"', re.IGNORECASE)
+_SIGN_IN_PATH = re.compile(rf"(?<![a-z])({_SIGN_IN}|sso|saml2?|oauth2?|authorize)(?![a-z])", re.I)
+_PASSWORD = re.compile(r"\btextbox\b[^\n]*?\(password\b")
+_REFUSED = re.compile(r"(\S+) is outside the allowed sites")
+_UNAUTHORIZED = re.compile(r"\bHTTP(?: Error)? 401\b|\b401\W+(?:Client Error|Unauthori[sz]ed)")
+_NOUNS = {"textbox": "field", "combobox": "dropdown", "file": "field", "clickable": ""}
+
+
+def path_of(url: str) -> str:
+    return unquote(urlsplit(url).path) or "/"
+
+
+def fits(url: str, pattern: str) -> bool:
+    wanted = "[^/]*".join(map(re.escape, pattern.rstrip("/").split("*")))
+    return bool(re.fullmatch(wanted, path_of(url).rstrip("/")))
+
+
+def page_in(text: str) -> list[str]:
+    """The page's lines as it now stands, without its address or what has changed."""
+    lines = _marked(text)[1:]
+    return lines[lines.index("Now:") + 1 :] if "Changed:" in lines and "Now:" in lines else lines
+
+
+def added_in(text: str) -> list[str]:
+    lines = _marked(text)
+    changes = lines[: lines.index("Now:")] if "Now:" in lines else []
+    return [line[2:] for line in changes if line.startswith("+ ")]
+
+
+def address_in(text: str) -> str:
+    return "".join(_marked(text)[:1]).rpartition(" ")[2]
+
+
+def _marked(text: str) -> list[str]:
+    return text.partition(f"{OPENING}\n")[2].partition(f"\n{CLOSING}")[0].splitlines()
+
+
+def offers_sign_in(text: str) -> bool:
+    return bool(_SIGN_IN_CONTROL.search("\n".join(page_in(text))))
+
+
+def demands_sign_in(text: str) -> bool:
+    """Whether the page is one to sign in on, or the step was sent to one or answered with 401."""
+    said, page = text.partition(OPENING)[0], "\n".join(page_in(text))
+    if refused := _REFUSED.search(said):
+        return bool(_SIGN_IN_PATH.search(refused[1].partition("?")[0]))
+    if _UNAUTHORIZED.search(said) or "The server answered with HTTP 401." in page:
+        return True
+    signs = (_PASSWORD.search(page), offers_sign_in(text), _is_sign_in_address(address_in(text)))
+    return sum(map(bool, signs)) >= 2
+
+
+def _is_sign_in_address(url: str) -> bool:
+    return bool(_SIGN_IN_PATH.search(url.partition("?")[0].partition("//")[2]))
+
+
+def asks_password(text: str) -> bool:
+    return bool(_PASSWORD.search("\n".join(page_in(text))))
+
+
+def words_for(role: str, name: str) -> str:
+    return f"the {in_quotes(name)} {_NOUNS.get(role, role)}".strip()
+
+
+def named_by(reference: str, text: str) -> str | None:
+    """Words for the control that has this reference on the page."""
+    named = re.findall(rf'(\w+) "((?:(?!\[e\d+\]|" ).)*)" \[{reference}\]', text)
+    return words_for(*named[-1]) if named else None

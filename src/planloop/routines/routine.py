@@ -1,0 +1,262 @@
+"""The public face of routines."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from planloop.agent.resuming import Resumption, resume
+from planloop.agent.running import perform
+from planloop.agent.setup import SetupError, ToolLike
+from planloop.agent.stored import RunName, as_setup_error, trace_of
+from planloop.core.approval import Approver
+from planloop.core.budget import Budget
+from planloop.core.events import RunStarted
+from planloop.core.playback import Unknown
+from planloop.core.run import Run
+from planloop.core.store import Store, read_trace
+from planloop.core.threads import run_sync
+from planloop.core.values import Json, JsonObject, to_json
+from planloop.models import ModelLike
+from planloop.routines import reading
+from planloop.routines.batch import Batching, Options, Settling
+from planloop.routines.mending import mended_source
+from planloop.routines.outcomes import Batch, RowResult
+from planloop.routines.results import Results
+from planloop.routines.rows import MAX_ROWS, Row, read_rows, text_of
+from planloop.routines.running import Runner
+from planloop.routines.saving.distilling import distil
+from planloop.routines.saving.manifest import moved
+from planloop.routines.templates import Values, varies
+from planloop.routines.writing import replace_file, written
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Rows: TypeAlias = PathLike | Iterable[Mapping[str, Any]]
+RoutineCheck: TypeAlias = Callable[..., object]
+
+
+class Routine:
+    """A run's steps with named inputs, to be repeated without the model.
+
+    Get one from `from_run` or `load`. It never changes, so it can serve many runs at once.
+
+    Attributes:
+        notes: What `from_run` could not carry over exactly.
+    """
+
+    def __init__(self, source: reading.Source, folder: Path, notes: Sequence[str] = ()) -> None:
+        self._source, self._folder = source, folder
+        self.notes = list(notes)
+
+    @classmethod
+    def from_run(cls, run: Run | PathLike, *, inputs: Mapping[str, Any] | None = None) -> Self:
+        """Make a routine of a finished run that did not fail its check. Raises ValueError.
+
+        Args:
+            run: A `Run`, or a trace file.
+            inputs: For each input, the value that it had in the run.
+        """
+        with as_setup_error():
+            trace = run.trace if isinstance(run, Run) else read_trace(Path(run))
+        script, notes = distil(trace, to_json(dict(inputs or {})))
+        return cls(reading.read(written(script), "The routine"), Path.cwd(), notes)
+
+    @classmethod
+    def load(cls, file: PathLike) -> Self:
+        """Read a routine. Raises ValueError, with the line of each mistake."""
+        path = Path(file).expanduser()
+        text = text_of(path, 4 * reading.MAX_CHARACTERS)
+        return cls(reading.read(text, str(path)), path.absolute().parent)
+
+    def save(self, file: PathLike) -> None:
+        """Write it as YAML. It replaces a routine, and raises ValueError at any other file."""
+        path, script = Path(file).expanduser(), self._source.script
+        uses = moved(script.uses, self._folder, path.absolute().parent)
+        same = uses == script.uses
+        replace_file(path, str(self) if same else written(script.model_copy(update={"uses": uses})))
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """Each input's example."""
+        return dict(self._source.script.inputs)
+
+    @property
+    def constants(self) -> list[tuple[str, str, Any]]:
+        """The step, argument and value of everything that is the same in each run."""
+        return [
+            (entry.id, name, Values({}, {}).fill(value))
+            for entry in self._source.script.steps
+            for name, value in entry.args.items()
+            if not varies(value)
+        ]
+
+    def __str__(self) -> str:
+        return self._source.text
+
+    def __repr__(self) -> str:
+        return f"Routine({self._source.script.task!r})"
+
+    def run(self, inputs: Mapping[str, Any] | None = None, **options: Any) -> Run:
+        """Like `arun`, but wait for it."""
+        return run_sync(self.arun(inputs, **options))
+
+    async def arun(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        tools: Iterable[ToolLike] = (),
+        check: RoutineCheck | None = None,
+        check_timeout: float = 0,
+        mend: ModelLike | None = None,
+        budget: Budget | None = None,
+        approve: Approver | None = None,
+        store: PathLike | None = None,
+    ) -> Run:
+        """Run it once. A mistake in these arguments or in the routine raises before any step.
+
+        Args:
+            check: A function of the run, or of the run and its inputs, that gives the verdict.
+            mend: A model for any step that no longer works. Without one, none is asked.
+        """
+        runner = self._runner(tools, check, check_timeout, mend, budget, approve)
+        runner.require_fit()
+        setup, job = runner.prepare({} if inputs is None else inputs)
+        return await perform(setup, _store(store), job)
+
+    def resume(
+        self,
+        run: RunName,
+        *,
+        tools: Iterable[ToolLike] = (),
+        approve: bool | None = None,
+        unknown: Unknown | None = None,
+        check: RoutineCheck | None = None,
+        check_timeout: float = 0,
+        mend: ModelLike | None = None,
+        store: PathLike | None = None,
+    ) -> Run:
+        """Go on with a stored run of it, as `Agent.resume` does."""
+        file = trace_of(run, _store(store))
+        with as_setup_error():
+            start = read_trace(file)[0]
+        if not (isinstance(start, RunStarted) and "routine" in (command := start.command or {})):
+            raise SetupError(f"{file} is not the run of a routine.")
+        runner = self._runner(tools, check, check_timeout, mend, None, None)
+        setup, job = runner.prepare(command["routine"]["inputs"])
+        said = Resumption(
+            approve=approve,
+            unknown=unknown,
+            check=job.check if check else None,
+            check_timeout=check_timeout,
+        )
+        return run_sync(resume(setup, file, said))
+
+    def map(self, rows: Rows, **options: Any) -> Batch:
+        """Like `amap`, but wait for it."""
+        return run_sync(self.amap(rows, **options))
+
+    async def amap(
+        self,
+        rows: Rows,
+        *,
+        tools: Iterable[ToolLike] = (),
+        results: PathLike | None = None,
+        dry_run: bool = False,
+        limit: int | None = None,
+        max_failures: int | None = None,
+        concurrency: int = 1,
+        unknown: Settling = None,
+        on_row: Callable[[RowResult], object] | None = None,
+        check: RoutineCheck | None = None,
+        check_timeout: float = 0,
+        mend: ModelLike | None = None,
+        budget: Budget | None = None,
+        approve: Approver | None = None,
+        store: PathLike | None = None,
+    ) -> Batch:
+        """Run it for each row. The options that `arun` has apply to each.
+
+        Args:
+            rows: A CSV or JSON Lines file, or mappings of inputs.
+            results: A `.csv` or JSON Lines file. With it, a later call skips the rows that passed.
+            dry_run: Check the routine and the rows, and run nothing.
+            limit: The most rows to run in this call.
+            max_failures: Start no more rows once this many have failed.
+            concurrency: How many rows may run at once.
+            unknown: `retry` or `skip` the rows whose outcome is unknown, or a function of a row
+                that says which. By default the batch pauses.
+            on_row: Called with each row's result.
+        """
+        options = Options(
+            dry_run=dry_run,
+            limit=limit,
+            max_failures=max_failures,
+            concurrency=concurrency,
+            unknown=unknown,
+            on_row=on_row,
+        )
+        runner = self._runner(tools, check, check_timeout, mend, budget, approve)
+        file = None if results is None else Results(Path(results).expanduser(), self._source.script)
+        batching = Batching(runner, self._rows(rows), _store(store), file, options)
+        await batching.go()
+        return replace(batching.batch, mended=self._with(batching.runner.source))
+
+    def mended(self, run: Run) -> "Routine | None":
+        """It with the steps that a run of it had mended, if that run then worked."""
+        return self._with(mended_source(self._source, run))
+
+    def diff(self, other: "Routine") -> str:
+        """The changes that make the other of this one, as a unified diff."""
+        old, new = (_lines(str(routine)) for routine in (self, other))
+        name = self._source.name
+        return "".join(difflib.unified_diff(old, new, name, name))
+
+    def _with(self, source: reading.Source | None) -> "Routine | None":
+        return Routine(source, self._folder) if source and source is not self._source else None
+
+    def _runner(
+        self,
+        tools: Iterable[ToolLike],
+        check: RoutineCheck | None,
+        check_timeout: float,
+        mend: ModelLike | None,
+        budget: Budget | None,
+        approve: Approver | None,
+    ) -> Runner:
+        return Runner.of(
+            self._source,
+            tools=tools,
+            mend=mend,
+            budget=budget,
+            approve=approve,
+            check=check,
+            check_timeout=check_timeout,
+        )
+
+    def _rows(self, rows: Rows) -> list[Row]:
+        names = self._source.script.inputs
+        if not names:
+            raise ValueError("The routine has no inputs, so every row would do the same.")
+        if isinstance(rows, str | os.PathLike):
+            return read_rows(Path(rows).expanduser(), names)
+        found = []
+        for number, row in enumerate(rows, 1):
+            if not isinstance(row, Mapping):
+                raise TypeError(f"A row is a mapping of inputs, not {type(row).__name__}.")
+            if missing := [name for name in names if name not in row]:
+                raise ValueError(f"Row {number} has no {' or '.join(missing)}. Nothing was run.")
+            if number > MAX_ROWS:
+                raise ValueError(f"A batch has at most {MAX_ROWS:,} rows.")
+            found.append(Row(number, {name: to_json(row[name]) for name in names}))
+        return found
+
+
+def _store(folder: PathLike | None) -> Store | None:
+    return None if folder is None else Store(Path(folder))
+
+
+def _lines(text: str) -> list[str]:
+    *whole, last = text.split("\n")
+    return [f"{line}\n" for line in whole] + [f"{last}\n\\ No newline at end of file\n"] * bool(last)

@@ -1,0 +1,187 @@
+"""A routine's steps as the plan executor takes them, checked against the tools."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from planloop.core.dispatch import no_such_tool
+from planloop.core.lenient import Unreadable
+from planloop.core.results import ToolResult
+from planloop.core.tools import Tool
+from planloop.core.values import Json, JsonObject, dump, shorten
+from planloop.routines import browsing, pages
+from planloop.routines.picking import pick_name, pick_step
+from planloop.routines.reading import Mistake, Source
+from planloop.routines.script import Entry, Script
+from planloop.routines.templates import Values, each_string, varies
+from planloop.strategies.plans.conditions import Condition, NotComparable
+from planloop.strategies.plans.plan import Step, check
+from planloop.strategies.plans.progress import what_happened
+from planloop.strategies.plans.references import ITEM, MissingPart, references_in
+from planloop.toolsets.browser.grounding.exact import as_compared
+
+#: Stands for a value that is not known yet. No routine has a step of this id.
+_LATER = "E0"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Condition(Condition):
+    inputs: JsonObject
+
+    def holds(self, value: Json, results: Mapping[str, Json]) -> bool:
+        wanted = Values(self.inputs, results).fill(self.comparisons)
+        by_reference = Condition({name: f"#{ITEM}[{name}]" for name in wanted}, self.part)
+        return by_reference.holds(value, {ITEM: wanted})
+
+    def __str__(self) -> str:
+        known = {
+            name: wanted if references_in(wanted) else Values(self.inputs, {}).fill(wanted)
+            for name, wanted in self.comparisons.items()
+        }
+        return str(Condition(known, self.part))
+
+
+def condition(written: JsonObject, inputs: JsonObject) -> Condition:
+    read = Condition.read(written)
+    return _Condition(read.comparisons, read.part, inputs=inputs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoutineStep(Step):
+    entry: Entry
+    script: Script
+    inputs: JsonObject
+    #: The page that the browser should be on before it.
+    page_before: str | None
+
+    @cached_property
+    def needs(self) -> list[str]:
+        used = self.entry.model_dump(include={"for_each", "args", "expect", "leaves"})
+        return [name for name in references_in(used) if name != ITEM]
+
+    @property
+    def action(self) -> str | None:
+        return browsing.action_of(self.tool.name, situated=self.tool.situated)
+
+    def arguments(self, known: Mapping[str, Json]) -> JsonObject:
+        values, secrets, partial = Values(self.inputs, known), self.script.secrets, self.entry.partial
+        if not (action := self.action):
+            return dict(values.fill(self.args))
+        return {
+            name: browsing.filled(action, name, template, values, secrets, partial=partial)
+            for name, template in self.args.items()
+        }
+
+    def judged(self, result: ToolResult, known: Mapping[str, Json]) -> ToolResult:
+        if result.outcome != "ok" or result.facts.get("skipped"):
+            return result
+        try:
+            problem = next(self._shortfalls(result, known), None)
+        except (MissingPart, NotComparable) as error:
+            problem = f"what it left cannot be checked: {error}"
+        if not problem:
+            return result
+        said = shorten(what_happened(result), 300) if self.action else "It ran."
+        rest = result.text.partition("\n\n")[2] if self.action else ""
+        text = f"{said} But {problem}\n\n{rest}".strip()
+        return ToolResult(text=text, outcome="error", facts=result.facts | {"fell_short": True})
+
+    def is_signed_out(self, result: ToolResult) -> bool:
+        """Whether the site wants a login where the saved run needed none."""
+        text, url = result.text, result.facts.get("url")
+        failed = result.outcome == "error"
+        if not self.action:
+            return failed and pages.demands_sign_in(text)
+        ran = not failed or result.facts.get("fell_short")
+        wanted = (self.entry.leaves.page if ran else None) or self.page_before
+        astray = bool(url and wanted and not pages.fits(url, wanted))
+        if self.script.sees_sign_in:
+            return astray and pages.demands_sign_in(text)
+        hinted = pages.offers_sign_in(text) or (astray and pages.asks_password(text))
+        return pages.demands_sign_in(text) or (failed and hinted)
+
+    def _shortfalls(self, result: ToolResult, known: Mapping[str, Json]) -> Iterator[str]:
+        leaves, url = self.entry.leaves, result.facts.get("url")
+        if self.action and self.is_signed_out(result):
+            yield "the site asks for a login."
+        if leaves.page and not (url and pages.fits(url, leaves.page)):
+            here = pages.path_of(url) if url else "not to be seen"
+            yield f"it should have led to {leaves.page}, and the page is {shorten(here, 200)}."
+        shown = as_compared("\n".join([*pages.added_in(result.text), *pages.page_in(result.text)]))
+        for text in map(Values(self.inputs, known).text, leaves.shows):
+            if not re.search(rf"(?<!\w){re.escape(as_compared(text))}(?!\w)", shown):
+                yield f"the page does not show {dump(shorten(text, 200))}."
+        for wanted in (condition(one, self.inputs) for one in leaves.result):
+            if not wanted.holds(result.value, known):
+                yield f"it is not so that {wanted}: it gave {shorten(dump(result.value), 300)}."
+
+
+def with_pick(tools: Mapping[str, Tool]) -> dict[str, Tool]:
+    name = pick_name(tools)
+    return {**tools, name: pick_step(name)}
+
+
+def steps_of(script: Script, tools: Mapping[str, Tool], inputs: JsonObject) -> list[RoutineStep]:
+    steps, page = [], script.starts
+    for entry in script.steps:
+        steps.append(
+            RoutineStep(
+                entry.id,
+                tools[entry.tool],
+                entry.args,
+                each_string(entry.for_each, lambda text: _item(text, inputs)),
+                None if entry.expect is None else condition(entry.expect, inputs),
+                entry=entry,
+                script=script,
+                inputs=inputs,
+                page_before=page,
+            )
+        )
+        page = entry.leaves.page or page
+    return steps
+
+
+def _item(template: str, inputs: JsonObject) -> Json:
+    """The executor resolves references in a list, so one that an input spells is escaped."""
+    if references_in(template):
+        return template
+    filled = Values(inputs, {}).fill(template)
+    return each_string(filled, lambda text: re.sub(r"#(?=E\d{1,4}\b|item\b)", "#!", text))
+
+
+def require_fit(source: Source, tools: Mapping[str, Tool], later: Collection[str] = ()) -> None:
+    """Raises ValueError with each step that does not fit its tool.
+
+    Args:
+        later: The tools that cannot be looked at until their toolset is open.
+    """
+    mistakes: list[Mistake] = []
+    for index, entry in enumerate(source.script.steps):
+        if tool := tools.get(entry.tool):
+            if problem := argument_problem(tool, entry.args):
+                mistakes.append((("steps", index, "args"), problem))
+            elif not tool.situated and (entry.leaves.page or entry.leaves.shows):
+                mistakes.append((("steps", index, "leaves"), "only a browser step leaves a page."))
+        elif entry.tool not in later:
+            mistakes.append((("steps", index, "tool"), no_such_tool(entry.tool, [*tools, *later])))
+    if mistakes:
+        raise source.error(mistakes)
+
+
+def argument_problem(tool: Tool, args: JsonObject, inputs: JsonObject | None = None) -> str | None:
+    """What is wrong with the arguments, as far as they are known."""
+
+    def as_known(template: str) -> Json:
+        if references_in(template) or (inputs is None and varies(template)):
+            return f"#{_LATER}"
+        value = Values(inputs or {}, {}).fill(template)
+        return f"#{_LATER}" if references_in(value) else value
+
+    known = each_string(args, as_known)
+    known |= {k: dump(v) for k, v in known.items() if isinstance(v, float) and tool.takes_text(k)}
+    try:
+        check([Step("E1", tool, known)], finished=[_LATER])
+    except Unreadable as problem:
+        return str(problem).removeprefix("E1: ")
+    return None
