@@ -39,7 +39,9 @@ def save(
     if constants:
         out.print("These stay the same in every run:")
     for step, name, value in constants:
-        out.print(printing.line((f"  {step} ", "bold cyan"), f"{name} = {shorten(dump(value), 200)}"))
+        out.print(
+            printing.line((f"  {step} ", "bold cyan"), f"{name} = {shorten(dump(value), 200)}")
+        )
     return None
 
 

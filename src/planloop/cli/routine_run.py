@@ -64,10 +64,12 @@ def run(
     # Here, so that the other commands start without them.
     from planloop.cli import routine_setup, routine_watching
     from planloop.routines import Routine
-    from planloop.routines.batch import Options
+    from planloop.routines.batch import Choice, Options
 
     with refusing_mistakes():
-        if rows is None and (results or limit or max_failures or unknown or done or concurrency != 1):
+        if rows is None and (
+            results or limit or max_failures or unknown or done or concurrency != 1
+        ):
             raise SetupError("A batch's options need --inputs ROWS.")
         routine, inputs = Routine.load(file), routine_options.read_inputs(given)
         flags = {"docs": docs, "tools": tools, "mcp": mcp, "browser": browser, "allow": allow}
@@ -101,7 +103,7 @@ def run(
         runner.require_fit()
         if rows is None:
             routine_watching.once(routine, runner, inputs, dry_run=dry_run, as_json=as_json)
-        choice = unknown.value if unknown else None
+        choice: Choice | None = unknown.value if unknown else None
         chosen = Options(
             dry_run=dry_run,
             limit=limit,

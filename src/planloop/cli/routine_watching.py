@@ -124,7 +124,9 @@ def _summarise(done: Batch, results: Path, would_run: int | None) -> None:
     if unknown := [row for row in done.rows if row.outcome == "unknown"]:
         for row in unknown:
             errors.print(_line(row), printing.line((f"See: planloop show {row.run}", "dim")))
-        hint = "To go on, add --done ROW for each that took effect, and --unknown retry for the rest."
+        hint = (
+            "To go on, add --done ROW for each that took effect, and --unknown retry for the rest."
+        )
         errors.print(printing.line((hint, "dim")))
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in done.counts.items())
     if would_run is None:

@@ -9,19 +9,18 @@ from typing import Literal, TypeAlias
 
 from planloop.agent.running import perform
 from planloop.core.context import RunContext
-from planloop.core.values import Json
 from planloop.core.events import Event, RunEnded, RunStarted
 from planloop.core.run import Run
 from planloop.core.status import Status, Stop, Verdict, describe
 from planloop.core.store import Store
 from planloop.core.threads import call_any
+from planloop.core.values import Json
 from planloop.routines.failures import SIGNED_OUT, has_committed
-from planloop.routines.inputs import values_for
 from planloop.routines.mending import mended_source
 from planloop.routines.outcomes import DONE, Batch, BatchStatus, Outcome, RowResult
 from planloop.routines.results import Results, keys_of
 from planloop.routines.rows import Row
-from planloop.routines.running import Runner, is_signed_out
+from planloop.routines.running import Runner
 from planloop.routines.script import Script
 
 MAX_CONCURRENCY = 32
@@ -44,7 +43,9 @@ class Options:
     def __post_init__(self) -> None:
         for name in ("limit", "max_failures", "concurrency"):
             number = getattr(self, name)
-            if (number is not None or name == "concurrency") and not (type(number) is int and number > 0):
+            if (number is not None or name == "concurrency") and not (
+                type(number) is int and number > 0
+            ):
                 raise ValueError(f"A batch's {name} is a whole number above 0, not {number!r}.")
         if self.concurrency > MAX_CONCURRENCY:
             raise ValueError(f"A batch runs at most {MAX_CONCURRENCY} rows at once.")
@@ -65,7 +66,9 @@ class Batching:
     ) -> None:
         self.runner, self._store, self._file, self._options = runner, store, results, options
         self._given = dict(zip(keys_of(rows), rows, strict=True))
-        self._rows = {k: RowResult(number=r.number, inputs=r.inputs) for k, r in self._given.items()}
+        self._rows = {
+            k: RowResult(number=r.number, inputs=r.inputs) for k, r in self._given.items()
+        }
         self._waiting: deque[str] = deque()
         self._ending: tuple[BatchStatus, str] | None = None
         self._file_fault: str | None = None
@@ -77,7 +80,9 @@ class Batching:
     def batch(self) -> Batch:
         status, reason = self._ending or ("finished", None)
         rows = list(self._rows.values())
-        return Batch(status=status, reason=reason, rows=rows, ran=self._ran, llm_calls=self._llm_calls)
+        return Batch(
+            status=status, reason=reason, rows=rows, ran=self._ran, llm_calls=self._llm_calls
+        )
 
     async def go(self, on_start: Callable[[], object] = lambda: None) -> None:
         """Only a mistake in set-up, or a cancellation, is raised."""
@@ -232,7 +237,7 @@ def _outcome_of(run: Run, script: Script) -> tuple[Outcome, str | None]:
     reason = run.reason or run.verdict_reason
     if run.status == Status.FINISHED and run.verdict != Verdict.ERRORED:
         return ("failed", "Its check failed.") if run.verdict == Verdict.FAIL else ("passed", None)
-    if has_committed(script, run.trace, signed_out=is_signed_out(run)):
+    if has_committed(script, run.trace):
         return "unknown", f"{reason} It may have taken effect, in whole or in part."
     if run.status in (Status.CANCELLED, Status.PAUSED):
         return "pending", reason

@@ -1,7 +1,7 @@
 """What a step's failure means: for the run's status, for mending, and for running it again."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from planloop.core.events import Event, Opened, ToolCalled, ToolReturned
 from planloop.core.results import ToolResult
@@ -53,18 +53,23 @@ def _did_nothing(error: str, situated: bool) -> bool:
     return bool(_UNTOUCHED.match(error)) if situated else not _NO_ANSWER.search(error)
 
 
-def has_committed(script: Script, trace: Sequence[Event], *, signed_out: bool) -> bool:
+def committing(script: Script, situated: Collection[str]) -> set[str]:
+    """The steps whose writes last. Where a routine marks none of its browser's, any may."""
+    has_marks = any(entry.commits for entry in script.steps)
+    steps = script.steps
+    return {one.id for one in steps if one.commits or not (has_marks and one.tool in situated)}
+
+
+def has_committed(script: Script, trace: Sequence[Event]) -> bool:
     """Whether a run may have made a lasting change, so that running it again could repeat one."""
     opened = [event for event in trace if isinstance(event, Opened)]
     tools = (tool for event in opened for toolset in event.toolsets for tool in toolset["tools"])
     situated = {tool["name"] for tool in tools if tool["situated"]}
-    marked = {entry.id for entry in script.steps if entry.commits}
-    marked = marked or {entry.id for entry in script.steps[-1:]}
+    marked = committing(script, situated)
     results = {event.path: event for event in trace if isinstance(event, ToolReturned)}
     calls = [event for event in trace if isinstance(event, ToolCalled) and event.counted]
-    # The call that met the login page was turned away.
-    for call in calls[:-1] if signed_out else calls:
-        if call.read_only or (call.tool in situated and call.step not in marked):
+    for call in calls:
+        if call.read_only or call.step not in marked:
             continue
         result = results.get(call.path)
         if not result or result.outcome != "error":

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import NoReturn
 
 from planloop.agent.setup import SetupError
-from planloop.core.context import RunContext
+from planloop.core.context import RunContext, StepLabel
 from planloop.core.events import Planned
 from planloop.core.results import ToolResult
 from planloop.core.status import Status, Stop
 from planloop.core.values import Json, JsonObject, shorten
 from planloop.routines import pages
-from planloop.routines.failures import SIGNED_OUT, may_mend, status_after
+from planloop.routines.failures import SIGNED_OUT, committing, may_mend, status_after
 from planloop.routines.mending import mend
 from planloop.routines.reading import Source
 from planloop.routines.steps import RoutineStep, argument_problem, require_fit, steps_of, with_pick
@@ -18,7 +18,7 @@ from planloop.strategies.plans.executor import Mended, Trouble, execute
 from planloop.strategies.plans.plan import Plan
 from planloop.strategies.plans.progress import Progress, brief_call, what_happened
 
-_LOST = "the browser was lost when the run was interrupted. See what took effect, and run it anew."
+_LOST = "the browser was lost after a lasting change. See what took effect, and do the rest."
 
 
 class Following:
@@ -27,19 +27,23 @@ class Following:
     def __init__(self, source: Source, inputs: JsonObject, *, mends: bool, small: bool) -> None:
         self._source, self._inputs, self._mends, self._small = source, inputs, mends, small
         self._progress = Progress()
-        self._task = ""
+        self._task, self._plans, self._is_lost = "", 0, False
         self._stop: Stop | None = None
 
     async def __call__(self, ctx: RunContext, task: str) -> Json:
-        self._task, tools, progress = task, with_pick(ctx.tools), self._progress
+        self._task, tools = task, with_pick(ctx.tools)
         try:
             require_fit(self._source, tools)
         except ValueError as error:
             raise SetupError(str(error)) from None
         steps = steps_of(self._source.script, tools, self._inputs)
         self._require_ready(ctx, steps)
-        ctx.note(Planned(number=1, steps=[step.record for step in steps]))
-        problem = await execute(ctx, Plan(1, steps), progress, repair=self._repair)
+        problem = await self._execute(ctx, steps)
+        while self._is_lost and not self._has_committed(steps):
+            # A resume has lost the browser, but nothing that lasts was done: start over in the new.
+            ctx.session.losses.note_reply(ctx.next_path, 0)
+            problem = await self._execute(ctx, steps)
+        progress = self._progress
         if progress.barred:
             raise Stop(Status.INFEASIBLE, f"The routine stopped, as {progress.barred}")
         if problem:
@@ -47,6 +51,17 @@ class Following:
         if undone := next((s for s in steps if not self._has_run(s)), None):
             self._stop_at(undone, Status.STUCK, "it needs the result of a call that was skipped.")
         return progress.values.get(steps[-1].id)
+
+    async def _execute(self, ctx: RunContext, steps: list[RoutineStep]) -> str | None:
+        self._progress, self._stop, self._is_lost = Progress(), None, False
+        self._plans += 1
+        ctx.note(Planned(number=self._plans, steps=[step.record for step in steps]))
+        return await execute(ctx, Plan(self._plans, steps), self._progress, repair=self._repair)
+
+    def _has_committed(self, steps: list[RoutineStep]) -> bool:
+        situated = {step.tool.name for step in steps if step.tool.situated}
+        lasting = committing(self._source.script, situated)
+        return any(call.step in lasting and not call.read_only for call in self._progress.finished)
 
     def _has_run(self, step: RoutineStep) -> bool:
         return all(name in self._progress.values for name in step.needs)
@@ -72,10 +87,12 @@ class Following:
         if self._mends and not self._progress.barred and may_mend(step, result):
             ctx = self._progress.up_to_date(ctx)
             ctx = ctx.derive(briefing=replace(ctx.briefing, small=self._small))
-            outcome = await mend(ctx, self._task, step, trouble, self._progress.values)
+            label = StepLabel(self._plans, step.id)
+            outcome = await mend(ctx, self._task, label, trouble, self._progress.values)
             if isinstance(outcome, Mended):
                 return outcome
             result = outcome
+        self._is_lost = bool(result.facts.get("lost"))
         self._stop = self._stop_for(step, trouble.args, result)
         return None
 

@@ -1,24 +1,23 @@
 """Asks the model for one step again. It proposes, and the routine's own rules still decide."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from planloop.core.context import RunContext, StepLabel
-from planloop.core.events import Event, RepairEnded, RepairStarted, ReplyRejected
+from planloop.core.events import RepairEnded, RepairStarted, ReplyRejected, RunStarted
 from planloop.core.lenient import Unreadable
 from planloop.core.results import ToolResult
+from planloop.core.run import Run
+from planloop.core.status import Status, Verdict
 from planloop.core.values import Json, JsonObject, as_text, shorten
 from planloop.routines import pages
 from planloop.routines.browsing import TARGETS, in_quotes, quotations, quoting_values
 from planloop.routines.failures import may_mend
-from planloop.core.events import RunStarted
-from planloop.core.run import Run
-from planloop.core.status import Status, Verdict
 from planloop.routines.reading import Source, read
-from planloop.routines.writing import with_arguments
 from planloop.routines.steps import RoutineStep
 from planloop.routines.templates import Values, each_string, literal, slot, templated, varies
+from planloop.routines.writing import with_arguments
 from planloop.strategies.history import History
 from planloop.strategies.plans.executor import Mended, Trouble
 from planloop.strategies.plans.progress import brief_call, what_happened
@@ -36,10 +35,11 @@ does that, give FAILED as your final answer."""
 
 
 async def mend(
-    ctx: RunContext, task: str, step: RoutineStep, trouble: Trouble, known: Mapping[str, Json]
+    ctx: RunContext, task: str, label: StepLabel, trouble: Trouble, known: Mapping[str, Json]
 ) -> Mended | ToolResult:
     """The call that stands in for the step's own, or else the failure that stands."""
-    tool, result = step.tool, trouble.result
+    step, tool, result = trouble.step, trouble.step.tool, trouble.result
+    assert isinstance(step, RoutineStep)
     if not (free := _free_arguments(step)):
         return result
     ctx.note(RepairStarted(step=step.id, problem=what_happened(result)))
@@ -64,7 +64,7 @@ async def mend(
             continue
         new = replace(step, args=step.args | changes)
         args = trouble.args | {name: new.arguments(known)[name] for name in changes}
-        tried = new.judged(await ctx.dispatch(tool.name, args, StepLabel(1, step.id)), known)
+        tried = new.judged(await ctx.dispatch(tool.name, args, label), known)
         if tried.outcome == "ok":
             ctx.note(RepairEnded(step=step.id, repaired=True, value=changes))
             return Mended(tool.name, args, tried)

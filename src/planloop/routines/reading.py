@@ -129,6 +129,8 @@ class _Tree:
     def _scalar(self, node: yaml.ScalarNode, place: Place) -> Json:
         text: str = node.value
         if node.style:
+            if node.style in "'\"" and self._text.startswith("#", node.end_mark.index):
+                self.mistakes.append((place, "a quote that opens here is not closed."))
             return text
         if _LOST_REFERENCE.match(self._text, node.end_mark.index):
             self.mistakes.append((place, "# starts a comment here: put the value in quotes."))

@@ -19,7 +19,7 @@ from typing import get_args
 from filelock import FileLock, Timeout
 
 from planloop.core.terminal import printable
-from planloop.core.values import Json, JsonObject, as_text, digest, encode, shorten
+from planloop.core.values import Json, JsonObject, as_text, digest, shorten
 from planloop.routines.outcomes import Outcome, RowResult
 from planloop.routines.rows import Row, table, text_of
 from planloop.routines.script import Script
@@ -47,7 +47,7 @@ def keys_of(rows: Sequence[Row]) -> list[str]:
 
 class Results:
     def __init__(self, file: Path, script: Script) -> None:
-        self._file, self._names = file, list(script.inputs)
+        self._file, self._names = file.expanduser(), list(script.inputs)
         self._is_csv = file.suffix.lower() == ".csv"
         # Its steps are no part of it, since mending them makes no other routine.
         self._routine = f"r{digest([script.task, sorted(script.inputs)])}"

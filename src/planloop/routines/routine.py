@@ -1,11 +1,12 @@
 """The public face of routines."""
 
 import difflib
+import functools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, ParamSpec, Self, TypeAlias, TypeVar
 
 from planloop.agent.resuming import Resumption, resume
 from planloop.agent.running import perform
@@ -18,7 +19,7 @@ from planloop.core.playback import Unknown
 from planloop.core.run import Run
 from planloop.core.store import Store, read_trace
 from planloop.core.threads import run_sync
-from planloop.core.values import Json, JsonObject, to_json
+from planloop.core.values import to_json
 from planloop.models import ModelLike
 from planloop.routines import reading
 from planloop.routines.batch import Batching, Options, Settling
@@ -35,6 +36,19 @@ from planloop.routines.writing import replace_file, written
 PathLike: TypeAlias = str | os.PathLike[str]
 Rows: TypeAlias = PathLike | Iterable[Mapping[str, Any]]
 RoutineCheck: TypeAlias = Callable[..., object]
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _waiting(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """The same method for a caller that is not async. It also works inside a running loop."""
+
+    @functools.wraps(method)
+    def waiting(*args: P.args, **options: P.kwargs) -> T:
+        return run_sync(method(*args, **options))
+
+    return waiting
 
 
 class Routine:
@@ -98,10 +112,6 @@ class Routine:
     def __repr__(self) -> str:
         return f"Routine({self._source.script.task!r})"
 
-    def run(self, inputs: Mapping[str, Any] | None = None, **options: Any) -> Run:
-        """Like `arun`, but wait for it."""
-        return run_sync(self.arun(inputs, **options))
-
     async def arun(
         self,
         inputs: Mapping[str, Any] | None = None,
@@ -124,6 +134,8 @@ class Routine:
         runner.require_fit()
         setup, job = runner.prepare({} if inputs is None else inputs)
         return await perform(setup, _store(store), job)
+
+    run = _waiting(arun)
 
     def resume(
         self,
@@ -152,10 +164,6 @@ class Routine:
             check_timeout=check_timeout,
         )
         return run_sync(resume(setup, file, said))
-
-    def map(self, rows: Rows, **options: Any) -> Batch:
-        """Like `amap`, but wait for it."""
-        return run_sync(self.amap(rows, **options))
 
     async def amap(
         self,
@@ -198,10 +206,12 @@ class Routine:
             on_row=on_row,
         )
         runner = self._runner(tools, check, check_timeout, mend, budget, approve)
-        file = None if results is None else Results(Path(results).expanduser(), self._source.script)
+        file = None if results is None else Results(Path(results), self._source.script)
         batching = Batching(runner, self._rows(rows), _store(store), file, options)
         await batching.go()
         return replace(batching.batch, mended=self._with(batching.runner.source))
+
+    map = _waiting(amap)
 
     def mended(self, run: Run) -> "Routine | None":
         """It with the steps that a run of it had mended, if that run then worked."""
@@ -259,4 +269,6 @@ def _store(folder: PathLike | None) -> Store | None:
 
 def _lines(text: str) -> list[str]:
     *whole, last = text.split("\n")
-    return [f"{line}\n" for line in whole] + [f"{last}\n\\ No newline at end of file\n"] * bool(last)
+    return [f"{line}\n" for line in whole] + [f"{last}\n\\ No newline at end of file\n"] * bool(
+        last
+    )

@@ -64,7 +64,8 @@ def _key(heading: str) -> str:
 
 
 def _columns(headings: Sequence[str], names: Collection[str]) -> dict[str, int]:
-    columns, missing = {}, []
+    columns: dict[str, int] = {}
+    missing = []
     for name in names:
         found = [n for n, heading in enumerate(headings) if _key(heading) == _key(name)]
         if len(found) > 1:
@@ -123,7 +124,9 @@ def _records(text: str, delimiter: str, most: int = 0) -> Iterator[tuple[int, li
                 return
     except csv.Error as error:
         if not most:
-            raise ValueError(f"row {number + 1} cannot be read ({error}): check its quotes.") from None
+            raise ValueError(
+                f"row {number + 1} cannot be read ({error}): check its quotes."
+            ) from None
 
 
 def _require_closed(record: str, delimiter: str, number: int) -> None:

@@ -106,7 +106,9 @@ class Runner:
         except ValueError as error:
             return str(error)
         steps = (entry for entry in script.steps if entry.tool in tools)
-        return next(filter(None, (argument_problem(tools[s.tool], s.args, inputs) for s in steps)), None)
+        return next(
+            filter(None, (argument_problem(tools[s.tool], s.args, inputs) for s in steps)), None
+        )
 
     @cached_property
     def _known_tools(self) -> dict[str, Tool]:
@@ -172,7 +174,7 @@ def _opened_up(setup: Setup) -> Setup:
 def _tools_of(browser: Browser) -> dict[str, Tool]:
     from planloop.toolsets.browser.tools import described
 
-    named = {browser.prefix + name: described(name) for name in browser.tool_names}
+    named = {browser.prefix + name: described(name, brief=False) for name in browser.tool_names}
     return {name: replace(tool, name=name) for name, tool in named.items()}
 
 

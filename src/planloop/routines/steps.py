@@ -65,7 +65,11 @@ class RoutineStep(Step):
         return browsing.action_of(self.tool.name, situated=self.tool.situated)
 
     def arguments(self, known: Mapping[str, Json]) -> JsonObject:
-        values, secrets, partial = Values(self.inputs, known), self.script.secrets, self.entry.partial
+        values, secrets, partial = (
+            Values(self.inputs, known),
+            self.script.secrets,
+            self.entry.partial,
+        )
         if not (action := self.action):
             return dict(values.fill(self.args))
         return {

@@ -2,9 +2,9 @@
 
 import re
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from collections.abc import Mapping
 
 import yaml
 
@@ -13,7 +13,9 @@ from planloop.routines.reading import Source
 from planloop.routines.rows import text_of
 from planloop.routines.script import Script
 
-_PLAIN = re.compile(r"(?!(true|false|null|yes|no|on|off)$)([^\W\d]|[/$])[^#]*(?<![\s:])", re.I)
+_PLAIN = re.compile(
+    r"(?!(true|false|null|yes|no|on|off)$)([^\W\d]|[/$]|\.\.?/)[^#]*(?<![\s:])", re.I
+)
 _ESCAPES = {"\n": "\\n", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
 
 
@@ -49,7 +51,9 @@ def _may_replace(file: Path) -> bool:
 def with_arguments(source: Source, changes: Mapping[tuple[int, str], Json]) -> str:
     """The text with new values, each given by its step's index and its argument's name."""
     text = source.text
-    nodes = {source.nodes["steps", step, "args", name]: new for (step, name), new in changes.items()}
+    nodes = {
+        source.nodes["steps", step, "args", name]: new for (step, name), new in changes.items()
+    }
     for node in sorted(nodes, key=lambda one: -one.start_mark.index):
         start, new = node.start_mark.index, nodes[node]
         end = start + len(text[start : _end_of(node)].rstrip())

@@ -76,7 +76,9 @@ def _planned(call: ToolCalled, plans: Sequence[Planned]) -> Json:
     """Only the run's own plans count: a sub-agent's use the same ids."""
     if not call.step or next(enclosing(call.path)):
         return None
-    steps = (s for plan in reversed(plans) if plan.seq < call.seq and _is_own(plan) for s in plan.steps)
+    steps = (
+        s for plan in reversed(plans) if plan.seq < call.seq and _is_own(plan) for s in plan.steps
+    )
     return next((step for step in steps if step["id"] == call.step), None)
 
 

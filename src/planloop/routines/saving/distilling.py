@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from planloop.core.events import Event, Opened
-from planloop.core.values import Json, JsonObject, as_text, shorten, show_call, strings_in
+from planloop.core.values import Json, JsonObject, as_text, shorten, show_call
 from planloop.routines import pages
 from planloop.routines.browsing import TARGETS, quoting_values
 from planloop.routines.picking import pick_name
@@ -18,11 +18,8 @@ from planloop.routines.script import FORMAT_VERSION, Entry, Script
 from planloop.routines.templates import NAME, each_string, inputs_in, literal, varies
 from planloop.strategies.plans.references import (
     ITEM,
-    is_reference,
     references_in,
     split_at_references,
-    structured,
-    substitute,
 )
 from planloop.toolsets.browser.observation import without_references
 
@@ -166,7 +163,9 @@ class _Writer:
         if call.planned:
             self._ids[call.planned["id"]] = entry.id
         if call.asks_model:
-            draft.notes.append(f"{call.tool} asks the model itself, so it runs only with mending on.")
+            draft.notes.append(
+                f"{call.tool} asks the model itself, so it runs only with mending on."
+            )
         if call.action == "read" and not entry.expect:
             self._optional.add(entry.id)
         if call.action and not call.read_only:
@@ -262,4 +261,6 @@ def _renamed(text: str, ids: Mapping[str, str]) -> str:
     def renamed(reference: str) -> str:
         return re.sub(r"(?<=^#)E\d+", lambda old: ids.get(old[0], old[0]), reference)
 
-    return "".join(renamed(one) if n % 2 else one for n, one in enumerate(split_at_references(text)))
+    return "".join(
+        renamed(one) if n % 2 else one for n, one in enumerate(split_at_references(text))
+    )

@@ -51,7 +51,7 @@ class Draft:
         """The input that this value is."""
         if value is None or isinstance(value, list | dict):
             return None
-        texts = {as_text(value).strip().casefold()}
+        texts = {as_text(value).casefold()}
         if isinstance(value, float):
             texts |= {f"{value:.{digits}f}" for digits in range(7) if round(value, digits) == value}
         return next((name for name, own in self.inputs.items() if own.casefold() in texts), None)

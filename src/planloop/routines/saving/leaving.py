@@ -52,7 +52,10 @@ class Trail:
     def _varies(self, segment: str) -> bool:
         letters = _letters(segment)
         values = (_letters(part) for one in self._draft.inputs.values() for part in one.split("/"))
-        named = any(value and (value == letters or len(value) > 3 and value in letters) for value in values)
+        named = any(
+            value and (value == letters or (len(value) > 3 and value in letters))
+            for value in values
+        )
         return segment in self._own or named or bool(re.search(r"[\d$#*]", segment))
 
 
@@ -76,7 +79,9 @@ def shown_by(draft: Draft, call: Call) -> list[str]:
     ]
 
 
-def conditions_on(draft: Draft, call: Call, entry: Entry, written: Collection[str]) -> list[JsonObject]:
+def conditions_on(
+    draft: Draft, call: Call, entry: Entry, written: Collection[str]
+) -> list[JsonObject]:
     """Where a result gave back an input of its own step, or of a write before it."""
     own, value, found = inputs_in(entry.args), call.result.value, []
     for path, leaf in leaves_of(value):

@@ -124,7 +124,9 @@ def _choice(draft: Draft, items: list[Json], index: int) -> JsonObject | None:
     item = items[index]
     fields = item if isinstance(item, dict) else {}
     by_input = {k: slot(name) for k, v in fields.items() if (name := draft.input_for(v))}
-    by_task = {k: literal(v) for k, v in fields.items() if isinstance(v, str) and draft.is_in_task(v)}
+    by_task = {
+        k: literal(v) for k, v in fields.items() if isinstance(v, str) and draft.is_in_task(v)
+    }
     singles = ({key: value} for key, value in by_input.items())
     for where in (*singles, by_input, by_input | by_task):
         if (where or len(items) == 1) and _picks(draft, items, {"where": where}, item):

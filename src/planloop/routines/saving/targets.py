@@ -81,7 +81,9 @@ def _target(draft: Draft, call: Call, name: str, page: str) -> str:
     )
 
 
-def _by_input(draft: Draft, call: Call, element: re.Match[str], words: str, page: str) -> str | None:
+def _by_input(
+    draft: Draft, call: Call, element: re.Match[str], words: str, page: str
+) -> str | None:
     """Words for an element that was an input's, where the run's own do not hold it to that."""
     role, name, row = element["role"], element["name"] or "", element["row"] or ""
     if "…" in (name[-1:], row[-1:]) or role == "text":
@@ -132,7 +134,9 @@ def _address(draft: Draft, url: str, origin: str) -> Json:
     host = site_of(url)
     stand_ins = copied_into(draft, url.removeprefix(host)) | draft.stand_ins
     forms = {form(value): name for value, name in stand_ins.items() for form in (quote, quote_plus)}
-    return draft.templated(host) + templated(url.removeprefix(host), forms | stand_ins, any_case=True)
+    return draft.templated(host) + templated(
+        url.removeprefix(host), forms | stand_ins, any_case=True
+    )
 
 
 def site_of(url: str) -> str:

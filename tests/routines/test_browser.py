@@ -1,0 +1,176 @@
+"""Routines in Chromium, on a control panel whose servers have names that look alike."""
+
+from html import escape
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from planloop import Model, Routine
+from planloop.toolsets import Browser
+from tests.routines.support import loaded, react
+from tests.support import Script, act
+from tests.toolsets.browser.support import OFFLINE, Site, redirect
+
+ODD = 'say "hi" #E1 [e2] ⟧ below ${size}'
+NAMES = ["srv-1040", "srv-104", "srv-105", "srv-7 (old)", "Acme (2)", "Müller", ODD]
+SIGN_IN = "<label>Password <input type=password></label><button>Log in</button>"
+
+
+class Panel:
+    def __init__(self, site):
+        self.saved, self.button, self.link, self.expires_after = [], "Save", "Edit", None
+        site.pages = {"/": self.guarded(self.servers), "/save": self.guarded(self.save)}
+        site.pages |= {f"/servers/{n}": self.guarded(self.form) for n in range(len(NAMES))}
+        site.pages["/login"] = SIGN_IN
+
+    def guarded(self, page):
+        def answer(request):
+            if self.expires_after is not None:
+                self.expires_after -= 1
+                if self.expires_after < 0:
+                    return redirect("/login")
+            return page(urlsplit(request.path))
+
+        return answer
+
+    def servers(self, address):
+        rows = (
+            f"<tr><td>{escape(name)}<td>small<td><a href=/servers/{n}>{self.link}</a>"
+            for n, name in enumerate(NAMES)
+        )
+        return f"<input aria-label=Search><table>{''.join(rows)}</table>"
+
+    def form(self, address):
+        number = address.path.rpartition("/")[2]
+        return f"""<form action=/save><input type=hidden name=server value={number}>
+        <p>Confirmation code: K{int(number) * 37 + 100}</p>
+        <label>Size <select name=size><option>small<option>medium<option>large<option>tiny (old)
+        </select></label><label>Note <input name=note></label>
+        <button>{self.button}</button> <a href=/>Cancel</a></form>"""
+
+    def save(self, address):
+        given = {name: value for name, (value,) in parse_qs(address.query).items()}
+        self.saved.append((NAMES[int(given["server"])], given["size"], given.get("note")))
+        return redirect("/")
+
+
+@pytest.fixture(scope="module")
+def site():
+    with Site() as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def tools(site):
+    with Browser(site.url, args=OFFLINE, wait=4, secrets={"token": "k-81c2-secret"}) as browser:
+        yield [browser]
+
+
+@pytest.fixture
+def panel(site):
+    return Panel(site)
+
+
+@pytest.fixture(scope="module")
+def routine(site, tools):
+    """The model clicks by reference, and copies a code from the page."""
+    Panel(site)
+    run = react(
+        "Resize srv-104 to large, and note: asked by Ann",
+        tools,
+        ("click", {"target": "e3"}),
+        ("select", {"target": "Size", "option": "large"}),
+        ("type_text", {"target": "Note", "text": "K137 {{token}} asked by Ann"}),
+        ("click", {"target": "the Launch button"}),
+        ("click", {"target": "Save"}),
+    )
+    inputs = {"server": "srv-104", "size": "large", "note": "asked by Ann"}
+    return Routine.from_run(run, inputs=inputs)
+
+
+def row(server, size="medium", note="ok"):
+    return {"server": server, "size": size, "note": note}
+
+
+def test_inputs_stay_text_and_secrets_stay_names(routine, panel, tools):
+    note = "{{token}} {{{nope}} #E1 ${size}"
+    run = routine.run(row(ODD, note=note), tools=tools)
+    assert (run.status, run.usage.llm_calls) == ("finished", 0), run.reason
+    assert panel.saved == [(ODD, "medium", f"K322 k-81c2-secret {note}")]
+    assert "k-81c2" not in str(routine)
+    assert 'the "Edit" link for "${server}"' in str(routine)
+
+
+def test_a_neighbour_is_never_taken_or_mended_to(routine, panel, tools):
+    rows = [*map(row, ["srv-10", "srv-7", "Acme", "Muller"]), row("srv-105", size="tiny")]
+    batch = routine.map(rows, tools=tools, mend=Script(), concurrency=2)
+    assert (batch.counts, batch.llm_calls, panel.saved) == ({"failed": 5}, 0, [])
+    assert 'nothing on the page is exactly "srv-7"' in batch.rows[1].reason
+
+
+def test_a_renamed_button_stops_the_run_unless_it_is_mended(routine, panel, tools):
+    panel.button = "Proceed"
+    run = routine.run(row("srv-105"), tools=tools)
+    assert (run.status, panel.saved, routine.mended(run)) == ("stuck", [], None)
+    assert "Stopped at E6 (line" in run.reason
+
+    model = Script(act("click", target="Go ahead"), act("click", target='the "Proceed" button'))
+    batch = routine.map([row("srv-105"), row("srv-104")], tools=tools, mend=model)
+    assert (batch.counts, batch.llm_calls) == ({"passed": 2}, 2)
+    changed = [line for line in routine.diff(batch.mended).splitlines()[2:] if line[0] in "+-"]
+    assert changed == ["-      target: Save", """+      target: 'the "Proceed" button'"""]
+
+
+def test_a_mend_keeps_to_the_inputs_row(routine, panel, tools):
+    panel.link = "Open"
+    neighbour = act("click", target='"Open" for "srv-1040"')
+    model = Script(neighbour, act("click", target="e2"))
+    run = routine.run(row("srv-104"), tools=tools, mend=model)
+    assert [name for name, *_ in panel.saved] == ["srv-104"], run.reason
+    assert """'the "Open" link for "${server}"'""" in str(routine.mended(run))
+
+
+# In the last case the form was taken, and only the page after it asked for a login.
+@pytest.mark.parametrize(("pages", "outcome"), [(0, "errored"), (1, "errored"), (3, "unknown")])
+def test_an_expired_login_stops_a_batch_unmended(pages, outcome, routine, panel, tools):
+    panel.expires_after = pages
+    batch = routine.map([row("srv-105"), row("srv-104")], tools=tools, mend=Script())
+    assert (batch.status, batch.counts) == ("errored", {outcome: 1, "pending": 1})
+    assert "The login has expired" in batch.reason
+
+
+def test_a_step_that_leads_elsewhere_is_a_failure(routine, panel, site, tools):
+    site.pages["/save"] = "That size is sold out."
+    batch = routine.map([row("srv-105")], tools=tools, mend=Script())
+    assert (batch.status, batch.counts) == ("paused", {"unknown": 1})
+    assert "should have led to /, and the page is /save" in batch.reason
+
+
+def test_a_password_in_the_task_is_left_out(site, tools):
+    site.pages = {"/": SIGN_IN}
+    run = react(
+        "Log in with hunter22", tools, ("type_text", {"target": "Password", "text": "hunter22"})
+    )
+    routine = Routine.from_run(run)
+    assert ("hunter22" in str(routine), "{{password}}" in str(routine)) == (False, True)
+    with pytest.raises(ValueError, match="the secret password"):
+        routine.run(tools=tools)
+
+
+def test_an_input_stays_inside_its_part_of_an_address(site, tools, tmp_path):
+    site.pages = {"/": "Home", "/find/a%3Fb%20c": "Found"}
+    text = "format: 1\ntask: Find\ninputs: {name: x}\nsteps:\n"
+    routine = loaded(tmp_path, text + "- {tool: navigate, args: {url: '/find/${name}?q=${name}'}}")
+    small = Model(Script(), small=True)  # which is itself never given `navigate`
+    batch = routine.map([{"name": "a?b c"}, {"name": ".."}], tools=tools, mend=small)
+    assert [one.outcome for one in batch.rows] == ["passed", "failed"]
+    assert "/find/a%3Fb%20c?q=a%3Fb%20c" in site.requests
+
+
+def test_a_resume_starts_over_if_nothing_lasting_was_done(routine, panel, tools, tmp_path):
+    def approve(call):
+        return "pause" if call.tool == "select" else True
+
+    run = routine.run(row("srv-105"), tools=tools, approve=approve, store=tmp_path)
+    run = routine.resume(run.id, tools=tools, approve=True, store=tmp_path)
+    assert (run.status, [name for name, *_ in panel.saved]) == ("finished", ["srv-105"]), run.reason
