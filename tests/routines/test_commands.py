@@ -100,6 +100,7 @@ def test_a_batch_that_is_killed_repeats_no_row():
             process.kill()
     paused = planloop(*batch)
     assert (paused.returncode, "row 4 (002) unknown" in paused.stderr) == (4, True)
+    assert planloop(*batch, "--done", "2", "--unknown", "retry").returncode == 2
     done = planloop(*batch, "--done", "4", "--json")
     counts = json.loads(done.stdout)["counts"]
     assert (done.returncode, counts) == (1, {"passed": 2, "skipped": 1, "failed": 1})

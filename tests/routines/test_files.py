@@ -96,6 +96,7 @@ SAVED = {
     "other headings": CLEAN.replace("code,full_name", " CODE , Full Name").encode(),
     "empty rows": CLEAN.replace("\n", "\n,,\n\n").encode(),
     "title": f"Customers by code; May,,\n\n{CLEAN}".encode(),
+    "fenced": f"```csv\n{CLEAN}```\n".encode(),
     "guarded zeros": CLEAN.replace("007", '="007"').encode(),
     "json lines": (
         '{"code": "007", "Full_Name": "Müller, Zoë"}\n\n'

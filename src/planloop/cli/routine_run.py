@@ -64,7 +64,7 @@ def run(
     # Here, so that the other commands start without them.
     from planloop.cli import routine_setup, routine_watching
     from planloop.routines import Routine
-    from planloop.routines.batch import Choice, Options
+    from planloop.routines.batch import Options
 
     with refusing_mistakes():
         if rows is None and (
@@ -103,13 +103,13 @@ def run(
         runner.require_fit()
         if rows is None:
             routine_watching.once(routine, runner, inputs, dry_run=dry_run, as_json=as_json)
-        choice: Choice | None = unknown.value if unknown else None
         chosen = Options(
             dry_run=dry_run,
             limit=limit,
             max_failures=max_failures,
             concurrency=concurrency,
-            unknown=lambda row: "skip" if row.number in (done or ()) else choice,
+            unknown=unknown.value if unknown else None,
+            done=done or (),
         )
         files = rows, results or rows.with_name(f"{rows.stem}.results.csv")
         routine_watching.batch(routine, runner, inputs, files, chosen, as_json=as_json)

@@ -38,6 +38,8 @@ class Options:
     max_failures: int | None = None
     concurrency: int = 1
     unknown: Settling = None
+    #: The numbers of the rows of unknown outcome that did take effect.
+    done: Sequence[int] = ()
     on_row: Callable[[RowResult], object] | None = None
 
     def __post_init__(self) -> None:
@@ -121,11 +123,16 @@ class Batching:
     async def _line_up(self) -> None:
         if file := self._file:
             self._rows = {key: file.earlier(key, row) for key, row in self._given.items()}
+        unsure = {
+            row.number for row in self._rows.values() if row.outcome in ("unknown", "skipped")
+        }
+        if wrong := set(self._options.done) - unsure:  # the row that was meant would be retried
+            raise ValueError(f"The outcome of row {min(wrong)} is not unknown: check its number.")
         choose, doubtful, again = self._options.unknown, [], set()
         for key, row in self._rows.items():
             if row.outcome == "unknown":
                 choice = await call_any(choose, row) if callable(choose) else choose
-                if choice == "skip":
+                if choice == "skip" or row.number in self._options.done:
                     reason = "Its outcome was unknown, and it was taken as done."
                     self._rows[key] = replace(row, outcome="skipped", reason=reason)
                 elif choice == "retry":

@@ -15,6 +15,7 @@ from planloop.toolsets.browser.grounding.exact import ABSENT
 
 SIGNED_OUT = "The login has expired or is missing"
 
+_AMBIGUOUS = re.compile(r"Nothing was done: \d+ elements fit ")
 _UNTOUCHED = re.compile(r"Nothing was (done|typed|selected)\b|Not run\b")
 # The request may have arrived, and only its answer have been lost.
 _NO_ANSWER = re.compile(r"Timeout|timed out|ConnectionReset|Disconnected|\b50[24]\b")
@@ -29,7 +30,7 @@ def status_after(step: RoutineStep, result: ToolResult) -> Status:
         return Status.STUCK
     no_such_record = (
         text.startswith(ABSENT)
-        or (" fit " in text[:60] and any(varies(args.get(name)) for name in TARGETS))
+        or (_AMBIGUOUS.match(text) and any(varies(args.get(name)) for name in TARGETS))
         or (text.startswith("Nothing was selected") and varies(args.get("option")))
         or ("HTTP 404" in text.partition("\n")[0] and varies(args.get("url")))
         or ((result.outcome == "empty" or step.tool.built_in) and varies(args))

@@ -63,8 +63,7 @@ def read(text: str, name: str) -> Source:
     data = tree.plain(_compose(text, name), ())
     if not isinstance(data, dict) or not data.keys() & {"format", "steps"}:
         raise ValueError(f"{name} is not a routine: it has no format and no steps.")
-    if data.get("format", FORMAT_VERSION) != FORMAT_VERSION:
-        version = shorten(dump(data["format"]), 40)
+    if type(version := data.get("format")) is int and version != FORMAT_VERSION:
         newer = f"the format is {version}, and this planloop reads {FORMAT_VERSION}: upgrade it."
         raise _error(name, tree.nodes, [(("format",), newer)])
     try:

@@ -18,6 +18,7 @@ _TITLE_ROWS = 50
 _DELIMITERS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[,;]*\n', re.IGNORECASE)
 _AS_TEXT = re.compile(r'="([^"]*)"')  # how an export keeps a spreadsheet from eating zeros
+_FENCED = re.compile(r"\A```\w*\n(.*\n)```\s*\Z", re.DOTALL)  # as copied from a chat
 _SPACES = " \t\n\u00a0\u202f\u200b"
 
 
@@ -40,7 +41,7 @@ def text_of(file: Path, limit: int = MAX_BYTES) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError(f"{file} is a workbook or an archive, not text: save it as CSV.")
     try:
-        return decode(data)
+        return _FENCED.sub(r"\n\1", decode(data))
     except NotTextError as error:
         raise ValueError(f"{file} cannot be read: {error}.") from None
 
@@ -109,8 +110,8 @@ def table(text: str, names: Collection[str]) -> Iterator[tuple[int, list[str]]]:
 
 def _records(text: str, delimiter: str, most: int = 0) -> Iterator[tuple[int, list[str]]]:
     """With `most`, this is only a look at the first rows, and minds no fault."""
-    # A space after a closing quote is common in typed files, and the csv module refuses it.
     lines = io.StringIO(text)
+    # Not strict, which would refuse a space after a closing quote.
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     number = start = 0
     try:

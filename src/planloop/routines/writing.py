@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -89,8 +90,13 @@ def _item(value: Json) -> list[str]:
 
 def _scalar(value: Json) -> str:
     # Not PyYAML's emitter: it leaves bare whatever YAML 1.1 takes for text, and folds long lines.
-    plain = isinstance(value, str) and value.isprintable() and ": " not in value
+    plain = isinstance(value, str) and _shows_as_it_is(value) and ": " not in value
     return value if plain and _PLAIN.fullmatch(value) else _quoted(value)
+
+
+def _shows_as_it_is(text: str) -> bool:
+    """A file is normalised when it is read, so any other form has to be spelled out."""
+    return text.isprintable() and unicodedata.is_normalized("NFC", text)
 
 
 def _quoted(value: Json) -> str:
@@ -100,7 +106,13 @@ def _quoted(value: Json) -> str:
         return f"{{{', '.join(f'{_quoted(k)}: {_quoted(v)}' for k, v in value.items())}}}"
     if not isinstance(value, str):
         return dump(value)
-    if value.isprintable():
+    if _shows_as_it_is(value):
         return "'" + value.replace("'", "''") + "'"
-    escaped = (_ESCAPES.get(c, c if c.isprintable() else f"\\U{ord(c):08x}") for c in value)
+    escaped = (
+        _ESCAPES.get(
+            c,
+            c if _shows_as_it_is(f"a{c}") and not unicodedata.combining(c) else f"\\U{ord(c):08x}",
+        )
+        for c in value
+    )
     return '"' + "".join(escaped) + '"'

@@ -49,7 +49,7 @@ def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> tuple[Script, 
         inputs=draft.inputs | draft.typed,
         secrets=list(dict.fromkeys(writer.secrets)),
         uses=uses_of(start, url),
-        starts=writer.trail.start if url else None,
+        starts=writer.trail.start if url.startswith("http") else None,
         sees_sign_in=writer.sees_sign_in,
         steps=steps,
     )
@@ -105,7 +105,7 @@ class _Writer:
             entry, call, here = last
             entry.commits = True
             entry.leaves.shows = [] if entry.leaves.page else leaving.shown_by(draft, call)
-            entry.leaves.page = here if "url" in call.result.facts else None
+            entry.leaves.page = here if _is_on_the_web(call) else None
         kept: list[Entry] = []
         needed: set[str] = set()
         for entry in reversed(draft.entries):
@@ -169,7 +169,7 @@ class _Writer:
         if call.action == "read" and not entry.expect:
             self._optional.add(entry.id)
         if call.action and not call.read_only:
-            if "url" in call.result.facts:
+            if _is_on_the_web(call):
                 entry.leaves.page = self.trail.leads_to(entry, call.result.facts["url"])
             entry.commits = leaving.seems_to_commit(call)
             entry.partial = targets.is_partial(draft, call)
@@ -255,6 +255,11 @@ class _Writer:
         self._draft.task = self._draft.task.replace(typed, f"{{{{{name}}}}}")
         self._draft.notes.append(f"A password was typed. It is left out: give the secret {name}.")
         return args | {"text": f"{{{{{name}}}}}"}
+
+
+def _is_on_the_web(call: Call) -> bool:
+    """A file's path would hold on this machine only."""
+    return str(call.result.facts.get("url")).startswith("http")
 
 
 def _renamed(text: str, ids: Mapping[str, str]) -> str:

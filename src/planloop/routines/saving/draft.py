@@ -30,7 +30,7 @@ class Draft:
     #: Each step's value in the saved run.
     results: JsonObject = field(default_factory=dict)
     seen: list[Seen] = field(default_factory=list)
-    #: The inputs that a tool was given as a number or a boolean, and as text.
+    #: The inputs that a tool was given as a number or a boolean, in that type.
     typed: JsonObject = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
