@@ -153,6 +153,14 @@ def test_constants_are_listed_and_an_input_keeps_its_type():
         routine.run({"code": "007", "count": "1,200"}, tools=[order])
 
 
+def test_what_may_be_the_first_records_own_is_noted():
+    def fetch(url: str, copies: int, tray: int) -> None: ...
+
+    run = react("Print 2", [fetch], ("fetch", {"url": "/jobs/17/", "copies": 2, "tray": 2}))
+    short, address = Routine.from_run(run, inputs={"count": 2}).notes
+    assert ("copies, tray" in short, "/jobs/17/ for every row" in address) == (True, True)
+
+
 def test_a_choice_that_cannot_be_explained_is_noted(fleet):
     calls = ("find", {"name": "Alder"}), ("resize", {"server_id": 4100, "size": "large"})
     routine = Routine.from_run(react(TASK, fleet.tools, *calls), inputs=INPUTS)

@@ -1,7 +1,7 @@
 """Goes through a run's calls, and writes a step for each that worked."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from planloop.core.events import Event, Opened
@@ -53,7 +53,22 @@ def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> tuple[Script, 
         sees_sign_in=writer.sees_sign_in,
         steps=steps,
     )
-    return script, list(dict.fromkeys(draft.notes))
+    return script, list(dict.fromkeys([*draft.notes, *_doubts(script)]))
+
+
+def _doubts(script: Script) -> Iterator[str]:
+    """Where a routine may act on the wrong record, and only its owner can tell."""
+    for name, example in script.inputs.items():
+        uses = {
+            key for step in script.steps for key, v in step.args.items() if name in inputs_in(v)
+        }
+        if len(as_text(example)) < 3 and len(uses) > 1:
+            listed = ", ".join(sorted(uses))
+            yield f"The input {name} is short, and may stand for another value in one of: {listed}."
+    for step in script.steps if script.inputs else ():
+        address = as_text(step.args.get("url", ""))
+        if not varies(address) and re.search(r"[/=]\d+(?:[/?&#]|$)", address):
+            yield f"{step.id} opens {address} for every row, and that looks like one record's page."
 
 
 def _checked(inputs: Mapping[str, Json]) -> dict[str, str]:
