@@ -14,6 +14,7 @@ __all__ = [
     "Message",
     "Model",
     "ReAct",
+    "Routine",
     "Run",
     "ToolResult",
     "Toolset",
@@ -30,6 +31,7 @@ _HOMES = {
     "Message": "core.messages",
     "Model": "models",
     "ReAct": "strategies.hooks",
+    "Routine": "routines",
     "Run": "core.run",
     "ToolResult": "core.results",
     "Toolset": "core.toolset",
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
     from planloop.core.tools import tool
     from planloop.core.toolset import Toolset
     from planloop.models import Model
+    from planloop.routines import Routine
     from planloop.strategies.hooks import Decision, ReAct
 else:
 

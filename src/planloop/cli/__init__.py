@@ -12,6 +12,7 @@ from planloop.cli.login import login
 from planloop.cli.prune import prune
 from planloop.cli.replay import replay
 from planloop.cli.resume import resume
+from planloop.cli.routine import app as routine
 from planloop.cli.run import run
 from planloop.cli.runs import runs
 from planloop.cli.show import show
@@ -26,6 +27,7 @@ app = typer.Typer(
 )
 for command in (run, runs, show, view, export, resume, replay, prune, login):
     app.command()(command)
+app.add_typer(routine, name="routine")
 
 
 def _print_version(asked: bool) -> None:

@@ -41,7 +41,7 @@ def find_run(name: str) -> tuple[Path, Recording]:
 
 
 def command_of(manifest: RunStarted, verb: str) -> JsonObject:
-    if not manifest.command or manifest.command.get("name") != "run":
+    if not manifest.command or manifest.command.get("name") not in ("run", "routine"):
         raise SetupError(
             f"The run {manifest.id} was not started by `planloop run`, so its trace does not say "
             f"where its tools are. In Python, call agent.{verb}({manifest.id!r})."
@@ -53,6 +53,10 @@ def rebuild(manifest: RunStarted, command: JsonObject, model: Model, budget: Bud
     """This moves to the folder that the run was started in, if it is still there."""
     with contextlib.suppress(OSError):
         os.chdir(command["folder"])
+    if "routine" in command:
+        from planloop.cli.routine_setup import rebuilt
+
+        return Rebuilt(*rebuilt(manifest, command, model, budget))
     loader, strategy = Loader(), command["strategy"]
     with contextlib.redirect_stdout(sys.stderr):
         checker = loader.function(command["check"]) if command["check"] else None

@@ -18,7 +18,7 @@ from planloop.core.values import to_json
 from planloop.models import Model
 
 # The options that name the user's own code. Every other tool is taken from the trace.
-_CODE = ("folder", "tools", "strategy", "check")
+_CODE = ("folder", "tools", "strategy", "check", "routine")
 
 
 def replay(run: options.RunName, as_json: printing.JsonFlag = False) -> None:
@@ -29,7 +29,8 @@ def replay(run: options.RunName, as_json: printing.JsonFlag = False) -> None:
         command = command_of(manifest, "replay")
         model = Model(_unasked, small=manifest.small, context_tokens=manifest.context_tokens)
         budget = Budget(plan_tokens=manifest.budget["plan_tokens"])
-        setup = rebuild(manifest, {name: command[name] for name in _CODE}, model, budget).setup
+        code = {name: command[name] for name in _CODE if name in command}
+        setup = rebuild(manifest, code, model, budget).setup
     with printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
         setup = replace(setup, toolsets_unknown=True)
         replayed = run_sync(replaying.replay(setup, recording.events, None))

@@ -98,6 +98,8 @@ def _absolute(check: str | None) -> str | None:
 def _model(recording: Recording, name: str | None, price: str | None) -> Model:
     manifest = recording.manifest
     assert manifest.command is not None
+    if manifest.model == "none":  # a routine's, which asks none
+        return Model(lambda _: "")
     resumes = [event for event in recording.events if isinstance(event, Resumed)]
     name = name or (resumes[-1].model if resumes else manifest.model)
     # A price that was looked up is looked up again: the list knows more than three rates.
