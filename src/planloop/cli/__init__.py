@@ -14,6 +14,7 @@ from planloop.cli.prune import prune
 from planloop.cli.replay import replay
 from planloop.cli.research import research
 from planloop.cli.resume import resume
+from planloop.cli.routine import app as routine
 from planloop.cli.run import run
 from planloop.cli.runs import runs
 from planloop.cli.show import show
@@ -32,6 +33,7 @@ for command in (
     *(runs, show, view, export, resume, replay, prune, login),
 ):
     app.command()(command)
+app.add_typer(routine, name="routine")
 
 
 def _print_version(asked: bool) -> None:

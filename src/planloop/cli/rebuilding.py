@@ -23,7 +23,7 @@ from planloop.core.store import Store, TraceError, home, read_trace
 from planloop.core.values import JsonObject
 from planloop.models import Model
 
-_COMMANDS = ("run", "research", "fix", "ui-test")
+_COMMANDS = ("run", "research", "fix", "ui-test", "routine")
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,10 @@ def rebuild(manifest: RunStarted, command: JsonObject, model: Model, budget: Bud
     """This moves to the folder that the run was started in, if it is still there."""
     with contextlib.suppress(OSError):
         os.chdir(command["folder"])
+    if "routine" in command:
+        from planloop.cli.routine_setup import rebuilt
+
+        return Rebuilt(*rebuilt(manifest, command, model, budget))
     loader, strategy = Loader(), command["strategy"]
     with contextlib.redirect_stdout(sys.stderr):
         checker = loader.function(command["check"]) if command["check"] else None

@@ -18,7 +18,7 @@ from planloop.core.values import to_json
 from planloop.models import Model
 
 # The options that name the user's own code. Every other tool is taken from the trace.
-_CODE = ("folder", "tools", "strategy", "check", "brief")
+_CODE = ("folder", "tools", "strategy", "check", "brief", "routine")
 
 
 def replay(run: options.RunName, as_json: printing.JsonFlag = False) -> None:

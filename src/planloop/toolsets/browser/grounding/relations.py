@@ -8,7 +8,7 @@ from planloop.toolsets.browser.grounding.phrase import Kind, read_phrase
 from planloop.toolsets.browser.grounding.vocabulary import LOOSE
 
 _RELATION = re.compile(
-    r"""(?P<head>(?:[^"]|"[^"]*")+?)\s(?:(?:just|directly|right|immediately)\s)?(?:(?:to|on)\sthe\s)?
+    r"""(?P<head>(?:[^"⟦]|"[^"]*"|⟦(?:[^⟧]|⟧⟧)*+⟧)+?)\s(?:(?:just|directly|right|immediately)\s)?(?:(?:to|on)\sthe\s)?
     (?P<side>above|below|before|after|left\sof|right\sof|next\sto|beside)\s(?P<anchor>.+)""",
     re.IGNORECASE | re.VERBOSE,
 )
