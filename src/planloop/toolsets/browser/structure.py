@@ -12,6 +12,8 @@ _LONGEST_LABEL = 80
 
 
 def find_items(root: Element) -> None:
+    for table in [element for element in root.walk() if element.role == "table"]:
+        _join_bodies(table)
     for group in [element for element in root.walk() if len(element.children) > 1]:
         if group.role != "row" and not group.is_control:
             _wrap_series(group)
@@ -24,7 +26,21 @@ def find_items(root: Element) -> None:
                 if _built_alike(one, other):
                     one.is_item = other.is_item = True
     for element in root.walk():
-        element.is_item = element.is_item or element.role in _ITEM_ROLES
+        listed = (
+            element.tag in ("li", "tr") and element.role != "text"
+        )  # whatever role it was given
+        element.is_item = element.is_item or listed or element.role in _ITEM_ROLES
+
+
+def _join_bodies(table: Element) -> None:
+    """A table's rows are one series, whichever head or body they are in."""
+    table.children = [
+        row
+        for part in table.children
+        for row in (part.children if part.tag in ("thead", "tbody") else [part])
+    ]
+    for row in table.children:
+        row.parent = table
 
 
 def _is_composite(element: Element) -> bool:
@@ -68,6 +84,17 @@ def _series_starts(children: Sequence[Element]) -> list[int]:
     for tag in sorted({tag for _, tag in headings}):
         if len(starts := [n for n, other in headings if other == tag]) > 1:
             return starts
+    if (
+        len(
+            terms := [
+                n
+                for n, child in enumerate(children)
+                if (child.shape or child.tag).partition(".")[0] == "dt"
+            ]
+        )
+        > 1
+    ):
+        return terms
     breaks = [n + 1 for n, child in enumerate(children) if child.role == "break"]
     lines = [children[a:b] for a, b in pairwise([0, *breaks, len(children)])]
     if (
@@ -81,7 +108,12 @@ def _series_starts(children: Sequence[Element]) -> list[int]:
         rest = kinds[skipped:]
         for period in range(2, min(6, len(rest) // 2) + 1):
             whole = len(rest) - len(rest) % period
-            if len(set(rest[:period])) > 1 and rest[: whole - period] == rest[period:whole]:
+            acts = any(child.controls for _, child in solid[skipped : skipped + period])
+            if (
+                acts
+                and len(set(rest[:period])) > 1
+                and rest[: whole - period] == rest[period:whole]
+            ):
                 return [n for n, _ in solid[skipped::period]]
     return []
 

@@ -121,7 +121,7 @@ def _against(phrase: Phrase, element: Element, name: str, trust: float) -> Namin
         elif term.text in stems and term.text not in covered:
             naming.weights[term] = trust
             covered.add(term.text)
-        elif term.kind is not Kind.FILLER and (
+        elif term.kind not in (Kind.FILLER, Kind.ORDINAL) and (
             alike := _alike(term.text, stems, in_full=element.role in FIELDS)
         ):
             naming.weights[term] = trust * _SYNONYM

@@ -24,7 +24,9 @@ def by_position(phrase: Phrase, left: Sequence[Term], tied: list[Element]) -> li
     for term in reversed(left):
         if term.kind is Kind.ORDINAL:
             counts_rows = term.clause > 0 or any(t.text in SERIES for t in phrase.after(term))
-            tied = _in_nth_row(tied, position_of(term), counts_rows)
+            # In "the second post by Ann", only her posts are counted.
+            among_tied = any(other.is_exact and other.clause >= term.clause for other in left)
+            tied = _in_nth_row(tied, position_of(term), counts_rows and not among_tied)
         elif term.text in _SIDES and len(tied) > 1:
             axis, least = _SIDES[term.text]
             edge = (min if least else max)(element.box[axis] for element in tied)
@@ -49,10 +51,8 @@ def _nth(elements: list[Element], position: int) -> list[Element]:
 
 def _row_of(element: Element) -> Element | None:
     rows = [one for one in (element, *element.ancestors()) if one.is_item and not _is_header(one)]
-    rows.sort(key=lambda row: row.content == element.content)  # a row that says more goes first
-    return next((row for row in rows if row.parent and len(_series(row.parent)) > 1), None) or next(
-        iter(rows), None
-    )
+    # A row's own parts may pass for a short series, and the columns of a page for another.
+    return max(rows, key=lambda row: len(_series(row.parent)) if row.parent else 0, default=None)
 
 
 def is_in_header(element: Element) -> bool:

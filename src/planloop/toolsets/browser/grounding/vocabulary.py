@@ -149,6 +149,7 @@ buy purchase
 image picture photo
 username login
 surname lastname
+suggestion autocomplete
 save submit
 back return
 1 first
