@@ -29,7 +29,16 @@ from planloop.toolsets.browser.looking import call
 from planloop.toolsets.browser.scripts import HANDLE
 from planloop.toolsets.browser.snapshot import build
 
-TUNED_ON = ("gitea", "todomvc", "miniwob", "django_admin", "python_docs", "oscar", "trac")
+TUNED_ON = (
+    "gitea",
+    "todomvc",
+    "miniwob",
+    "django_admin",
+    "python_docs",
+    "oscar",
+    "trac",
+    "wagtail",
+)
 ACCEPTABLE = f"""([addresses, css]) => addresses.filter((address) => {{
   const element = {HANDLE}.find(address);
   return element?.closest(css) || element?.control?.matches(css);

@@ -34,6 +34,9 @@ def find_items(root: Element) -> None:
 
 def _join_bodies(table: Element) -> None:
     """A table's rows are one series, whichever head or body they are in."""
+    for head in (part for part in table.children if part.tag == "thead"):
+        for row in head.children:
+            row.kind = "header"
     table.children = [
         row
         for part in table.children

@@ -64,6 +64,8 @@ def _best(words: str, action: str, elements: Sequence[Element]) -> list[Element]
     if not best or _counts_by_a_sort(phrase, best):
         return nth_of_a_series(phrase, action, elements, around)
     chosen = by_position(phrase, best[0].left, chosen)
+    if not chosen and all(t.kind is not Kind.WORD for t in phrase.terms if not t.clause):
+        return nth_of_a_series(phrase, action, elements, around)
     being_edited = [element for element in chosen if element.focused and element.value]
     return being_edited if being_edited and "edit" in phrase.stems else chosen
 
@@ -86,7 +88,9 @@ def _counts_by_a_sort(phrase: Phrase, best: Sequence[_Fit]) -> bool:
         and term.text[:-1] in phrase.words
         for term in head
     )
-    return plural or (nouns and not any(is_record(fit.element.item) for fit in best))
+    return plural or (
+        nouns and not any(is_record(f.element.item) and not is_in_header(f.element) for f in best)
+    )
 
 
 def _may_fit(phrase: Phrase, action: str, element: Element) -> bool:

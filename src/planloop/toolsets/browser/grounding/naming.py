@@ -24,6 +24,8 @@ from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems
 _SYNONYM, _ICON, _MARKUP = 0.7, 0.75, 0.55
 _WHOLE_NAME, _SAME_CASE = 0.7, 0.1
 _MOST_PARTS = 12
+_LOOKS = {"icon", "symbol", "arrow", "glyph", "bin", "trashcan"}
+_SEARCHED_FOR = {"term", "query"}
 _SEGMENTS = re.compile(r"\s[—–|·]\s")
 
 
@@ -132,7 +134,7 @@ def _against(phrase: Phrase, element: Element, name: str, trust: float) -> Namin
         return None
     naming.whole = all(_goes_unsaid(stem, covered) for stem in left)
     if naming.whole:
-        naming.bonus += _WHOLE_NAME * trust - 0.15 * bool(left)
+        naming.bonus += _WHOLE_NAME * trust - 0.15 * bool(left - _SEARCHED_FOR)
         naming.bonus += _SAME_CASE * (name == phrase.words.strip())
         forms = zip(words_of(name), stems, strict=True)  # "Customers" is not "Customer"
         naming.bonus -= _SAME_CASE * any(
@@ -173,7 +175,11 @@ def _is_symbol(quote: str) -> bool:
 def _goes_unsaid(stem: str, covered: set[str]) -> bool:
     """A count beside a name, or the name's own word for its role."""
     is_count = stem.isdigit() and not any(other.isdigit() for other in covered)
-    return is_count or stem in ("button", "link", "icon", "field", "tab", "required", "optional")
+    return (
+        is_count
+        or stem in _SEARCHED_FOR
+        or stem in ("button", "link", "icon", "field", "tab", "required", "optional")
+    )
 
 
 def _part_will_do(naming: Naming, left: set[str], covered: set[str], element: Element) -> bool:
@@ -197,6 +203,13 @@ def _add_markup(phrase: Phrase, element: Element, naming: Naming) -> None:
     drawn = {*hints, *(fold(name).strip("\ufe0f") for name in element.names)}
     if icon:
         drawn |= hint_stems(element.outer) if not element.names else set(stems_of(element.name))
+    # A named icon means what its name says, unless the target speaks of its looks.
+    by_looks = (
+        not _LOOKS.isdisjoint(phrase.stems) or phrase.stems & PICTURES.keys() - SYNONYMS.keys()
+    )
+    by_picture = icon and (
+        by_looks or not any(map(str.isalpha, element.name[1:])) or naming.weights
+    )
     speaks = icon or element.role in FIELDS or element.is_dropdown or not element.names
     for term in phrase.terms:
         if term in naming.weights or term.kind in (Kind.FILLER, Kind.ORDINAL):
@@ -211,9 +224,9 @@ def _add_markup(phrase: Phrase, element: Element, naming: Naming) -> None:
         stems = (stems_of(term.text) or (term.text,)) if term.kind is Kind.QUOTE else (term.text,)
         if icon and all(stem in drawn for stem in stems):
             naming.weights[term] = _ICON + 0.1
-        elif icon and len(stems) == 1 and PICTURES.get(stems[0], set()) & drawn:
+        elif by_picture and len(stems) == 1 and PICTURES.get(stems[0], set()) & drawn:
             naming.weights[term] = _ICON
         elif (term.kind is not Kind.QUOTE or not element.names) and (speaks or naming.weights):
-            loosely = element.role in FIELDS or bool(naming.weights)
+            loosely = naming.whole or (element.role in FIELDS and not naming.weights)
             marked = all(_alike(s, hints) if loosely else s in hints for s in stems)
             naming.weights |= {term: _MARKUP} if marked else {}

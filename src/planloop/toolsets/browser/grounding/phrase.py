@@ -139,8 +139,13 @@ def _in_clauses(terms: list[Term]) -> list[Term]:
         before, after = terms[index - 1] if index else None, next(iter(terms[index + 1 :]), None)
         kind = term.kind
         if kind is Kind.FILLER and term.text in vocabulary.LINKING:
-            if after is None or (after.kind is Kind.ROLE and term.text in ("on", "to", "from")):
-                kind = Kind.WORD  # "Turn on", "the From field"
+            named = before is not None and before.text == "the"
+            if (
+                named
+                or after is None
+                or (after.kind is Kind.ROLE and term.text in ("on", "to", "from"))
+            ):
+                kind = Kind.WORD  # "Turn on", "the About page"
             else:
                 clause += 1
         elif term.text == "select" and before and before.text != "to" and _ends_clause(after):

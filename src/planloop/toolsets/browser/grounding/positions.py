@@ -60,7 +60,11 @@ def is_in_header(element: Element) -> bool:
 
 
 def _is_header(row: Element) -> bool:
-    return row.role == "row" and all(cell.role == "header" for cell in row.parts)
+    if row.role != "row":
+        return False
+    # A head with one row is merged into that row, and leaves it its shape.
+    in_head = row.kind == "header" or row.shape.startswith("thead")
+    return in_head or all(cell.role == "header" for cell in row.parts)
 
 
 def _series(group: Element) -> list[Element]:

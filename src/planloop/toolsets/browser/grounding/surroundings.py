@@ -10,7 +10,7 @@ from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term
 from planloop.toolsets.browser.grounding.quoting import EXACT, is_longer_name, match_quote
 from planloop.toolsets.browser.grounding.vocabulary import DIALOGS, FILLER, REGIONS, SYNONYMS
-from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems, stems_of
+from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems, stems_of, words_of
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,13 @@ class Surroundings:
             elif forms.intersection(stems := stems_of(text)) and not is_longer_name(
                 text, self._phrase.stems
             ):
-                found.append(Mention(element, self._phrase.stems >= set(stems) - FILLER))
+                found.append(Mention(element, self._says_all(text, stems)))
         return found
+
+    def _says_all(self, text: str, stems: Sequence[str]) -> bool:
+        """To the letter: "Winter Lecture" is not all of Winter Lectures."""
+        said = words_of(self._phrase.words)
+        return all(w in said or s in FILLER for w, s in zip(words_of(text), stems, strict=True))
 
     @cached_property
     def _texts(self) -> list[tuple[Element, str]]:

@@ -16,7 +16,7 @@ LINKING = _set(
 )
 #: Each is followed by the element's own name.
 NAMING = _set("named called labelled labeled titled saying says reads reading marked")
-FILLER = LINKING | NAMING | _set("the a an and or is it its this has have my your our s as")
+FILLER = LINKING | NAMING | _set("the a an and or is it its this has have my your our s as instead")
 
 #: Nouns that say what sort of thing an element is, or that are its name where nothing else is.
 SORTS = _set(
@@ -31,7 +31,7 @@ LOOSE = SORTS | _set(
     """text area bar main primary default current visible big large small little only one red green
     blue grey gray orange black white yellow purple just newly same corner side top bottom left
     right upper lower handle middle center centre arrow empty please go goes take takes lead leads
-    let lets you use used here there can enter type fill choose pick get be when so"""
+    let lets you use used here there can enter type fill choose pick get be when so three speech"""
 )
 #: Those of them that tell one field from another.
 FIELD_SORTS = _set("name title number card label value category day product line topic")
@@ -149,6 +149,8 @@ buy purchase
 image picture photo
 username login
 surname lastname
+confirm yes
+comment: bubble chat 💬
 suggestion autocomplete
 save submit
 back return

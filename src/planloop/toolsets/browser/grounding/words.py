@@ -19,6 +19,7 @@ _ONE_WORD = re.compile(
     r"|(wish) (list)|(first|last) (name)|(dark) (mode))\b"
 )
 _DERIVED = re.compile(r"([a-z]{3,}?)(ing|ation|ion|ment|ten)")
+_SAYS_NO_MORE = re.compile(r"(?<=mail) address\b|(?:(?<=\bsave)|(?<=\bsubmit)) changes\b")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _POSSESSIVE = re.compile(r"(?<=\w)'s\b")
 _PLAIN_MARKS = str.maketrans("‘’“”‐‑–—", "''\"\"----")
@@ -39,7 +40,7 @@ def words_of(text: str) -> tuple[str, ...]:
     spaced = " ".join(_WORD.findall(_POSSESSIVE.sub("", fold(text))))
     if " " not in spaced:
         return (spaced,) if spaced else ()
-    spaced = spaced.replace("mail address", "mail")
+    spaced = _SAYS_NO_MORE.sub("", spaced)
     return tuple(_ONE_WORD.sub(lambda found: "".join(filter(None, found.groups())), spaced).split())
 
 
