@@ -158,6 +158,8 @@ def _alike(word: str, stems: Collection[str], *, in_full: bool = False) -> set[s
         and isinstance(stems, tuple)
     ):
         return set(stems)  # its initials
+    if word.endswith("name") and (parts := {word.removesuffix("name"), "name"}) <= set(stems):
+        return parts  # "Name your file", for the filename
     shortened = in_full and len(word) >= 3 and word.isalpha()
     # The other way round not for a verb: "Delete" must not be taken for "Deletions".
     longer = (
