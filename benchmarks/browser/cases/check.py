@@ -26,6 +26,7 @@ SITES = {
     "python_docs": sites.python_docs,
     "trac": sites.trac,
     "wagtail": sites.wagtail,
+    "mediawiki": sites.mediawiki,
 }
 FITS = {
     "click": "*",
