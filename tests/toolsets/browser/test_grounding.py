@@ -119,6 +119,12 @@ def test_a_control_that_a_script_adds_on_hover_is_found(on):
     assert on(page, ("click", 'the delete button for "Milk"')).found == ["Milk"]
 
 
+def test_a_backdrop_does_not_take_the_click_of_its_button(on):
+    page = f"""{CLICKS}<div id=backdrop onclick=void(0) style="position:fixed;inset:0"><div>
+    <p>The file is empty.</p><button>Cancel</button> <button id=yes>Confirm</button></div></div>"""
+    assert on(page, ("click", "Confirm in the dialog about the empty file")).found == ["yes"]
+
+
 def test_an_open_dialog_takes_the_click(on):
     page = f"""{CLICKS}<button id=behind>Delete</button><dialog><button id=front>Delete</button>
     </dialog><script>document.querySelector("dialog").showModal()</script>"""

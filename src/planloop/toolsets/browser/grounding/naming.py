@@ -78,8 +78,11 @@ def name_match(phrase: Phrase, element: Element) -> Naming:
 
 
 def _names(element: Element) -> Iterator[tuple[str, float]]:
+    # A click on a wrapper is not a click on the buttons in it, so their names are not its own.
+    wraps = element.role == "clickable" and element.controls > 1 and not element.is_dropdown
     for index, name in enumerate(element.names):
-        yield name, 0.95 if index else 1.0
+        if not (wraps and name.replace(" ", "") == element.content.replace(" ", "")):
+            yield name, 0.95 if index else 1.0
     if element.role == "link" and len(segments := _SEGMENTS.split(element.name, 1)) > 1:
         yield from ((segment, 0.8) for segment in segments)
     # In a table, a cell's text is about its whole row, and so no nearer to one control.
