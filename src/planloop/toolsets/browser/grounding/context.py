@@ -78,6 +78,9 @@ def _leading(fits: Sequence[_Fit], by: Callable[[_Fit], float]) -> list[_Fit]:
 def _counts_by_a_sort(phrase: Phrase, best: Sequence[_Fit]) -> bool:
     """ "The first issue" is one of a list, and not the one link that is named Issues."""
     head = [term for term in phrase.terms if not term.clause and term.kind is not Kind.FILLER]
+    counted = any(term.kind is Kind.ORDINAL for term in best[0].left)
+    if counted and all(term.kind is Kind.LOOSE and term in best[0].left for term in head):
+        return True  # "the title of the first search result" is not the Search button
     if len(best) > 3 or not any(t.kind is Kind.ORDINAL and not t.clause for t in best[0].left):
         return False
     said = set(words_of(phrase.words))
