@@ -166,8 +166,6 @@ def test_an_interrupt_ends_the_run_as_cancelled(serve, shop, sent):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        # A background job would inherit SIGINT as ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         next(line for line in process.stderr if line.startswith("E1 wait"))
         process.send_signal(sent)
