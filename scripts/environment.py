@@ -64,7 +64,7 @@ def prepare_programs() -> None:
         apt = [*admin, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
         subprocess.call([*apt, "update"])
         for package in missing:  # one by one, as not every distribution has each
-            install = [*apt, "install", "-y", "--no-install-recommends", package]
+            install = [*apt, "install", "-y", package]
             subprocess.call(install, stdout=subprocess.DEVNULL)
     if no_browser and subprocess.call([BIN / "python", "-c", finding]):
         run(BIN / "playwright", "install", "chromium")
