@@ -84,3 +84,9 @@ def test_pages_that_are_not_ordinary_html(on, site):
     assert '"size": "large"' in seen.results[0].text
     assert "too large to be read whole" in seen.results[1].text
     assert "Fine" in seen.last.text
+
+
+def test_a_page_that_replaces_the_doms_methods_is_still_read(on):
+    page = """<label>Town <input></label><script>document.querySelectorAll = () => ({length: 0});
+    Array.prototype.toJSON = () => "list"; window.getComputedStyle = null</script>"""
+    assert 'textbox "Town"' in on(page).opening

@@ -35,6 +35,7 @@ new MutationObserver((records) => {
 const { getAttribute, matches: matchesNatively } = Element.prototype;
 const childNodesOf = Object.getOwnPropertyDescriptor(Node.prototype, "childNodes").get;
 const getComputedStyle = window.getComputedStyle.bind(window);
+const { querySelectorAll: selectAll } = Document.prototype;
 const { stringify } = JSON;
 
 const attribute = (element, name) => getAttribute.call(element, name);
@@ -63,7 +64,7 @@ let labelled = new Map();
 function labelsOf(element, root) {
   if (!labelled.has(root)) {
     const found = new Map();
-    for (const label of root.querySelectorAll("label")) {
+    for (const label of (root === document ? selectAll.call(root, "label") : root.querySelectorAll("label"))) {
       found.set(label.control, [...found.get(label.control) ?? [], label].slice(0, 9));
     }
     labelled.set(root, found);
