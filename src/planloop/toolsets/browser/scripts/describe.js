@@ -62,9 +62,11 @@ function labelText(label) {
 let labelled = new Map();
 
 function labelsOf(element, root) {
+  // A polyfill's own lists and nodes are not the browser's, so there the slow way is the sure one.
+  if (root.querySelectorAll !== selectAll) return element.localName === "form" ? [] : [...element.labels ?? []];
   if (!labelled.has(root)) {
     const found = new Map();
-    for (const label of (root === document ? selectAll.call(root, "label") : root.querySelectorAll("label"))) {
+    for (const label of root.querySelectorAll("label")) {
       found.set(label.control, [...found.get(label.control) ?? [], label].slice(0, 9));
     }
     labelled.set(root, found);
