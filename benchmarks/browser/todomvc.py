@@ -7,16 +7,16 @@ package. Its results, and not planloop's, decide which apps count as working.
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from packaged import OFFLINE, Front, plain_chromium, serve_todomvc, todomvc_files
+from packaged import OFFLINE, Front, plain_chromium, serve_todomvc
 from playwright.sync_api import Error, Locator, Page
 from scripted_runs import Step, first_fault, planner, step
 
 from planloop import Agent, Run
+from planloop.bench.builtin.todomvc import READ_ITEMS, ROWS, SHOW_ALL, comes_to_show, files
 from planloop.toolsets import Browser
 
 #: The apps in which the reference does every stage.
@@ -52,24 +52,6 @@ PATIENCE_SECONDS = 3
 
 #: Each item on show, and whether it is completed.
 Items = dict[str, bool]
-
-ROWS = ":is(li, .listItem)"
-_ELEMENTS = """
-const within = (root) => Array.from(root.querySelectorAll("*")).flatMap(
-  (element) => [element, ...(element.shadowRoot ? within(element.shadowRoot) : [])]);
-const shown = (root, css) => within(root).filter((e) => e.matches(css) && e.checkVisibility());
-"""
-READ_ITEMS = f"""(() => {{ {_ELEMENTS}
-  return shown(document, "{ROWS}").flatMap((row) => {{
-    const inside = row.shadowRoot ?? row;
-    const box = inside.querySelector("input[type=checkbox]");
-    const text = shown(inside, "label")[0]?.textContent ?? row.innerText;
-    return box ? [[text.replaceAll("\\u00a0", " ").trim(), box.checked]] : [];
-  }});
-}})()"""
-SHOW_ALL = f"""(() => {{ {_ELEMENTS}
-  shown(document, "a").find((link) => link.textContent.trim() === "All").click();
-}})()"""
 
 
 def _row(page: Page, text: str) -> Locator:
@@ -158,11 +140,8 @@ def path_of(app: str) -> str:
 
 
 def expect_items(evaluate: Callable[[str], Any], wanted: Items) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while sorted(map(tuple, found := evaluate(READ_ITEMS))) != sorted(wanted.items()):
-        if time.monotonic() > deadline:
-            raise AssertionError(f"The list shows {found}, not {wanted}.")
-        time.sleep(0.05)
+    if not comes_to_show(evaluate, wanted, PATIENCE_SECONDS):
+        raise AssertionError(f"The list shows {evaluate(READ_ITEMS)}, not {wanted}.")
 
 
 def grade(evaluate: Callable[[str], Any], stage: Stage) -> None:
@@ -247,7 +226,7 @@ def main() -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help="say why each failure failed")
     parser.add_argument("--reference", action="store_true", help="use CSS selectors, not planloop")
     options = parser.parse_args()
-    packaged = sorted(path.name for path in (todomvc_files() / "examples").iterdir())
+    packaged = sorted(path.name for path in (files() / "examples").iterdir())
     if unknown := sorted(set(options.apps) - set(packaged)):
         parser.error(f"The package has no app named {', '.join(unknown)}.")
     if options.reference:

@@ -2,11 +2,14 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from planloop._version import VERSION
+from planloop.cli.bench import bench
+from planloop.cli.bench_report import bench_report
 from planloop.cli.export import export
 from planloop.cli.fix import fix
 from planloop.cli.login import login
@@ -21,7 +24,16 @@ from planloop.cli.show import show
 from planloop.cli.ui_test import ui_test
 from planloop.cli.view import view
 
+
+class _Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """`bench` takes a suite where other commands have a verb, so `bench report` is one name."""
+        joined = ["bench report", *args[2:]] if args[:2] == ["bench", "report"] else args
+        return super().resolve_command(ctx, joined)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Run LLM agents that call the model only when they must.",
     no_args_is_help=True,
     add_completion=False,
@@ -30,9 +42,10 @@ app = typer.Typer(
 )
 for command in (
     *(run, research, fix, ui_test),
-    *(runs, show, view, export, resume, replay, prune, login),
+    *(runs, show, view, export, resume, replay, prune, login, bench),
 ):
     app.command()(command)
+app.command("bench report")(bench_report)
 app.add_typer(routine, name="routine")
 
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from planloop.agent.loading import Loader
 from planloop.agent.setup import SetupError, ToolLike, with_free_names
-from planloop.cli.loading import Loader
 from planloop.core.checks import Check
 from planloop.core.values import JsonObject
 from planloop.toolsets import MCP, Browser, Documents, Web, Workspace

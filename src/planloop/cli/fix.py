@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from planloop.agent.loading import Loader
 from planloop.agent.running import Job
 from planloop.agent.setup import Setup, make_setup
 from planloop.cli import options, printing, workspace_options
-from planloop.cli.loading import Loader
 from planloop.cli.watching import watch
 from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget

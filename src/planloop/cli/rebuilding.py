@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from planloop.agent.loading import Loader
 from planloop.agent.setup import Setup, SetupError, make_setup
 from planloop.cli import printing
 from planloop.cli.equipping import Wanted, equip
 from planloop.cli.fix import set_up_fix
-from planloop.cli.loading import Loader
 from planloop.cli.research import equip_research
 from planloop.cli.ui_test import equip_test
 from planloop.core.approval import ask_the_user
@@ -23,7 +23,7 @@ from planloop.core.store import Store, TraceError, home, read_trace
 from planloop.core.values import JsonObject
 from planloop.models import Model
 
-_COMMANDS = ("run", "research", "fix", "ui-test", "routine")
+_COMMANDS = ("run", "research", "fix", "ui-test", "routine", "bench")
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ def command_of(manifest: RunStarted, verb: str) -> JsonObject:
             f"The run {manifest.id} was not started by `planloop run`, so its trace does not say "
             f"where its tools are. In Python, call agent.{verb}({manifest.id!r})."
         )
+    if manifest.command["name"] == "bench" and verb == "resume":
+        raise SetupError(f"The run {manifest.id} belongs to a benchmark: give that command again.")
     return manifest.command
 
 

@@ -12,11 +12,11 @@ from typing import Annotated, Any
 
 import typer
 
+from planloop.agent.loading import Loader
 from planloop.agent.running import Job
 from planloop.agent.setup import SetupError, make_setup, with_free_names
 from planloop.cli import options, printing, web_options
 from planloop.cli.equipping import Equipped, Wanted, equip
-from planloop.cli.loading import Loader
 from planloop.cli.saving import saving
 from planloop.cli.watching import watch
 from planloop.core.approval import ask_the_user

@@ -5,9 +5,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from planloop.agent.loading import Loader
 from planloop.agent.setup import Setup, SetupError
 from planloop.cli.equipping import Wanted, equip
-from planloop.cli.loading import Loader
 from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
 from planloop.core.checks import Check

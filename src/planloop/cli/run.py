@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
+from planloop.agent.loading import Loader
 from planloop.agent.running import Job
 from planloop.agent.setup import make_setup
 from planloop.cli import browser_options, options, printing, web_options, workspace_options
 from planloop.cli.equipping import Wanted, equip
-from planloop.cli.loading import Loader
 from planloop.cli.watching import watch
 from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget

@@ -11,11 +11,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from planloop.agent.loading import Loader
 from planloop.agent.running import Job, perform
 from planloop.agent.setup import Setup, SetupError, make_setup
 from planloop.cli import browser_options, options, printing
 from planloop.cli.equipping import Equipped, secrets_from
-from planloop.cli.loading import Loader
 from planloop.cli.saving import saving
 from planloop.cli.watching import attend, how_to_go_on
 from planloop.core.approval import ask_the_user

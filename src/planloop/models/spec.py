@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from planloop.core.messages import Message
@@ -51,6 +52,16 @@ class Model:
         context_tokens: int | None = None,
     ) -> None:
         self._params = _checked_params(params or {})
+        self._again = partial(
+            Model,
+            spec,
+            params=self._params,
+            price=price,
+            api_key=api_key,
+            small=small,
+            concurrency=concurrency,
+            context_tokens=context_tokens,
+        )
         slots = Slots(_checked_count("concurrency", concurrency))
         self._backend = _backend_for(spec, self._params, api_key, slots)
         traits = self._backend.traits
@@ -60,6 +71,10 @@ class Model:
             self._backend.price = _checked_price(price)
         if context_tokens is not None:
             self._backend.context_tokens = _checked_count("context_tokens", context_tokens)
+
+    def __reduce__(self) -> tuple[Callable[[], "Model"], tuple[()]]:
+        """Another process gets the same model with locks and connections of its own."""
+        return self._again, ()
 
     def __repr__(self) -> str:
         return f"Model({self._backend.name!r})"

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from planloop.core.lenient import Unreadable
 from planloop.core.values import Json, dump, shorten, strings_in
+from planloop.core.yaml_nodes import compose
 from planloop.routines.script import FORMAT_VERSION, MAX_INPUTS, MAX_STEPS, Entry, Script
 from planloop.routines.templates import NAME, inputs_in
 from planloop.strategies.plans.conditions import Condition
@@ -60,7 +61,7 @@ def read(text: str, name: str) -> Source:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"{name} is over a routine's limit of {MAX_CHARACTERS:,} characters.")
     tree = _Tree(text)
-    data = tree.plain(_compose(text, name), ())
+    data = tree.plain(compose(text, name), ())
     if not isinstance(data, dict) or not data.keys() & {"format", "steps"}:
         raise ValueError(f"{name} is not a routine: it has no format and no steps.")
     if type(version := data.get("format")) is int and version != FORMAT_VERSION:
@@ -75,22 +76,6 @@ def read(text: str, name: str) -> Source:
     if mistakes := [*tree.mistakes, *_mistakes_in(script)]:
         raise _error(name, tree.nodes, mistakes)
     return Source(name, text, script, tree.nodes)
-
-
-def _compose(text: str, name: str) -> yaml.Node | None:
-    try:
-        node: yaml.Node | None = yaml.compose(text, Loader=yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        start = error.context_mark.line + 1 if error.context_mark else line
-        within = f" ({error.context} from line {start})" if start != line else ""
-        raise ValueError(f"{name}, line {line}: not YAML: {error.problem}{within}.") from None
-    except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise ValueError(f"{name}, line {line}: not YAML: it has a control character.") from None
-    except (RecursionError, ValueError, OverflowError):
-        raise ValueError(f"{name} is not YAML that can be read: check its nesting.") from None
-    return node
 
 
 class _Tree:

@@ -18,10 +18,11 @@ from typing import get_args
 
 from filelock import FileLock, Timeout
 
+from planloop.core.records import table, text_of
 from planloop.core.terminal import printable
 from planloop.core.values import Json, JsonObject, as_text, digest, shorten
 from planloop.routines.outcomes import Outcome, RowResult
-from planloop.routines.rows import Row, table, text_of
+from planloop.routines.rows import Row
 from planloop.routines.script import Script
 
 FORMAT_VERSION = 1

@@ -16,6 +16,7 @@ from planloop.core.approval import Approver
 from planloop.core.budget import Budget
 from planloop.core.events import RunStarted
 from planloop.core.playback import Unknown
+from planloop.core.records import text_of
 from planloop.core.run import Run
 from planloop.core.store import Store, read_trace
 from planloop.core.threads import run_sync
@@ -26,7 +27,7 @@ from planloop.routines.batch import Batching, Options, Settling
 from planloop.routines.mending import mended_source
 from planloop.routines.outcomes import Batch, RowResult
 from planloop.routines.results import Results
-from planloop.routines.rows import MAX_ROWS, Row, read_rows, text_of
+from planloop.routines.rows import MAX_ROWS, Row, read_rows
 from planloop.routines.running import Runner
 from planloop.routines.saving.distilling import distil
 from planloop.routines.saving.manifest import moved

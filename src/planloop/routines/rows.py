@@ -1,25 +1,13 @@
 """Reads the rows of a batch: a CSV as a spreadsheet saves it, or JSON Lines."""
 
-import csv
-import io
-import json
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from planloop.core.decoding import NotTextError, decode
-from planloop.core.values import Json, JsonObject, shorten
+from planloop.core.records import heading_key, json_records, rows_below, table, text_of
+from planloop.core.values import JsonObject, shorten
 
-MAX_BYTES = 50_000_000
 MAX_ROWS = 100_000
-#: How far down the header may be.
-_TITLE_ROWS = 50
-_DELIMITERS = ",;\t|"
-_SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[,;]*\n', re.IGNORECASE)
-_AS_TEXT = re.compile(r'="([^"]*)"')  # how an export keeps a spreadsheet from eating zeros
-_FENCED = re.compile(r"\A```\w*\n(.*\n)```\s*\Z", re.DOTALL)  # as copied from a chat
-_SPACES = " \t\n\u00a0\u202f\u200b"
 
 
 @dataclass(frozen=True)
@@ -27,23 +15,6 @@ class Row:
     #: As a spreadsheet numbers it; in JSON Lines, its line.
     number: int
     inputs: JsonObject
-
-
-def text_of(file: Path, limit: int = MAX_BYTES) -> str:
-    """Raises ValueError."""
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(limit + 1)
-    except OSError as error:
-        raise ValueError(f"{file} cannot be read: {error.strerror}.") from None
-    if len(data) > limit:
-        raise ValueError(f"{file} is over the limit of {limit:,} bytes.")
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError(f"{file} is a workbook or an archive, not text: save it as CSV.")
-    try:
-        return _FENCED.sub(r"\n\1", decode(data))
-    except NotTextError as error:
-        raise ValueError(f"{file} cannot be read: {error}.") from None
 
 
 def read_rows(file: Path, names: Collection[str]) -> list[Row]:
@@ -59,16 +30,13 @@ def read_rows(file: Path, names: Collection[str]) -> list[Row]:
     return rows
 
 
-def _key(heading: str) -> str:
-    """`Server name`, `server-name` and `serverName` are all the input server_name."""
-    return re.sub(r"[\W_]", "", heading.casefold())
-
-
 def _columns(headings: Sequence[str], names: Collection[str]) -> dict[str, int]:
     columns: dict[str, int] = {}
     missing = []
     for name in names:
-        found = [n for n, heading in enumerate(headings) if _key(heading) == _key(name)]
+        found = [
+            n for n, heading in enumerate(headings) if heading_key(heading) == heading_key(name)
+        ]
         if len(found) > 1:
             raise ValueError(f"{len(found)} columns are named {name}: rename or remove the others.")
         columns |= {name: found[0]} if found else {}
@@ -82,69 +50,13 @@ def _columns(headings: Sequence[str], names: Collection[str]) -> dict[str, int]:
 def _table_rows(text: str, names: Collection[str]) -> Iterator[Row]:
     records = table(text, names)
     _, headings = next(records, (0, []))
-    columns, width = _columns(headings, names), len(headings)
-    for number, cells in records:
-        if any(cells[width:]):
-            raise ValueError(
-                f"row {number} has more cells than the header. Put quotes around any value that "
-                "holds the separator."
-            )
-        if list(map(_key, cells)) != list(map(_key, headings)):  # as when files are joined
-            yield Row(number, {n: cells[i] if i < len(cells) else "" for n, i in columns.items()})
-
-
-def table(text: str, names: Collection[str]) -> Iterator[tuple[int, list[str]]]:
-    """The header that has most of these names, then each row below it that is not empty."""
-    stated = _SEPARATOR_LINE.match(text)
-    text = text[stated.end() :] if stated else text
-    wanted = set(map(_key, names))
-    candidates = [
-        (len(wanted & set(map(_key, cells))), sum(map(bool, cells)), -number, delimiter)
-        for delimiter in (stated[1] if stated else _DELIMITERS)
-        for number, cells in _records(text, delimiter, most=_TITLE_ROWS)
-    ]
-    if candidates:
-        *_, start, delimiter = max(candidates, key=lambda candidate: candidate[:3])
-        yield from (record for record in _records(text, delimiter) if record[0] >= -start)
-
-
-def _records(text: str, delimiter: str, most: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """With `most`, this is only a look at the first rows, and minds no fault."""
-    lines = io.StringIO(text)
-    # Not strict, which would refuse a space after a closing quote.
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    number = start = 0
-    try:
-        for number, cells in enumerate(reader, 1):
-            if not most and any("\n" in cell for cell in cells):
-                _require_closed(text[start : lines.tell()], delimiter, number)
-            start = lines.tell()
-            if any(cells := [_cell(cell) for cell in cells]):
-                yield number, cells
-            if number == most:
-                return
-    except csv.Error as error:
-        if not most:
-            raise ValueError(
-                f"row {number + 1} cannot be read ({error}): check its quotes."
-            ) from None
-
-
-def _require_closed(record: str, delimiter: str, number: int) -> None:
-    """A quote that is left open would swallow the rows after it without a word."""
-    mark = re.escape(delimiter)
-    cell = rf'(?: *+"(?:[^"]|"")*+" *+|(?! *")[^{mark}\n]*+)'
-    if not re.fullmatch(rf"{cell}(?:{mark}{cell})*+\n?", record):
-        raise ValueError(f"row {number} opens a quote that is not closed.")
-
-
-def _cell(text: str) -> str:
-    text = text.strip(_SPACES)
-    return found[1] if (found := _AS_TEXT.fullmatch(text)) else text
+    columns = _columns(headings, names)
+    for number, cells in rows_below(records, headings):
+        yield Row(number, {name: cells[index] for name, index in columns.items()})
 
 
 def _json_rows(text: str, names: Collection[str]) -> Iterator[Row]:
-    for number, record in _json_records(text):
+    for number, record in json_records(text):
         if not isinstance(record, dict):
             raise ValueError(f"line {number} is not a JSON object.")
         try:
@@ -152,27 +64,3 @@ def _json_rows(text: str, names: Collection[str]) -> Iterator[Row]:
         except ValueError as error:
             raise ValueError(f"on line {number}, {error}") from None
         yield Row(number, {name: values[index] for name, index in columns.items()})
-
-
-def _json_records(text: str) -> Iterator[tuple[int, Json]]:
-    """Objects one after another, however they are spread over lines; or one list of them."""
-    # A number is kept as it was written, since 1.10 may be a version.
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_object)
-    gap, at, line = re.compile(r"[\s,]*"), 0, 1
-    while (start := gap.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", at, start)
-        try:
-            found, at = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise ValueError(f"line {line} is not JSON: {error.msg.lower()}.") from None
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"line {line} cannot be read: {error}.") from None
-        is_whole_file = isinstance(found, list) and not (text[:start] + text[at:]).strip()
-        yield from enumerate(found, 1) if is_whole_file else [(line, found)]
-        line += text.count("\n", start, at)
-
-
-def _object(pairs: list[tuple[str, Json]]) -> JsonObject:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("it has a name twice")
-    return found

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import yaml
 
+from planloop.core.records import text_of
 from planloop.core.values import Json, dump
 from planloop.routines.reading import Source
-from planloop.routines.rows import text_of
 from planloop.routines.script import Script
 
 _PLAIN = re.compile(

@@ -53,6 +53,12 @@ class OpenBrowser(Adaptive):
         """The current tab as a PNG."""
         return self._thread.wait(self._visit.screenshot())
 
+    def _go(self, url: str) -> None:
+        """For a check that reads another page. A page that is not found is still a page."""
+        result = self._thread.wait(self._visit.navigate(url))
+        if result.outcome == "error" and "answered with HTTP 4" not in result.text:
+            raise ConnectionError(result.text.partition("\n")[0])
+
     def adapt(self, *, reading_window: int, small: bool) -> None:
         self._visit.stepper.room = reading_window
         if small:

@@ -4,11 +4,12 @@ import asyncio
 import importlib
 import importlib.util
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from planloop.core.threads import in_thread
 from planloop.core.toolset import Environment, Toolset
@@ -29,6 +30,9 @@ MAX_WAIT = 60
 
 PathLike: TypeAlias = str | os.PathLike[str]
 T = TypeVar("T")
+
+#: Settings that one run changes, by browser: runs with another start or grounder share a Chromium.
+overrides: ContextVar[Mapping["Browser", Mapping[str, Any]]] = ContextVar("overrides")
 
 
 def require_playwright(*others: str) -> None:
@@ -94,7 +98,7 @@ class Browser(Toolset):
             login=_path(login) if login else None,
             attach=attach,
             headless=headless,
-            grounder=_grounder(grounder),
+            grounder=grounder_named(grounder),
             uploads=[_path(path) for path in _several(uploads)],
             downloads=_path(downloads) if downloads else None,
             wait=wait,
@@ -139,6 +143,7 @@ class Browser(Toolset):
 
             assert self._shared
             thread, engine, settings = self._shared
+            settings = replace(settings, **overrides.get({}).get(self, {}))
             visit = await thread.call(Visit.open(engine, settings, folder))
             try:
                 await thread.call(visit.begin())
@@ -165,7 +170,7 @@ def _path(given: PathLike) -> Path:
     return Path(given).expanduser().resolve()
 
 
-def _grounder(given: str | Grounder) -> Grounder:
+def grounder_named(given: str | Grounder) -> Grounder:
     if isinstance(given, Grounder):
         return given
     if given not in GROUNDERS:

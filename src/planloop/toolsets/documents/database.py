@@ -31,8 +31,8 @@ _TABLES = (
 class Database:
     """Use it from one thread at a time. Other processes may have the same file open."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, *, kept: bool = True) -> None:
+        self._root, self._kept = root, kept
         self._file: Path | None = None
         self._connection: sqlite3.Connection | None = None
         #: Why the index is in memory, if it is.
@@ -41,7 +41,7 @@ class Database:
     def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Do `work`. If the file fails, do it again on a new file, and then in memory."""
         for last_try in (False, True):
-            if self.trouble:
+            if self.trouble or not self._kept:
                 break
             try:
                 self._connection = self._connection or self._open_file()

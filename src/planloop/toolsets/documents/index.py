@@ -38,9 +38,9 @@ class _Update(NamedTuple):
 class Index:
     """One folder's index, for any number of threads."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, kept: bool = True) -> None:
         self._root = root
-        self._database = Database(root)
+        self._database = Database(root, kept=kept)
         self._lock = threading.Lock()
 
     def consult(

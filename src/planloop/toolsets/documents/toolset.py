@@ -29,6 +29,7 @@ class Documents(Toolset):
     """
 
     tool_names = ("search", "read")
+    _keeps_index = True
 
     def __init__(self, folder: str | os.PathLike[str], *, prefix: str = "") -> None:
         super().__init__(prefix=prefix)
@@ -38,7 +39,7 @@ class Documents(Toolset):
             raise FileNotFoundError(f"There is no folder of documents at {os.fspath(folder)!r}.")
         if not root.is_dir():
             raise NotADirectoryError(f"Documents needs a folder, and {folder} is a file.")
-        self._index = Index(root)
+        self._index = Index(root, kept=self._keeps_index)
 
     @asynccontextmanager
     async def open(self, folder: Path) -> AsyncIterator["Reader"]:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter
+from typing import Any
 
 from planloop.core.checks import Check
 from planloop.core.run import Run
@@ -29,6 +30,13 @@ def wanted_by(task: str) -> Counter[str]:
     return wanted
 
 
+def held_by(page: Any) -> dict[str, dict[str, int]]:
+    """What the `cart` holds and what was `ordered`, by each product's name."""
+    if page.url.startswith("about:"):  # the run went back past the shop
+        page._go("/")
+    return dict(page.evaluate("fetch('/api/state').then((r) => r.json())"))
+
+
 def check_for(task: str, browser: Browser) -> Check | None:
     """Passes if just the named products are in the cart, or ordered. None if it cannot tell."""
     wanted, buys = wanted_by(task), bool(_BUYS.search(task))
@@ -36,7 +44,7 @@ def check_for(task: str, browser: Browser) -> Check | None:
         return None
 
     def check(run: Run) -> bool:
-        state = run.environment(browser).evaluate("fetch('/api/state').then((r) => r.json())")
+        state = held_by(run.environment(browser))
         held = state["ordered" if buys else "cart"]
         listed = ", ".join(f"{count} × {name}" for name, count in held.items()) or "nothing"
         logger.info("%s %s.", "The order holds" if buys else "The cart holds", listed)

@@ -25,14 +25,14 @@ class Loader:
         file, _, name = spec.rpartition(":")
         if not file or not name.isidentifier():
             raise SetupError(f"{spec!r} should be FILE.py:FUNCTION.")
-        found: object = getattr(self._module(Path(file)), name, None)
+        found: object = getattr(self.module(Path(file)), name, None)
         if not callable(found):
             raise SetupError(f"{file} has no function {name}.")
         return found
 
     def tools(self, file: Path, leave_out: Collection[object] = ()) -> list[ToolLike]:
         """The file's `TOOLS` list; without one, its public functions and its toolsets."""
-        module = self._module(file)
+        module = self.module(file)
         if isinstance(listed := getattr(module, "TOOLS", None), list | tuple):
             return list(listed)
         found: list[ToolLike] = []
@@ -48,7 +48,7 @@ class Loader:
             raise SetupError(f"{file} has no tools: no public function, toolset or TOOLS list.")
         return found
 
-    def _module(self, file: Path) -> ModuleType:
+    def module(self, file: Path) -> ModuleType:
         file = file.expanduser().resolve()
         if file not in self._modules:
             self._modules[file] = _import(file)

@@ -1,0 +1,1 @@
+"""The suites that need no file. Each module has `suite()`."""

@@ -1,0 +1,116 @@
+"""Puts a task's graders together as one run's check."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from planloop.agent.setup import Setup
+from planloop.bench.grading import answers
+from planloop.bench.grading.addresses import is_at
+from planloop.bench.grading.judge import ask_judge
+from planloop.bench.tasks import Task, listed
+from planloop.core.checks import Check, Watchful, judge
+from planloop.core.run import Run
+from planloop.core.status import Status, Verdict
+from planloop.core.store import Store
+from planloop.core.toolset import Toolset
+from planloop.core.values import as_text, to_json
+from planloop.toolsets import Browser
+
+Ruling = tuple[Verdict, str | None]
+
+
+def answer_text(run: Run) -> str:
+    return "" if run.answer is None else as_text(to_json(run.answer))
+
+
+def best_f1(task: Task, run: Run) -> float | None:
+    if not task.answer or task._impossible:
+        return None
+    return max(answers.f1(answer_text(run), label) for label in listed(task.answer))
+
+
+class Grading(Watchful):
+    def __init__(
+        self,
+        task: Task,
+        checks: Sequence[Check],
+        *,
+        patience: float,
+        model_judge: Setup | None,
+        store: Store,
+    ) -> None:
+        self._task, self._checks, self._patience = task, checks, patience
+        self._model_judge, self._store = model_judge, store
+        #: The environment, rather than the answer, is what failed the run.
+        self.environment_failed = False
+        self.judging: Run | None = None
+
+    async def watch(self, environments: Sequence[tuple[Toolset, Any]]) -> None:
+        for check in self._checks:
+            inner = getattr(check, "func", check)
+            if isinstance(inner, Watchful):
+                await inner.watch(environments)
+
+    async def conclude(self, run: Run) -> Ruling:
+        if is_error(run):
+            return Verdict.ERRORED, None
+        if self._task.url and not self._ended_at_its_address(run):
+            self.environment_failed = True
+            return Verdict.FAIL, "The browser ended on another address."
+        for check in self._checks:
+            tried, inner = replace(run), getattr(check, "func", check)
+            await judge(tried, inner if isinstance(inner, Watchful) else check, self._patience)
+            if tried.verdict != Verdict.PASS:
+                self.environment_failed = tried.verdict == Verdict.FAIL
+                return tried.verdict, tried.verdict_reason
+        if fault := self._fault_in_answer(run):
+            return Verdict.FAIL, fault
+        return await self._ask_the_judge(run) if self._task.judge else (Verdict.PASS, None)
+
+    def _ended_at_its_address(self, run: Run) -> bool:
+        address = run.environment(Browser).url
+        return any(is_at(address, expected) for expected in listed(self._task.url))
+
+    def _fault_in_answer(self, run: Run) -> str | None:
+        task, said = self._task, answer_text(run)
+        if task._impossible:
+            declined = run.status == Status.INFEASIBLE or answers.says_not_possible(said)
+            return None if declined else "The task is impossible, and the run did not say so."
+        if run.status != Status.FINISHED:
+            wants_one = task._labels or task.regex or task.judge
+            return "The run gave no answer." if wants_one else None
+        if task.min_f1 and (score := best_f1(task, run) or 0) < task.min_f1:
+            return f"The answer's F1 is {score:.2f}, under {task.min_f1:g}."
+        labels = [] if task.min_f1 else listed(task.answer)
+        if labels and not any(answers.matches_exactly(said, label) for label in labels):
+            return f"The answer is not {' or '.join(map(repr, labels))}."
+        if missing := [p for p in listed(task.must_include) if not answers.includes(said, p)]:
+            return f"The answer lacks {', '.join(map(repr, missing))}."
+        if task.regex and not re.search(task.regex, said):
+            return f"The answer does not match {task.regex!r}."
+        return task._own_fault(said)
+
+    async def _ask_the_judge(self, run: Run) -> Ruling:
+        assert self._model_judge and self._task.judge
+        said = answer_text(run) or run.reason or ""
+        self.judging = asked = await ask_judge(
+            self._model_judge, self._store, run.task, self._task.judge, said
+        )
+        if asked.status != Status.FINISHED:
+            return Verdict.ERRORED, f"The model judge gave no verdict: {asked.reason}"
+        found = "right" if asked.answer else "wrong"
+        verdict = Verdict.PASS if asked.answer else Verdict.FAIL
+        return verdict, f"A model judge found the answer {found}, in the run {asked.id}."
+
+
+def overflowed(run: Run) -> bool:
+    failures = [event for event in run.trace if event.type == "model_error"]
+    last = failures[-1].data if failures else {}
+    return run.status == Status.ERROR and bool(last.get("context_full"))
+
+
+def is_error(run: Run) -> bool:
+    """A prompt that outgrew the model is the arm's own failure; any other error is not."""
+    return run.status == Status.ERROR and not overflowed(run)

@@ -1,0 +1,78 @@
+"""Hands out a benchmark's runs in a fair order, within its spending cap."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from planloop.bench.ledger import Ledger
+from planloop.bench.playing import Cell, Outcome
+from planloop.core.values import JsonObject
+
+Play: TypeAlias = Callable[[Cell, float | None], Awaitable[Outcome]]
+
+
+def interleaved(tasks: Sequence[str], arms: Sequence[str], repeats: int) -> Iterator[Cell]:
+    """Each task goes to every arm in turn, and the arm that goes first rotates.
+
+    A provider's bad hour then falls on all arms alike, and a benchmark that stops early is paired.
+    """
+    for repeat in range(repeats):
+        for number, task in enumerate(tasks):
+            first = (number + repeat) % len(arms)
+            yield from (Cell(task, arm, repeat) for arm in (*arms[first:], *arms[:first]))
+
+
+@dataclass
+class Schedule:
+    play: Play
+    ledger: Ledger
+    concurrency: int
+    total_usd: float | None
+    on_result: Callable[[JsonObject], None]
+    #: The most that one run has cost, once one has been seen to cost anything or to be free.
+    _dearest: float | None = None
+
+    async def work_through(self, cells: Iterator[Cell]) -> None:
+        """Return when all are done, or when the cap leaves no room for the next."""
+        flying: set[asyncio.Task[Outcome]] = set()
+        upcoming = next(cells, None)
+        try:
+            while True:
+                while upcoming and self._has_room(len(flying)):
+                    flying.add(asyncio.ensure_future(self.play(upcoming, self._left(len(flying)))))
+                    upcoming = next(cells, None)
+                if not flying:
+                    return
+                done, flying = await asyncio.wait(flying, return_when=asyncio.FIRST_COMPLETED)
+                for finished in sorted(done, key=lambda task: task.exception() is not None):
+                    self._record(finished.result())
+        finally:
+            for task in flying:
+                task.cancel()
+            for left in await asyncio.gather(*flying, return_exceptions=True):
+                if isinstance(left, Outcome):
+                    self._record(left)
+
+    def _left(self, others: int) -> float | None:
+        """What one more run may spend, if each of the others costs as much as any has."""
+        if self.total_usd is None:
+            return None
+        return self.total_usd - self.ledger.usd - others * (self._dearest or 0)
+
+    def _has_room(self, flying: int) -> bool:
+        if flying >= self.concurrency:
+            return False
+        if (left := self._left(flying)) is None:
+            return True
+        if self._dearest is None:  # nothing is known of a run's cost, so one goes first
+            return not flying and left > 0
+        return left >= self._dearest
+
+    def _record(self, outcome: Outcome) -> None:
+        self.ledger.charge(outcome.usd)
+        if outcome.usd or (outcome.line and outcome.line["verdict"] != "errored"):
+            self._dearest = max(self._dearest or 0, outcome.usd)
+        if outcome.line:
+            self.ledger.add(outcome.line)
+            self.on_result(outcome.line)

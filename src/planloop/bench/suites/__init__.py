@@ -1,0 +1,1 @@
+"""Reads suites and arms from files."""

@@ -1,0 +1,125 @@
+"""Reads a file of CSV, JSON, JSON Lines or YAML as records that know their lines."""
+
+import json
+import re
+from collections.abc import Collection
+from difflib import get_close_matches
+from pathlib import Path
+
+import yaml
+
+from planloop.core.records import heading_key, json_records, rows_below, table, text_of
+from planloop.core.values import Json, JsonObject, dump
+from planloop.core.yaml_nodes import compose
+
+MAX_BYTES = 700_000_000  # HotpotQA's training set is 570 MB
+MAX_YAML_BYTES = 20_000_000
+_MAX_DEPTH, _MAX_NODES = 40, 2_000_000
+_WORDS = {"true": True, "false": False, "null": None}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
+_MERGE = "<<"
+
+
+class Record(dict[str, Json]):
+    #: Such as `line 3`.
+    place = "line 1"
+
+
+def placed(values: JsonObject, place: str) -> Record:
+    record = Record(values)
+    record.place = place
+    return record
+
+
+def read_records(file: Path, headings: Collection[str], *, numbers_as_text: bool) -> Json:
+    """A list of records, or one that is the whole file. `headings` help to find a table's header.
+
+    Raises ValueError.
+    """
+    suffix = file.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        node = compose(text_of(file, MAX_YAML_BYTES), str(file))
+        return _Yaml(file, numbers_as_text=numbers_as_text).plain(node, 0) if node else []
+    text = text_of(file, MAX_BYTES)
+    try:
+        if suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*(\[\s*)?\{\s*"', text):
+            return _from_json(text, numbers_as_text=numbers_as_text)
+        return _from_table(text, headings)
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
+
+
+def _from_json(text: str, *, numbers_as_text: bool) -> list[Record]:
+    word, records = "item" if re.match(r"\s*\[", text) else "line", []
+    for number, found in json_records(text, numbers_as_text=numbers_as_text):
+        if not isinstance(found, dict):
+            raise ValueError(f"{word} {number} is not a JSON object.")
+        records.append(placed(found, f"{word} {number}"))
+    return records
+
+
+def _from_table(text: str, known: Collection[str]) -> list[Record]:
+    rows = table(text, known)
+    top, headings = next(rows, (1, []))
+    keys = [heading_key(heading) for heading in headings]
+    if twice := next(
+        (h for h, k in zip(headings, keys, strict=True) if k and keys.count(k) > 1), 0
+    ):
+        raise ValueError(f"line {top} has two columns named {twice}.")
+    return [
+        placed({h: cell for h, cell in zip(headings, cells, strict=True) if h}, f"line {number}")
+        for number, cells in rows_below(rows, headings)
+    ]
+
+
+class _Yaml:
+    """Only JSON's types: `no` and `007` are text, and no tag builds an object."""
+
+    def __init__(self, file: Path, *, numbers_as_text: bool) -> None:
+        self._file, self._as_text, self._nodes = file, numbers_as_text, 0
+
+    def plain(self, node: yaml.Node, depth: int) -> Json:
+        self._nodes += 1
+        if depth > _MAX_DEPTH or self._nodes > _MAX_NODES:
+            limits = f"{_MAX_DEPTH} levels deep, or over {_MAX_NODES:,} values with its aliases"
+            raise self._fault(node, f"the file is over {limits}.")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.plain(item, depth + 1) for item in node.value]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, depth)
+        text: str = node.value
+        if node.style:
+            return text
+        if text in ("", "~", "null") or (text.lower() in _WORDS and not self._as_text):
+            return _WORDS.get(text.lower())
+        is_number = not self._as_text and _NUMBER.fullmatch(text.replace("_", ""))
+        return json.loads(text.replace("_", "")) if is_number else text
+
+    def _mapping(self, node: yaml.Node, depth: int) -> Record:
+        own: JsonObject = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._fault(key, "text that starts with { or [ must be in quotes.")
+            if key.value in own:
+                raise self._fault(key, f"{key.value} is given twice.")
+            own[key.value] = self.plain(value, depth + 1)
+        merged = own.pop(_MERGE, [])
+        for base in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(base, dict):
+                raise self._fault(node, f"{_MERGE} takes a mapping.")
+            own = base | own
+        return placed(own, f"line {node.start_mark.line + 1}")
+
+    def _fault(self, node: yaml.Node, problem: str) -> ValueError:
+        return ValueError(f"{self._file}, line {node.start_mark.line + 1}: {problem}")
+
+
+def misspelt(name: str, known: Collection[str]) -> str | None:
+    """The known name that this one is a slip for, if it is."""
+    by_key = {heading_key(one): one for one in known}
+    close = get_close_matches(heading_key(name)[:60], by_key, n=1, cutoff=0.82)
+    return by_key[close[0]] if close else None
+
+
+def shown(value: Json) -> str:
+    return f"{dump(value):.80}"

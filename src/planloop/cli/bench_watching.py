@@ -1,0 +1,112 @@
+"""Runs a benchmark for the command: progress on standard error, the report on standard output."""
+
+import contextlib
+import signal
+import sys
+import time
+from collections import Counter
+from typing import Any, NoReturn
+
+import typer
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from planloop.bench.benchmark import Benchmark, obstacle
+from planloop.bench.comparing import PAGE, report
+from planloop.bench.ledger import Ledger
+from planloop.bench.tasks import Suite
+from planloop.cli import printing
+from planloop.cli.bench_report import show
+from planloop.cli.printing import counted, line
+from planloop.cli.rebuilding import refusing_mistakes
+from planloop.core.threads import run_sync
+from planloop.core.values import JsonObject, shorten
+
+_LOG_SECONDS = 10
+_ERRORS_SHOWN = 5
+
+
+def list_tasks(suite: Suite, *, has_judge: bool, as_json: bool) -> NoReturn:
+    records = [
+        {"id": task.id, "task": task.task, "template": task.template, "site": task.site}
+        | {"graders": task._graders, "left_out": obstacle(task, has_judge=has_judge)}
+        for task in suite.tasks
+    ]
+    if as_json:
+        printing.print_json(records)
+        raise typer.Exit
+    out = printing.console()
+    for task, record in zip(suite.tasks, records, strict=True):
+        why = record["left_out"]
+        how = (f"cannot be graded: {why}", "yellow") if why else (", ".join(task._graders), "dim")
+        wording = shorten(" ".join(task.task.split()), 80)
+        out.print(line((task.id, "bold"), f"  {wording}  ", (f"[{how[0]}]", how[1])))
+    gradable = sum(not record["left_out"] for record in records)
+    out.print(f"\n{counted(len(records), 'task')}; {gradable:,} can be graded.")
+    raise typer.Exit
+
+
+class _Bar:
+    """Where there is no terminal to draw on, it writes a line now and then."""
+
+    def __init__(self, ledger: Ledger, total: int, done: int) -> None:
+        self._ledger, self._total, self._done = ledger, total, done
+        self._verdicts: Counter[str] = Counter()
+        self._console, self._logged = printing.console(stderr=True), time.monotonic()
+        columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+        self.progress = Progress(
+            *columns,
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            speed_estimate_period=3600,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self.progress.add_task("", total=total, completed=done)
+
+    def advance(self, result: JsonObject) -> None:
+        self._done += 1
+        verdicts = self._verdicts
+        verdicts[result["verdict"]] += 1
+        said = f"{verdicts['pass']} passed · {verdicts['fail']} failed · "
+        said += counted(verdicts["errored"], "error") + f" · ${self._ledger.usd:.4f}" * bool(
+            self._ledger.usd
+        )
+        self.progress.update(self._task, advance=1, description=said)
+        with contextlib.suppress(OSError, SystemExit):  # a closed pipe must not end the benchmark
+            if "error" in result and verdicts["errored"] <= _ERRORS_SHOWN:
+                where = f"error in {result['arm']}, task {result['task']}: "
+                self._console.print(line((where, "red"), result["error"]))
+            if not self._console.is_terminal and time.monotonic() - self._logged > _LOG_SECONDS:
+                self._logged = time.monotonic()
+                self._console.print(f"{self._done:,} of {self._total:,} runs · {said}")
+
+
+def watch(benchmark: Benchmark, *, cluster: Any, as_json: bool) -> NoReturn:
+    def tell(text: str) -> None:
+        printing.console(stderr=True).print(line((text, "dim")))
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupted = False
+    with refusing_mistakes(), benchmark.open() as ledger:
+        tell(benchmark.outline)
+        done = benchmark.total - benchmark.runs_left(ledger)
+        if done:
+            tell(f"{done:,} of them are in {benchmark.folder} already. -o names another folder.")
+        bar = _Bar(ledger, benchmark.total, done)
+        try:
+            with bar.progress, printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
+                run_sync(benchmark.run(ledger, bar.advance))
+        except KeyboardInterrupt:
+            interrupted = True
+        left = benchmark.runs_left(ledger, retrying=False)
+    with refusing_mistakes():
+        summary = report(benchmark.folder, cluster=cluster, html=benchmark.folder / PAGE)
+    show(summary, as_json=as_json)
+    tell(f"\nResults: {summary['results']}\nReport:  {benchmark.folder / PAGE}")
+    if interrupted:
+        tell("Interrupted. The same command goes on from here.")
+        raise typer.Exit(130)
+    if left:
+        tell(f"Stopped at the spending cap, after ${ledger.usd:.4f}. A higher --total-usd goes on.")
+    errors = any(arm["errors"] for arm in summary["arms"].values())
+    raise typer.Exit(3 if errors else int(bool(left)))
