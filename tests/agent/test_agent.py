@@ -10,6 +10,7 @@ import pytest
 from pydantic import BaseModel
 
 import planloop
+import planloop.bench
 import planloop.jobs
 import planloop.toolsets
 from planloop import Agent, Budget, Toolset, tool
@@ -29,6 +30,9 @@ def test_the_public_names():
     ]
     assert sorted(planloop.jobs.__all__) == [
         *("FixResult", "ResearchResult", "UiTestResult", "fix", "research", "ui_check", "ui_test"),
+    ]
+    assert sorted(planloop.bench.__all__) == [
+        *("Arm", "Suite", "Task", "TextEnv", "compare", "load_suite", "report"),
     ]
 
 

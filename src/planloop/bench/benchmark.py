@@ -91,6 +91,10 @@ class Benchmark:
             f"{self._repeats:,} = {self.total:,} runs · model {', '.join(models)}"
         )
 
+    @property
+    def model_kinds(self) -> set[str]:
+        return {setup.model.name.partition(":")[0] for setup in self._player.setups.values()}
+
     def open(self) -> AbstractContextManager[Ledger]:
         return Ledger.open(self.folder, self._manifest)
 
@@ -160,8 +164,7 @@ class Benchmark:
 
     def _at_once(self, workers: int) -> int:
         # These answer one request at a time, and a run would be charged for the time it queued.
-        kinds = {setup.model.name.partition(":")[0] for setup in self._player.setups.values()}
-        each = 1 if kinds & {"local", "human"} else DEFAULT_CONCURRENCY
+        each = 1 if self.model_kinds & {"local", "human"} else DEFAULT_CONCURRENCY
         return self._concurrency or min(each * workers, MAX_CONCURRENCY)
 
     def _describe(self, baseline: str | None) -> JsonObject:

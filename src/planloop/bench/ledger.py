@@ -43,6 +43,8 @@ class Ledger:
         self.done: dict[Cell, bool] = {}
         #: By every run so far: finished, cut short or the judge's.
         self.usd = 0.0
+        #: The most that one run has cost. None until one has cost something, or has been graded.
+        self.dearest: float | None = None
 
     @classmethod
     @contextmanager
@@ -64,10 +66,12 @@ class Ledger:
     def add(self, line: JsonObject) -> None:
         _append(self.file, encode(line))
         self.done[Cell(line["task"], line["arm"], line["repeat"])] = line["verdict"] != "errored"
+        if line["verdict"] != "errored":
+            self.dearest = self.dearest or 0
 
     def charge(self, usd: float) -> None:
         if usd:
-            self.usd += usd
+            self.usd, self.dearest = self.usd + usd, max(self.dearest or 0, usd)
             _append(self.folder / _SPENDING, repr(usd).encode())
 
     def _take_up(self, manifest: JsonObject) -> None:
@@ -81,7 +85,8 @@ class Ledger:
                 self.done[Cell(run.task, run.arm, int(run.repeat))] = run.verdict != "errored"
         with suppress(FileNotFoundError):
             _mend_ending(self.folder / _SPENDING)
-            self.usd = sum(map(float, (self.folder / _SPENDING).read_bytes().split()))
+            costs = list(map(float, (self.folder / _SPENDING).read_bytes().split()))
+            self.usd, self.dearest = sum(costs), max(costs, default=None)
         draft = self.folder / f".{MANIFEST}"
         draft.write_bytes(encode({"format": FORMAT_VERSION} | manifest))
         draft.replace(self.folder / MANIFEST)

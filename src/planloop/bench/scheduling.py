@@ -30,8 +30,6 @@ class Schedule:
     concurrency: int
     total_usd: float | None
     on_result: Callable[[JsonObject], None]
-    #: The most that one run has cost, once one has been seen to cost anything or to be free.
-    _dearest: float | None = None
 
     async def work_through(self, cells: Iterator[Cell]) -> None:
         """Return when all are done, or when the cap leaves no room for the next."""
@@ -58,21 +56,19 @@ class Schedule:
         """What one more run may spend, if each of the others costs as much as any has."""
         if self.total_usd is None:
             return None
-        return self.total_usd - self.ledger.usd - others * (self._dearest or 0)
+        return self.total_usd - self.ledger.usd - others * (self.ledger.dearest or 0)
 
     def _has_room(self, flying: int) -> bool:
         if flying >= self.concurrency:
             return False
         if (left := self._left(flying)) is None:
             return True
-        if self._dearest is None:  # nothing is known of a run's cost, so one goes first
+        if self.ledger.dearest is None:  # nothing is known of a run's cost, so one goes first
             return not flying and left > 0
-        return left >= self._dearest
+        return left >= self.ledger.dearest
 
     def _record(self, outcome: Outcome) -> None:
         self.ledger.charge(outcome.usd)
-        if outcome.usd or (outcome.line and outcome.line["verdict"] != "errored"):
-            self._dearest = max(self._dearest or 0, outcome.usd)
         if outcome.line:
             self.ledger.add(outcome.line)
             self.on_result(outcome.line)

@@ -1,7 +1,7 @@
 """Runs a suite's Python files afresh for each run, so that their globals are that run's own."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,22 +27,26 @@ def neighbours(file: Path) -> list[Path]:
 class UserCode:
     def __init__(self, locate: Callable[[Path], Path]) -> None:
         self._locate = locate
-        self._last: list[str] = []
+        self._folders: set[Path] = set()
+        self._loaded: set[str] = set()
 
     @contextmanager
     def afresh(self, files: list[Path]) -> Iterator[Loader]:
         """A loader for these files and the modules beside them. Do not await inside it."""
-        here = {self._locate(file).resolve() for file in files}
-        stems = (name for name in (file.stem for file in here) if _file(name) in here)
-        for name in (*self._last, *stems):
-            sys.modules.pop(name, None)
+        if new := {self._locate(file).resolve().parent for file in files} - self._folders:
+            self._folders |= new
+            self._note(list(sys.modules))  # an arm's model may have imported some already
+        while self._loaded:
+            sys.modules.pop(self._loaded.pop(), None)
         before = set(sys.modules)
         try:
             yield Loader()
         finally:
-            folders = {file.parent for file in here}
-            self._last = [n for n in sys.modules.keys() - before if _file(n).parent in folders]
+            self._note(sys.modules.keys() - before)
 
-
-def _file(module: str) -> Path:
-    return Path(getattr(sys.modules.get(module), "__file__", None) or "/")
+    def _note(self, modules: Iterable[str]) -> None:
+        for name in modules:
+            # Not getattr, which would wake a module that loads lazily.
+            file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+            if isinstance(file, str) and Path(file).parent in self._folders and name != "__main__":
+                self._loaded.add(name)

@@ -48,7 +48,7 @@ def list_tasks(suite: Suite, *, has_judge: bool, as_json: bool) -> NoReturn:
 class _Bar:
     """Where there is no terminal to draw on, it writes a line now and then."""
 
-    def __init__(self, ledger: Ledger, total: int, done: int) -> None:
+    def __init__(self, ledger: Ledger, total: int, done: int, *, drawn: bool) -> None:
         self._ledger, self._total, self._done = ledger, total, done
         self._verdicts: Counter[str] = Counter()
         self._console, self._logged = printing.console(stderr=True), time.monotonic()
@@ -59,7 +59,7 @@ class _Bar:
             console=self._console,
             transient=True,
             speed_estimate_period=3600,
-            disable=not self._console.is_terminal,
+            disable=not (drawn and self._console.is_terminal),
         )
         self._task = self.progress.add_task("", total=total, completed=done)
 
@@ -92,7 +92,7 @@ def watch(benchmark: Benchmark, *, cluster: Any, as_json: bool) -> NoReturn:
         done = benchmark.total - benchmark.runs_left(ledger)
         if done:
             tell(f"{done:,} of them are in {benchmark.folder} already. -o names another folder.")
-        bar = _Bar(ledger, benchmark.total, done)
+        bar = _Bar(ledger, benchmark.total, done, drawn="human" not in benchmark.model_kinds)
         try:
             with bar.progress, printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
                 run_sync(benchmark.run(ledger, bar.advance))

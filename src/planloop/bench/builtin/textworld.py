@@ -34,7 +34,7 @@ _GAMES: dict[str, tuple[str, list[dict[str, Any]]]] = {
     ),
 }
 #: The engine's title, which is drawn in dollar signs, and its status line.
-_DECORATION = re.compile(r"^[ \\|/_$]*[\\|/_$][ \\|/_$]*$|^>.*\Z", re.MULTILINE)
+_DECORATION = re.compile(r"^[ \\|/_$>]+$|^>.*\Z", re.MULTILINE)
 
 
 class _Plain:

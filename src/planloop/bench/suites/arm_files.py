@@ -1,5 +1,6 @@
 """Reads a file of arms."""
 
+import re
 from dataclasses import fields
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from planloop.core.values import Json, JsonObject, as_text
 
 LIMITS = tuple(field.name for field in fields(Budget))
 _NAMES = (*(field.name for field in fields(Arm)), *LIMITS)
+_NUMBERS = (*LIMITS, "reading_window", "seed", "context_tokens")
 _NAME_OF = {heading_key(name): name for name in _NAMES} | {"parameters": "params"}
 _KINDS: dict[str, tuple[type, str]] = {
     **dict.fromkeys(("model", "strategy", "protocol", "instructions", "grounder"), (str, "text")),
@@ -71,10 +73,13 @@ def _settings(record: Json, file: Path) -> JsonObject:
     settings: JsonObject = {}
     for given, value in record.items():
         name = _known(given, _NAMES)
+        if value == "":  # a table's empty cell
+            continue
+        value = _number(value) if name in _NUMBERS else value
         if name == "budget":
             if not isinstance(value, dict):
                 raise ValueError(f"budget is a mapping such as llm_calls: 10, not {shown(value)}.")
-            settings |= {_known(limit, LIMITS): value[limit] for limit in value}
+            settings |= {_known(limit, LIMITS): _number(value[limit]) for limit in value}
         elif value is not None or name in LIMITS:  # a limit of null is lifted
             kind, words = _KINDS.get(name, (type(value), ""))
             if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
@@ -82,6 +87,15 @@ def _settings(record: Json, file: Path) -> JsonObject:
             is_code = name in ("model", "strategy") and names_code(value)
             settings[name] = str(file.absolute().parent / str(value)) if is_code else value
     return settings
+
+
+def _number(value: Json) -> Json:
+    """A table holds its numbers as text. `1,000` may be one or a thousand, so it is not read."""
+    if isinstance(value, str) and re.fullmatch(
+        r"[0-9]{1,15}(\.[0-9]+|,(?![0-9]{3}$)[0-9]+)?", value
+    ):
+        return int(value) if value.isdigit() else float(value.replace(",", "."))
+    return value
 
 
 def _known(given: str, names: tuple[str, ...]) -> str:

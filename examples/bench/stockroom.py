@@ -1,0 +1,20 @@
+"""Tools for tasks.yaml. The file is run afresh for each run, so `stock` starts the same each time."""
+
+from planloop import tool
+
+stock = {"lamp": 12, "kettle": 3, "toaster": 7}
+
+
+@tool(read_only=True)
+def units_left(product: str) -> int:
+    """How many of a product are in stock."""
+    return stock[product]
+
+
+def restock(product: str, count: int) -> None:
+    """Add units of a product to the stock."""
+    stock[product] += count
+
+
+def has_total(run, task) -> bool:
+    return stock[task.values["product"]] == int(task.values["total"])

@@ -1,0 +1,19 @@
+import pytest
+
+from planloop.bench import Arm, Suite, compare
+from tests.bench.support import lines
+
+
+@pytest.fixture
+def play(tmp_path_factory, monkeypatch):
+    """Run tasks in one arm, and return their lines of results in the tasks' order."""
+    monkeypatch.setattr("planloop.bench.reporting.page.write_page", lambda *_: None)  # it is slow
+
+    def run(model, *tasks, judge=None, **settings):
+        suite = tasks[0] if isinstance(tasks[0], Suite) else Suite(tasks)
+        arm = Arm("arm", model=model, **{"strategy": "react"} | settings)
+        run.folder = tmp_path_factory.mktemp("bench")
+        run.summary = compare(suite, [arm], folder=run.folder, judge=judge, concurrency=1)
+        return lines(run.folder)
+
+    return run

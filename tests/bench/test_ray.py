@@ -1,0 +1,74 @@
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from planloop.bench.arms import Arm
+from planloop.bench.playing import Design
+from planloop.bench.shipping import pack
+from planloop.bench.suites.finding import chosen, load_suite
+from tests.bench.ray_cluster import SETTINGS, kill, ray_cluster
+from tests.bench.support import SHOP, command, lines, shop_files
+
+#: Each purchase names its node. The second worker never finishes item7 or a later one.
+ON_A_NODE = "import os, time\n" + SHOP.replace(
+    '    return f"bought {product}"',
+    """    if os.environ.get("NODE") == "worker1" and int(product[4:]) >= 7:
+        time.sleep(600)
+    time.sleep(0.3 if "NODE" in os.environ else 0)
+    return f"bought {product} on {os.environ.get('NODE')}"
+""",
+)
+
+
+def outcomes(folder):
+    found = [line | {"trace": 0, "usage": line["usage"] | {"seconds": 0}} for line in lines(folder)]
+    return sorted(found, key=lambda line: (line["task"], line["arm"], line["repeat"]))
+
+
+@pytest.mark.timeout(240)
+def test_two_workers_give_a_local_runs_results_though_one_is_killed(tmp_path):
+    pytest.importorskip("ray")
+    arguments = ["bench", *shop_files(tmp_path, 20, ON_A_NODE), "--concurrency=4", "-o"]
+    command(*arguments, tmp_path / "local")
+    out = tmp_path / "ray"
+    with ray_cluster(2, hidden=tmp_path) as (address, workers):
+        leader = subprocess.Popen(
+            [sys.executable, "-m", "planloop", *arguments, out, "--ray", address],
+            env=os.environ | SETTINGS,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        try:
+            while len(lines(out)) < 24 and leader.poll() is None:
+                time.sleep(0.1)
+            kill(workers[1])
+            said = leader.communicate(timeout=150)[1]
+        finally:
+            leader.kill()
+    assert leader.returncode == 0, said
+    assert "A worker was lost" in said
+    assert outcomes(out) == outcomes(tmp_path / "local")
+    traces = {out / line["trace"] for line in lines(out)}
+    assert (len(traces), traces) == (40, set((out / "traces").iterdir()))
+
+
+def test_a_python_suite_is_loaded_again_from_the_files_that_were_sent(tmp_path, monkeypatch):
+    here = tmp_path / "leader"
+    (here / "data").mkdir(parents=True)
+    (here / "data" / "answers.txt").write_text("a b c")
+    (here / ".env").write_text("KEY=secret")
+    (here / "sent_suite.py").write_text(
+        "from pathlib import Path\nfrom planloop.bench import Task\n"
+        "SUITE = [Task(task='?', answer=a) for a in Path('data/answers.txt').read_text().split()]"
+    )
+    monkeypatch.chdir(here)
+    suite = chosen(load_suite("sent_suite.py"), ["3"], None, 0)
+    shipment = pack(Design(suite=suite, arms=[Arm("x")], judge=None, check_timeout=0))
+    assert sorted(Path(name).name for name in shipment.files) == ["answers.txt", "sent_suite.py"]
+    here.rename(tmp_path / "gone")
+    design, _ = shipment.unpack(tmp_path / "worker")
+    assert [(task.id, task.answer) for task in design.suite.tasks] == [("3", "c")]
