@@ -1,4 +1,4 @@
-"""Tools for tasks.yaml. The file is run afresh for each run, so `stock` starts the same each time."""
+"""Tools for tasks.yaml. Each run loads this file afresh, and so has a `stock` of its own."""
 
 from planloop import tool
 

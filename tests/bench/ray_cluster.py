@@ -1,64 +1,64 @@
-"""A real Ray cluster on loopback: a head that does no work, and workers with one CPU each."""
+"""A real Ray cluster on loopback: a head that does no work, and two nodes with one CPU each."""
 
 import os
+import secrets
 import shutil
-import signal
-import socket
 import subprocess
-import sysconfig
+import sys
 import tempfile
-import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-#: The second keeps Ray on loopback, where it would otherwise look for the machine's own address.
-SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-_SOON = '{"health_check_period_ms": 500, "health_check_initial_delay_ms": 0}'
-
-
-def kill(node):
-    with suppress(ProcessLookupError):
-        os.killpg(node.pid, signal.SIGKILL)
-    node.wait()
+SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # This keeps Ray on loopback, where it would otherwise look for the machine's own address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+}
 
 
 @contextmanager
-def ray_cluster(workers, hidden):
-    """Yields the address and the workers. Under bubblewrap, they cannot see the folder `hidden`."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with ExitStack() as stack:
-        # A short path, as it holds sockets.
-        home = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+def ray_cluster(hidden):
+    """Yields its address, and a function that kills the node `worker1`.
+
+    Under bubblewrap, the cluster cannot see the folder `hidden`.
+    """
+    jail = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", hidden] if shutil.which("bwrap") else []
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         # With no such file, Ray asks the clouds' metadata addresses which one it is on.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        with subprocess.Popen(
+            [*jail, sys.executable, __file__],
+            cwd=home,
+            env=os.environ | SETTINGS | {"HOME": home, "RAY_TMPDIR": home},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as keeper:
+            address = next(line for line in keeper.stdout if line.startswith("127.0.0.1:"))
+            yield address.strip(), lambda: print(file=keeper.stdin, flush=True)
 
-        def start(name, *flags, jail=()):
-            ray = [Path(sysconfig.get_path("scripts"), "ray"), "start", "--block", "--num-gpus=0"]
-            ray += ["--node-ip-address=127.0.0.1", "--object-store-memory=100000000"]
-            ray += ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-            log = Path(home, f"{name}.log")
-            node = subprocess.Popen(
-                [*jail, *ray, *flags],
-                cwd=home,
-                env=os.environ | SETTINGS | {"HOME": home, "NODE": name, "PYTHONUNBUFFERED": "1"},
-                stdout=stack.enter_context(log.open("w")),
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-            stack.callback(kill, node)
-            return node, log
 
-        def wait_for(node, log):
-            while "Ray runtime started" not in log.read_text():
-                assert node.poll() is None, log.read_text()
-                time.sleep(0.1)
-            return node
+def keep():
+    """Runs the cluster until standard input is closed."""
+    from ray.cluster_utils import Cluster
 
-        head = ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={home}"]
-        wait_for(*start("head", *head, "--num-cpus=0", f"--system-config={_SOON}", "--no-monitor"))
-        jail = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", hidden] if shutil.which("bwrap") else []
-        joining = f"--address=127.0.0.1:{port}", "--num-cpus=1"
-        started = [start(f"worker{n}", *joining, jail=jail) for n in range(workers)]
-        yield f"127.0.0.1:{port}", [wait_for(*one) for one in started]
+    cluster, small = Cluster(), {"object_store_memory": 100_000_000}
+    alert = {"health_check_period_ms": 500, "health_check_initial_delay_ms": 0}
+    try:
+        head = {"include_dashboard": False, "no_monitor": True}
+        cluster.add_node(num_cpus=0, _system_config=alert, **head, **small)
+        for name in ("worker0", "worker1"):
+            os.environ["NODE"] = name
+            node = cluster.add_node(num_cpus=1, **small)
+        print(cluster.address, flush=True)
+        if sys.stdin.readline():
+            cluster.remove_node(node, allow_graceful=False)
+        sys.stdin.read()
+    finally:
+        cluster.shutdown()
+
+
+if __name__ == "__main__":
+    keep()

@@ -127,7 +127,8 @@ def test_webarenas_three_evaluations_on_a_site_of_the_users(play, tmp_path):
     ]
     (tmp_path / "w.json").write_text(json.dumps(records))
     (tmp_path / ".auth").mkdir()
-    member = "<tr><td data-label=Account><span class=gl-avatar-labeled-sublabel>@{}</span><td class=col-max-role><span>{}</span>"
+    member = "<tr><td data-label=Account><span class=gl-avatar-labeled-sublabel>@{}</span>"
+    member += "<td class=col-max-role><span>{}</span>"
     with Site() as site:
         site.pages = {
             "/": "<script>document.write(`<a href=/f/tea/4/reply>${document.cookie}</a>`)</script>",

@@ -10,18 +10,19 @@ from planloop.bench.arms import Arm
 from planloop.bench.playing import Design
 from planloop.bench.shipping import pack
 from planloop.bench.suites.finding import chosen, load_suite
-from tests.bench.ray_cluster import SETTINGS, kill, ray_cluster
+from tests.bench.ray_cluster import SETTINGS, ray_cluster
 from tests.bench.support import SHOP, command, lines, shop_files
 
-#: Each purchase names its node. The second worker never finishes item7 or a later one.
-ON_A_NODE = "import os, time\n" + SHOP.replace(
-    '    return f"bought {product}"',
-    """    if os.environ.get("NODE") == "worker1" and int(product[4:]) >= 7:
+#: Work is slow until worker1 has joined. From item7 on, that node hangs until it is killed.
+ON_A_NODE = """
+    if node := os.environ.get("NODE"):
+        Path(SIGNS, node).touch()
+        time.sleep(0 if Path(SIGNS, "worker1").exists() else 3)
+    if node == "worker1" and int(product[4:]) >= 7:
+        Path(SIGNS, "hanging").touch()
         time.sleep(600)
-    time.sleep(0.3 if "NODE" in os.environ else 0)
-    return f"bought {product} on {os.environ.get('NODE')}"
-""",
-)
+    cart.append(product)
+"""
 
 
 def outcomes(folder):
@@ -30,12 +31,15 @@ def outcomes(folder):
 
 
 @pytest.mark.timeout(240)
-def test_two_workers_give_a_local_runs_results_though_one_is_killed(tmp_path):
+def test_two_workers_give_a_local_runs_results_though_one_is_killed(tmp_path, tmp_path_factory):
     pytest.importorskip("ray")
-    arguments = ["bench", *shop_files(tmp_path, 20, ON_A_NODE), "--concurrency=4", "-o"]
+    hanging = tmp_path_factory.mktemp("signs") / "hanging"
+    code = f"import os, time\nfrom pathlib import Path\nSIGNS = {str(hanging.parent)!r}\n"
+    code += SHOP.replace("\n    cart.append(product)\n", ON_A_NODE)
+    arguments = ["bench", *shop_files(tmp_path, 20, code), "--concurrency=4", "-o"]
     command(*arguments, tmp_path / "local")
     out = tmp_path / "ray"
-    with ray_cluster(2, hidden=tmp_path) as (address, workers):
+    with ray_cluster(hidden=tmp_path) as (address, kill_worker1):
         leader = subprocess.Popen(
             [sys.executable, "-m", "planloop", *arguments, out, "--ray", address],
             env=os.environ | SETTINGS,
@@ -43,9 +47,9 @@ def test_two_workers_give_a_local_runs_results_though_one_is_killed(tmp_path):
             text=True,
         )
         try:
-            while len(lines(out)) < 24 and leader.poll() is None:
+            while not hanging.exists() and leader.poll() is None:
                 time.sleep(0.1)
-            kill(workers[1])
+            kill_worker1()
             said = leader.communicate(timeout=150)[1]
         finally:
             leader.kill()

@@ -55,7 +55,8 @@ def test_each_arm_has_its_own_grounder_and_each_task_its_own_start(tmp_path):
         f"def model(messages): return {reply!r} if 'shortest' in messages[0].content else 'ok'"
     )
     (tmp_path / "arms.yaml").write_text(
-        "model: opener.py:model\nstrategy: rewoo\narms: {a: {grounder: context}, b: {grounder: overlap}}"
+        "model: opener.py:model\nstrategy: rewoo\n"
+        "arms: {a: {grounder: context}, b: {grounder: overlap}}"
     )
     command("bench", tmp_path / "t.csv", "--arms", tmp_path / "arms.yaml", "-o", tmp_path / "out")
     found = {(line["task"], line["arm"]): line["verdict"] for line in lines(tmp_path / "out")}
