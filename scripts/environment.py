@@ -34,7 +34,11 @@ def prepare(*, for_tests: bool) -> None:
     )
     run(sys.executable, "-m", "venv", VENV)
     pip = [BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    run(*pip, "--constraint", constraints, "--editable", f"{ROOT}[all]", *tools)
+    pip += ["--constraint", constraints]
+    run(*pip, "--editable", f"{ROOT}[{'all,ray' if for_tests else 'all'}]", *tools)
+    # It needs a C compiler, and has no build for some platforms.
+    if for_tests and subprocess.call([*pip, "textworld"]):
+        print("TextWorld could not be installed, so its test is skipped.", file=sys.stderr)
     stamp.write_text(wanted)
 
 

@@ -18,7 +18,6 @@ from planloop.core.checks import Check
 from planloop.core.values import JsonObject
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.fixing.job import TASK, Fixing, Options
-from planloop.models import Model
 
 
 def fix(
@@ -77,13 +76,7 @@ def fix(
             checker = loader.function(check) if check else None
             chosen = loader.function(strategy) if ".py:" in strategy else strategy
         setup = make_setup(
-            Model(
-                model,
-                params=options.read_params(param),
-                price=options.read_price(price),
-                small=small,
-                context_tokens=context_tokens,
-            ),
+            options.read_model(model, param, price, small, context_tokens),
             tools=(),
             strategy=chosen,
             protocol=protocol,

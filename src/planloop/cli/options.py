@@ -7,6 +7,7 @@ import typer
 
 from planloop.agent.setup import SetupError
 from planloop.core.values import JsonObject
+from planloop.models import Model
 
 _MODEL, _LIMITS, _CHECK = "Model", "Limits", "Check"
 
@@ -127,6 +128,22 @@ CheckTimeout: TypeAlias = Annotated[
         rich_help_panel=_CHECK,
     ),
 ]
+
+
+def read_model(
+    name: str,
+    params: list[str] | None,
+    price: str | None,
+    small: bool | None,
+    context_tokens: int | None,
+) -> Model:
+    return Model(
+        name,
+        params=read_params(params),
+        price=read_price(price),
+        small=small,
+        context_tokens=context_tokens,
+    )
 
 
 def read_params(given: list[str] | None) -> JsonObject:

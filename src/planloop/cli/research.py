@@ -30,7 +30,6 @@ from planloop.jobs.researching import sources
 from planloop.jobs.researching.brief import Brief, make_brief
 from planloop.jobs.researching.job import ResearchResult, command_record, grade, named, report_of
 from planloop.jobs.researching.shapes import Research
-from planloop.models import Model
 from planloop.toolsets import MCP
 
 # The shape that each of `run`'s strategies is most like.
@@ -142,13 +141,7 @@ def research(
         calls: JsonObject = {"llm_calls": llm_calls, "tool_calls": tool_calls}
         given = {name: limit for name, limit in calls.items() if limit is not None}
         setup = make_setup(
-            Model(
-                model,
-                params=options.read_params(param),
-                price=options.read_price(price),
-                small=small,
-                context_tokens=context_tokens,
-            ),
+            options.read_model(model, param, price, small, context_tokens),
             tools=equipped.tools,
             strategy=strategy,
             protocol=protocol,

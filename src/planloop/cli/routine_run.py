@@ -10,7 +10,6 @@ from planloop.cli import browser_options, options, printing, routine_options
 from planloop.cli.rebuilding import refusing_mistakes
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.models import Model
 
 
 def run(
@@ -83,13 +82,7 @@ def run(
         command |= {"check": check, "check_timeout": check_timeout}
         mender = None
         if mend:
-            mender = Model(
-                model,
-                params=options.read_params(param),
-                price=options.read_price(price),
-                small=small,
-                context_tokens=context_tokens,
-            )
+            mender = options.read_model(model, param, price, small, context_tokens)
         runner = routine_setup.runner_for(
             routine._source,
             command,

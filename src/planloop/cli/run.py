@@ -16,7 +16,6 @@ from planloop.cli.watching import watch
 from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.models import Model
 
 
 def run(
@@ -98,13 +97,7 @@ def run(
             )
             equipped = equip(wanted, task, loader, leave_out=(checker, chosen))
         setup = make_setup(
-            Model(
-                model,
-                params=options.read_params(param),
-                price=options.read_price(price),
-                small=small,
-                context_tokens=context_tokens,
-            ),
+            options.read_model(model, param, price, small, context_tokens),
             tools=equipped.tools,
             strategy=chosen,
             protocol=protocol,

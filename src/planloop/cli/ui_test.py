@@ -30,7 +30,6 @@ from planloop.jobs.ui.clicks import clicks_of, described
 from planloop.jobs.ui.job import default_strategy, instructions_with
 from planloop.jobs.ui.junit import Outcome, junit_xml
 from planloop.jobs.ui.rule import ThreeOutcomes
-from planloop.models import Model
 
 NAME = "ui-test"
 
@@ -107,13 +106,7 @@ def ui_test(
     loader, tests = Loader(), []
     try:
         cases = _cases(file, {k: v for k, v in given.items() if v is not None and v is not False})
-        chosen = Model(
-            model,
-            params=options.read_params(param),
-            price=options.read_price(price),
-            small=small,
-            context_tokens=context_tokens,
-        )
+        chosen = options.read_model(model, param, price, small, context_tokens)
         limits = {"llm_calls": llm_calls, "tool_calls": tool_calls, "tokens": tokens}
         budget = Budget(**limits, usd=usd, seconds=seconds, plan_tokens=plan_tokens)
         for case in cases:  # all before any is run, so that a mistake costs nothing

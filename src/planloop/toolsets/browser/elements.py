@@ -108,6 +108,10 @@ class Element:
     def is_blank(self) -> bool:
         return self.role == "break" or self.text == " "
 
+    @property
+    def root(self) -> "Element":
+        return [self, *self.ancestors()][-1]
+
     def ancestors(self) -> Iterator["Element"]:
         at = self.parent
         while at:

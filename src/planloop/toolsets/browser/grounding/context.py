@@ -52,7 +52,7 @@ def _best(words: str, action: str, elements: Sequence[Element]) -> list[Element]
     phrase = read_phrase(words)
     if not elements or not phrase.terms:
         return []
-    *_, root = elements[0], *elements[0].ancestors()
+    root = elements[0].root
     around = Surroundings(phrase, root)
     likely = [one for one in elements if _may_fit(phrase, action, one)]
     fits = [fit for one in likely if (fit := _assess(phrase, action, one, around))]
@@ -200,7 +200,7 @@ def _can_go_without(
 
 
 def _is_only_dropdown(element: Element, *, by_row: bool) -> bool:
-    *_, root = element, *element.ancestors()
+    root = element.root
     scope = element.item if by_row and element.item else root
     return sum(one.is_dropdown for one in scope.walk()) == 1
 

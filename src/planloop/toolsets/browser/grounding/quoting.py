@@ -72,7 +72,7 @@ def holding_quotes(words: str, elements: Sequence[Element]) -> list[Element]:
     phrase = read_phrase(words)
     kept = list(elements)
     for quote in phrase.quotes if elements else ():
-        *_, root = elements[0], *elements[0].ancestors()
+        root = elements[0].root
         wanted = _bare(quote.text)
         places = [
             element
