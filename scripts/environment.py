@@ -29,9 +29,8 @@ def prepare(*, for_tests: bool) -> None:
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing planloop into .venv ...", file=sys.stderr, flush=True)
-    tools = (
-        tomllib.loads(project.read_text("utf-8"))["dependency-groups"]["dev"] if for_tests else []
-    )
+    for_development = tomllib.loads(project.read_text("utf-8"))["dependency-groups"]["dev"]
+    tools = for_development if for_tests else ["pytest"]  # the example for `fix` runs its tests
     run(sys.executable, "-m", "venv", VENV)
     pip = [BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     pip += ["--constraint", constraints]
