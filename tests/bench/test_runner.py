@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
+from itertools import permutations
 
 import pytest
 from filelock import FileLock
@@ -71,8 +72,11 @@ def test_the_example_suite(serve, tmp_path):
 
 
 def test_arms_take_turns_at_going_first():
-    order = [f"{c.task}{c.arm}{c.repeat}" for c in interleaved("st", "AB", 2)]
-    assert order == ["sA0", "sB0", "tB0", "tA0", "sB1", "sA1", "tA1", "tB1"]
+    order = "".join(cell.arm for cell in interleaved("uvwxyz", "ABC", 1))
+    assert sorted(order[n : n + 3] for n in range(0, 18, 3)) == list(
+        map("".join, permutations("ABC"))
+    )
+    assert "".join(cell.arm for cell in interleaved("u", "AB", 2)) == "ABBA"
 
 
 def test_runs_overlap_up_to_the_limit_unless_they_share_a_reset():

@@ -13,14 +13,16 @@ Play: TypeAlias = Callable[[Cell, float | None], Awaitable[Outcome]]
 
 
 def interleaved(tasks: Sequence[str], arms: Sequence[str], repeats: int) -> Iterator[Cell]:
-    """Each task goes to every arm in turn, and the arm that goes first rotates.
+    """Each task goes to every arm in turn, in an order that rotates and reverses.
 
     A provider's bad hour then falls on all arms alike, and a benchmark that stops early is paired.
+    Of any two arms each goes first as often, which matters as the second finds a warm cache.
     """
     for repeat in range(repeats):
         for number, task in enumerate(tasks):
-            first = (number + repeat) % len(arms)
-            yield from (Cell(task, arm, repeat) for arm in (*arms[first:], *arms[:first]))
+            first, is_reversed = divmod((number + repeat) % (2 * len(arms)), 2)
+            order = [*arms[first:], *arms[:first]][:: -1 if is_reversed else 1]
+            yield from (Cell(task, arm, repeat) for arm in order)
 
 
 @dataclass

@@ -105,7 +105,7 @@ def _differences(summary: JsonObject) -> Section:
     for pair in summary["pairs"]:
         figures = [_NONE] * 3
         if pair["difference"] is not None:
-            gap, low, high = (f"{pair[n] * 100:+.1f}" for n in ("difference", "low", "high"))
+            gap, low, high = (f"{pair[n] * 100:+z.1f}" for n in ("difference", "low", "high"))
             figures = [
                 gap,
                 f"{low} to {high}",
@@ -154,8 +154,8 @@ def _savings(summary: JsonObject) -> Section:
 def _saved(found: JsonObject | None) -> str:
     if found is None:
         return _NONE
-    interval = "" if found["low"] is None else f" ({found['low']:.0%} to {found['high']:.0%})"
-    return f"{found['saving']:.0%}{interval}"
+    interval = "" if found["low"] is None else f" ({found['low']:z.0%} to {found['high']:z.0%})"
+    return f"{found['saving']:z.0%}{interval}"
 
 
 def _failures(summary: JsonObject) -> Section:
