@@ -56,8 +56,8 @@ def test_however_it_was_saved_the_tasks_are_the_same(load, saved):
     [
         ("t.csv", "task,answer\na,1\nb,\n", "line 3: the task has no grader"),
         ("t.csv", "task,answer\na,1\n,2\n", "line 3: there is no task"),
-        ("t.csv", "task,answer\na,1\nb,2,3\n", "row 3 has more cells"),
-        ("t.csv", 'task,answer\n"a,1\nb,2\n', "row 2 opens a quote"),
+        ("t.csv", "task,answer\na,1\nb,2,3\n", "line 3 has more cells"),
+        ("t.csv", 'task,answer\n"a,1\nb,2\n', "line 2 opens a quote"),
         ("t.csv", "id,task,answer\nx,a,1\nx,b,2\n", "line 3: the id x is taken, by .* line 2"),
         ("t.csv", "task,answer,must_includ\na,1,b\n", "line 2: must_includ is not a field"),
         ("t.csv", "task,answer,Answer\na,1,2\n", "line 1 has two columns named answer"),
@@ -67,6 +67,9 @@ def test_however_it_was_saved_the_tasks_are_the_same(load, saved):
         ("t.csv", "task,answer,regex\na,n/a,b\n", "line 2: The answer N/A marks an impossible"),
         ("t.csv", "task,url\na,/cart\n", "line 2: url grades .* no browser"),
         ("t.csv", "task,check\na,gone.py:f\n", "line 2: check names gone.py"),
+        ("t.csv", 'sep=;\ntask;answer\n"a\nb";1\nc;\n', "line 5: the task has no grader"),
+        ("t.csv", "task,city,answer\nIn {city}?,,1\n", r"line 2: task has \{city\}, but"),
+        ("t.csv", "task,answer\na,['b'\n", "line 2: answer starts as a list"),
         ("t.csv", "task,answer\n", "has no tasks"),
         ("t.jsonl", '{"task": "a", "answer": "b"}\n{"task": }\n', "line 2 is not JSON"),
         ("t.yaml", "- task: a\n  answer: b\n- task: [c\n", "line 4: not YAML"),
@@ -105,10 +108,18 @@ def test_a_tables_own_columns_fill_its_templates(load):
     assert (task.task, task.answer) == ("Where is Oslo?", ["Oslo fjord"])
 
 
+@pytest.mark.parametrize("cell", ['[ "a", "b c" ]', "['a', 'b c']", "[“a”, “b c”]"])
+def test_a_list_in_a_cell_but_not_in_jsons_text(load, cell):
+    assert load("t.csv", f"task;answer\n?;{cell}\n")[0].answer == ["a", "b c"]
+    assert load("t.jsonl", json.dumps({"task": "?", "answer": cell}))[0].answer == [cell]
+
+
 def test_listing_says_what_is_not_used_and_what_cannot_be_graded(tmp_path):
-    (tmp_path / "t.csv").write_text("task,answer,judge,notes\na,1,,x\nb,,polite,\n")
+    (tmp_path / "t.csv").write_text("task,answer,judge,notes,tools\na,1,,x,f_.py\n{b},,polite,,\n")
+    (tmp_path / "f_.py").write_text("def f(): ...")
     done = command("bench", tmp_path / "t.csv", "--list", "--json")
     assert "no grader or template uses notes" in done.stderr
+    assert "line 3: {b} has no value" in done.stderr
     assert [(task["graders"], task["left_out"]) for task in json.loads(done.stdout)] == [
         (["exact match"], None),
         (["model judge"], "it needs a model judge (--judge MODEL)"),
@@ -152,11 +163,17 @@ def test_arms_in_any_layout(name, text, tmp_path):
     assert found == [("x", "react", Budget(usd=0.5)), ("y", "auto", Budget())]
 
 
+def test_an_arm_named_for_a_strategy_runs_it(tmp_path):
+    (tmp_path / "a.yaml").write_text("arms: {react: , rewoo: {}, cot: {strategy: act}, mine: }")
+    arms, _ = read_arms(tmp_path / "a.yaml", {}, {})
+    assert [arm.strategy for arm in arms] == ["react", "rewoo", "act", "auto"]
+
+
 def test_an_arms_own_setting_wins_then_a_flag_then_the_files(tmp_path):
     (tmp_path / "a.yaml").write_text("""
         baseline: y
         model: human
-        params: {temperature: 0.70, top_p: 1}
+        params: {temperature: .70, top_p: 1}
         budget: {llm_calls: 5, tokens: 100_000}
         arms:
           x: &x {params: {top_p: 0.5}, budget: {llm_calls: null}}

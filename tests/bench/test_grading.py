@@ -29,7 +29,11 @@ def test_exact_match_and_f1(answer, label, exact, f1):
 @pytest.mark.parametrize(
     ("phrase", "holding", "lacking"),
     [
-        ("0", ["It is 0.", "0 items", "$0.00"], ["10", "0.5", "1.0", "1,0"]),
+        ("0", ["It is 0.", "0 items", "$0.00"], ["10", "0.5", "1.0", "A0", "1,000"]),
+        ("5", ["3-5 days", "5kg", "4,5,6", "答えは5です"], ["-5", "−5", ".5", "1.2.5", "5.1.2"]),
+        ("1200", ["1,200", "$1,200.00"], ["11,200", "1,2000"]),
+        ("58.5", ["$58.50"], ["58.55"]),
+        ("007", ["agent 007"], ["7"]),
         ("new york", ["in NEW\nYork!"], ["new yorker", "renew york"]),
         ("$5", ["US$5", "$5."], ["$50"]),
         ("東京", ["答えは東京です"], ["京都"]),
@@ -98,6 +102,9 @@ def search(query: str) -> str:
     return "" if query == "none" else f"{query}: Oslo and Bergen"
 
 
+def print_out(text: str) -> None: ...
+
+
 def looks(*queries):
     return [act("search", query=query) for query in queries]
 
@@ -113,13 +120,18 @@ def looks(*queries):
         ("gave_up", ["Final Answer: I couldn’t do it."], {"check": lambda run: False}),
         ("unsupported", [*looks("a"), "Final Answer: It is the city of Rome."], {}),
         ("near_miss", [*looks("a"), "Final Answer: It is the city of Oslo."], {}),
-        ("false_claim", ["Final Answer: All done."], {"check": lambda run: False}),
+        (
+            "false_claim",
+            ["Final Answer: Done."],
+            {"check": lambda run: False, "tools": [print_out]},
+        ),
+        ("unsupported", ["Final Answer: 41"], {"check": lambda run: False}),
         ("false_claim", ["Final Answer: All done."], {"answer": "N/A"}),
         ("wrong_answer", [*looks("a"), "Final Answer: The bid that failed was Bergen."], {}),
     ],
 )
 def test_each_kind_of_failure(play, kind, replies, task):
-    task = Task(task="Whose bid failed?", tools=[search], **{"answer": "Oslo"} | task)
+    task = Task(task="Whose bid failed?", **{"answer": "Oslo", "tools": [search]} | task)
     (line,) = play(Script(*replies), task, budget=Budget(llm_calls=5))
     assert (line["verdict"], line["failure"]) == ("fail", kind)
     assert line["caps"] == ["llm_calls"] * (kind == "cap")

@@ -85,6 +85,20 @@ def test_an_arm_with_only_errors_has_no_rate(of, tmp_path):
     assert "no task was graded in both" in command("bench", "report", tmp_path / "r.jsonl").stdout
 
 
+def test_results_that_are_all_errors(of, tmp_path):
+    of(results("down", 0, verdict="errored", error="HTTP 401"), html=tmp_path / "r.html")
+    assert "HTTP 401" in command("bench", "report", tmp_path / "r.jsonl").stdout
+
+
+def test_joined_files_pair_only_what_belongs_together(of):
+    apart = of(results("a", 20, suite="easy"), results("b", 0, suite="hard"))
+    assert (apart["tasks"], apart["pairs"][0]["difference"]) == (40, None)
+    mixed = of(results("a", 9, terms=lambda n: {"llm_calls": 3 if n else 30}))
+    assert mixed["unequal"] == ["llm_calls is 3 for a (line 2) but 30 for a (line 1)"]
+    named = of(results("a", 9, usd=1, repeat="run-a"), results("b", 9, usd=4, repeat="run-b"))
+    assert named["pairs"][0]["savings"]["all"]["usd"]["saving"] == 0.75
+
+
 def test_savings_over_all_runs_and_over_those_both_solved(of):
     quitter = results("a", 10, usage=lambda n: {"llm_calls": 4 if n < 10 else 1, "usd": None})
     savings = of(quitter, results("b", 20, llm_calls=5, usd=1))["pairs"][0]["savings"]

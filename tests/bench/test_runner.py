@@ -6,12 +6,13 @@ import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
 from filelock import FileLock
 
-from planloop import Budget, Model
+from planloop import Budget, Model, tool
 from planloop.bench import Arm, Suite, Task, compare, report
 from planloop.bench.scheduling import interleaved
 from tests.bench.support import SHOP, command, lines, says, shop_files
@@ -63,6 +64,16 @@ def test_state_in_a_module_beside_the_tools_is_each_runs_own(tmp_path):
     assert [line["verdict"] for line in lines(tmp_path / "out")] == ["pass"] * 12
 
 
+def test_so_is_a_module_that_a_tool_imports_late(tmp_path):
+    code = SHOP.replace("cart = []", "").replace(
+        "    cart.a", "    from late_ import cart\n    cart.a"
+    )
+    code = code.replace("    return cart ==", "    from late_ import cart\n    return cart ==")
+    (tmp_path / "late_.py").write_text("cart = []")
+    command("bench", *shop_files(tmp_path, 2, code), "--concurrency=1", "-o", tmp_path / "out")
+    assert [line["verdict"] for line in lines(tmp_path / "out")] == ["pass"] * 4
+
+
 def test_the_example_suite(serve, tmp_path):
     replies = ["Final Answer: 12", "Final Answer: 13", act("restock", product="kettle", count=5)]
     server = serve(*replies, "Final Answer: ok", "Final Answer: ok", "Final Answer: N/A")
@@ -104,6 +115,7 @@ def test_runs_overlap_up_to_the_limit_unless_they_share_a_reset():
         ({"budget": Budget(llm_calls=2)}, "llm_calls is 30 for x but 2 for y"),
         ({"budget": Budget(seconds=1.5)}, "seconds is not set for x but 1.5 for y"),
         ({"reading_window": 500}, "reading_window is 6,000 for x but 500 for y"),
+        ({"params": {"max_output_tokens": 16}}, "max_tokens is not set for x but 16 for y"),
         ({"seed": 1}, "seed is 0 for x but 1 for y"),
         ({"params": {"seed": 7}}, "model_seed is not set for x but 7 for y"),
     ],
@@ -140,6 +152,13 @@ def test_a_mistake_is_refused_before_any_model_call(flags, cause, serve):
     assert cause in done.stderr
 
 
+def test_clustering_by_template_needs_templates_before_any_run(serve, tmp_path):
+    server, suite = serve("a"), tmp_path / "t.csv"
+    suite.write_text("task,answer\nq,a\n")
+    done = command("bench", suite, "--model", server.model, "--cluster=template")
+    assert (done.exit_code, server.requests, "no templates" in done.stderr) == (2, [], True)
+
+
 def test_the_spending_cap_holds_over_a_resume(serve, tmp_path):
     server = serve(completion("a", usage=(1_000_000, 0)))
     (tmp_path / "t.csv").write_text("task,answer\n" + "Question,a\n" * 10)
@@ -164,6 +183,16 @@ def test_one_runaway_run_is_stopped_at_the_cap(serve, tmp_path):
     arm = react("x", Model(server.model, price=(1, 1)))
     compare(Suite(QUIZ.tasks, tools=[count]), [arm], folder=tmp_path, total_usd=2.5)
     assert (len(server.requests), lines(tmp_path)) == (3, [])
+
+
+def test_runs_that_turn_out_dear_share_what_is_left(serve, tmp_path):
+    cheap = [completion("a", usage=(1000, 0))] * 20
+    dear = [completion(calls=[("count", {"n": n})], usage=(1_000_000, 0)) for n in range(300)]
+    server = serve(*cheap, *dear)
+    suite = Suite(QUIZ.tasks, tools=[tool(lambda n: n, name="count")])
+    arm = react("x", Model(server.model, price=(1, 1)))
+    compare(suite, [arm], folder=tmp_path, repeats=9, total_usd=20, concurrency=4)
+    assert 20 <= len(server.requests) - 20 <= 20 + 4  # by one reply for each run in flight
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
@@ -198,6 +227,10 @@ def test_a_folder_takes_more_but_nothing_different(tmp_path):
         compare(QUIZ, [react("y", instructions="Be brief.")], folder=tmp_path)
     with pytest.raises(ValueError, match="from before the task 1 changed"):
         compare(Suite([Task(task="Question 0", answer="b")]), [react("x")], folder=tmp_path)
+    with pytest.raises(ValueError, match="not on equal terms"):
+        compare(QUIZ, [react("z", budget=Budget(llm_calls=1))], folder=tmp_path)
+    with pytest.raises(ValueError, match="from before the task 1 changed"):
+        compare(Suite([replace(QUIZ.tasks[0], values={"n": 2})]), [react("x")], folder=tmp_path)
     with FileLock(tmp_path / ".lock"), pytest.raises(ValueError, match="still running"):
         compare(QUIZ, [react("x")], folder=tmp_path)
 

@@ -18,6 +18,10 @@ from planloop.toolsets.browser.grounding import GROUNDERS, Grounder
 
 MAX_ARMS = 50
 
+_TERMS_SENT = {"seed": "model_seed"} | dict.fromkeys(
+    ("max_tokens", "max_completion_tokens", "max_output_tokens"), "max_tokens"
+)
+
 
 @dataclass(frozen=True)
 class Arm:
@@ -95,8 +99,8 @@ def _require_grounder(name: str) -> None:
 def terms_of(arm: Arm, setup: Setup) -> JsonObject:
     """What has to be the same in every arm for a comparison to be fair."""
     limits = {name: limit for name, limit in asdict(arm.budget).items() if limit is not None}
-    sampling = {"model_seed": setup.params["seed"]} if "seed" in setup.params else {}
-    return limits | {"reading_window": arm.reading_window, "seed": arm.seed} | sampling
+    sent = {term: setup.params[name] for name, term in _TERMS_SENT.items() if name in setup.params}
+    return limits | {"reading_window": arm.reading_window, "seed": arm.seed} | sent
 
 
 def fingerprint(arm: Arm, setup: Setup) -> str:

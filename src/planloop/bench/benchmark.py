@@ -8,6 +8,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractContextManager, asynccontextmanager
 from copy import copy
+from functools import partial
 from pathlib import Path
 
 from planloop._version import VERSION
@@ -17,11 +18,13 @@ from planloop.bench.arms import Arm
 from planloop.bench.cluster import cluster, require_ray
 from planloop.bench.fairness import inequalities
 from planloop.bench.kits import code_digest
-from planloop.bench.ledger import Ledger
-from planloop.bench.playing import Cell, Design, Outcome, Player
+from planloop.bench.ledger import Ledger, read_manifest
+from planloop.bench.playing import Cell, Design, Player
+from planloop.bench.results import RESULTS
 from planloop.bench.scheduling import Play, Schedule, interleaved
 from planloop.bench.tasks import Suite, Task
 from planloop.bench.user_code import file_of
+from planloop.bench.workers import Books
 from planloop.core.store import home
 from planloop.core.values import JsonObject, digest
 from planloop.models import ModelLike
@@ -74,11 +77,12 @@ class Benchmark:
         _require_within("runs", self.total, MAX_RUNS)
         if not 0 <= check_timeout < math.inf:
             raise SetupError(f"The check's timeout is 0 or more seconds, not {check_timeout}.")
-        self._require_fair(allow_unequal=allow_unequal)
         self._require_ready()
         self._concurrency = self._settled_concurrency(concurrency)
         self._manifest = self._describe(baseline)
         self.folder = Path(folder).expanduser().absolute() if folder else self._own_folder()
+        if not allow_unequal:
+            self._require_fair()
 
     def runs_left(self, ledger: Ledger, *, retrying: bool = True) -> int:
         return sum(retrying or cell not in ledger.done for cell in self._to_do(ledger))
@@ -94,6 +98,17 @@ class Benchmark:
     @property
     def model_kinds(self) -> set[str]:
         return {setup.model.name.partition(":")[0] for setup in self._player.setups.values()}
+
+    @property
+    def has_templates(self) -> bool:
+        return any(task.template for task in self._tasks)
+
+    @property
+    def twins(self) -> list[list[str]]:
+        """The groups of arms that differ in nothing but their names."""
+        marks = self._manifest["arms"]
+        groups = ([name for name in marks if marks[name] == mark] for mark in set(marks.values()))
+        return sorted(group for group in groups if len(group) > 1)
 
     def open(self) -> AbstractContextManager[Ledger]:
         return Ledger.open(self.folder, self._manifest)
@@ -114,23 +129,20 @@ class Benchmark:
     @asynccontextmanager
     async def _players(self, ledger: Ledger) -> AsyncIterator[tuple[Play, int]]:
         if self._ray:
-            errored = self._player.errored
-            async with cluster(self._ray, self._design, self._at_once, ledger.store, errored) as on:
+            books = Books(ledger, self._total_usd, self._player.errored)
+            async with cluster(self._ray, self._design, self._at_once, books) as on:
                 yield on
             return
 
-        async def play(cell: Cell, allowance: float | None) -> Outcome:
-            return await self._player.play(cell, ledger.store, allowance)
-
+        self._player.ceiling = (self._total_usd or math.inf) - ledger.usd
         try:
-            yield play, self._at_once(1)
+            yield partial(self._player.play, store=ledger.store), self._at_once(1)
         finally:
             await asyncio.shield(self._player.commons.close())
 
-    def _require_fair(self, *, allow_unequal: bool) -> None:
-        setups = self._player.setups
-        terms = {arm.name: arming.terms_of(arm, setups[arm.name]) for arm in self._arms}
-        if not allow_unequal and (unequal := inequalities(terms)):
+    def _require_fair(self) -> None:
+        earlier = read_manifest(self.folder) if (self.folder / RESULTS).exists() else {}
+        if unequal := inequalities(earlier.get("terms", {}) | self._manifest["terms"]):
             raise SetupError(
                 f"The arms are not on equal terms: {'; '.join(unequal)}. A starved arm makes any "
                 "other look good. Make them equal, or pass --allow-unequal."
@@ -173,11 +185,12 @@ class Benchmark:
         return {
             "planloop": VERSION,
             "suite": suite.name,
-            "code": digest([suite.instructions, source]),
+            "code": digest([suite.instructions, source, float(self._design.check_timeout)]),
             "judge": arming.fingerprint(judge, player.judge) if judge and player.judge else None,
             "baseline": baseline,
             "runs": self.total,
             "arms": {a.name: arming.fingerprint(a, player.setups[a.name]) for a in self._arms},
+            "terms": {a.name: arming.terms_of(a, player.setups[a.name]) for a in self._arms},
             "tasks": {task.id: task._fingerprint for task in self._tasks},
             "left_out": self.left_out,
         }

@@ -11,9 +11,11 @@ from planloop.agent.loading import Loader
 from planloop.agent.setup import ToolLike, free_prefix, known_names, with_free_names
 from planloop.bench.staging import Commons, Stage, Trial, call_with
 from planloop.bench.user_code import file_of, neighbours, relocated
-from planloop.core.values import Json, digest_bytes
+from planloop.core.values import Json, digest_bytes, to_json
 from planloop.toolsets import MCP, Browser, Documents, Workspace
 from planloop.toolsets.browser.toolset import DEMO
+
+_NOT_BY_NAME = {"tools", "check", "reset", "not_tools", "send"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,8 @@ class Kit:
     test: str | None = None
     check: str | None = None
     reset: str | None = None
+    #: More files and folders that a worker on another machine needs.
+    send: tuple[Path, ...] = ()
     #: The names of other tasks' resets, which may stand in the same file as the tools.
     not_tools: frozenset[str] = frozenset()
 
@@ -45,14 +49,16 @@ class Kit:
     @property
     def paths(self) -> list[Path]:
         page = self.browser.parent if isinstance(self.browser, Path) else None
-        others = filter(None, (*self.docs, page, self.login, self.workspace))
+        others = filter(None, (*self.docs, *self.send, page, self.login, self.workspace))
         return [*(module for file in self.code for module in neighbours(file)), *others]
 
     @property
     def identity(self) -> Json:
-        """Names and the code's content, but no folder: a suite may be moved."""
-        names = {k: _named(v) for k, v in asdict(self).items() if v and k != "not_tools"}
-        return [names, [code_digest(file) for file in self.code]]
+        """Its code by content, so that it may be moved, and all else by name."""
+        given = {name: value for name, value in asdict(self).items() if value}
+        names = {name: to_json(given[name]) for name in given.keys() - _NOT_BY_NAME}
+        functions = [spec and spec.rpartition(":")[2] for spec in (self.check, self.reset)]
+        return [names, functions, [code_digest(file) for file in self.code]]
 
     def require_usable(self, commons: Commons) -> None:
         """Raise for a file, a function or an address that no run could use."""
@@ -99,16 +105,16 @@ class Kit:
     ) -> tuple[list[ToolLike], Callable[..., Any] | None, Callable[..., Any] | None]:
         if not self.code:
             return [], None, None
-        with commons.code.afresh(self.code) as loader:
-            check, reset = (
-                loader.function(relocated(spec, commons.locate)) if spec else None
-                for spec in (self.check, self.reset)
-            )
-            tools = [
-                tool
-                for file in self.tools
-                for tool in self._tools_in(loader, commons.locate(file), [check, reset])
-            ]
+        loader = commons.code.afresh(self.code)
+        check, reset = (
+            loader.function(relocated(spec, commons.locate)) if spec else None
+            for spec in (self.check, self.reset)
+        )
+        tools = [
+            tool
+            for file in self.tools
+            for tool in self._tools_in(loader, commons.locate(file), [check, reset])
+        ]
         return tools, check, reset
 
     def _tools_in(self, loader: Loader, file: Path, leave_out: list[object]) -> list[ToolLike]:
@@ -119,13 +125,6 @@ class Kit:
             return not is_check and found.__name__ not in self.not_tools
 
         return list(filter(is_tool, loader.tools(file, leave_out)))
-
-
-def _named(value: object) -> Json:
-    if isinstance(value, tuple):
-        return list(map(_named, value))
-    is_path = isinstance(value, Path) or ".py:" in str(value)
-    return Path(str(value)).name if is_path else value
 
 
 def code_digest(file: Path) -> str:

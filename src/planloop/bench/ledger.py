@@ -99,14 +99,14 @@ class Ledger:
             for name, mark in now[kind].items()
             if earlier[kind].get(name, mark) != mark
         ]
-        changed += [f"the {n}" for n in ("suite", "code") if earlier[n] != now[n]]
+        changed += ["the suite"] if any(earlier[n] != now[n] for n in ("suite", "code")) else []
         changed += ["the judge"] if earlier["judge"] not in (None, now["judge"]) else []
         if changed:
             raise SetupError(
                 f"{self.folder} holds results from before {changed[0]} changed, and new ones "
                 "cannot be counted with them. Choose another folder."
             )
-        return now | {kind: earlier[kind] | now[kind] for kind in ("arms", "tasks")}
+        return now | {kind: earlier[kind] | now[kind] for kind in ("arms", "terms", "tasks")}
 
 
 def _append(file: Path, line: bytes) -> None:

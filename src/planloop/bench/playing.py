@@ -1,9 +1,11 @@
 """One run of a benchmark, from its environment to its line of results."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -13,10 +15,12 @@ from planloop.agent.setup import Setup, ToolLike, known_names, require_unique
 from planloop.bench import arms
 from planloop.bench.arms import Arm
 from planloop.bench.grading.diagnosis import caps_met, failure_kind
+from planloop.bench.grading.judge import ask_judge
 from planloop.bench.grading.verdicts import Grading, best_f1, is_error
 from planloop.bench.results import FORMAT_VERSION, TRACES
 from planloop.bench.staging import Commons, Stage, Trial, given_what_it_names
 from planloop.bench.tasks import Suite, Task
+from planloop.core.checks import Check
 from planloop.core.events import Event, ModelReplied
 from planloop.core.run import Run
 from planloop.core.status import Verdict, describe
@@ -64,16 +68,17 @@ class Player:
         self.judge = arms.set_up(design.judge, locate) if design.judge else None
         some_impossible = any(task._impossible for task in design.suite.tasks)
         self._instructions = [design.suite.instructions, _MAY_DECLINE * some_impossible]
+        #: Dollars, for all of its runs. Once they reach the ceiling, no run calls a model again.
+        self.spent, self.ceiling = 0.0, math.inf
 
-    async def play(self, cell: Cell, store: Store, allowance: float | None) -> Outcome:
-        """Nothing that goes wrong is raised. A run that costs over `allowance` is stopped."""
+    async def play(self, cell: Cell, store: Store) -> Outcome:
+        """Nothing that goes wrong is raised."""
         cap, usd = asyncio.timeout(None), 0.0
 
         def count(event: Event) -> None:
             nonlocal usd
-            usd += cost_of(event)
-            is_over = allowance is not None and usd > allowance and cap.when() is None
-            if is_over and event.type == "model_request":
+            usd, self.spent = usd + cost_of(event), self.spent + cost_of(event)
+            if event.type == "model_request" and self.spent >= self.ceiling and cap.when() is None:
                 cap.reschedule(0)
 
         try:
@@ -111,7 +116,9 @@ class Player:
         task, arm, seed = self._tasks[cell.task], self._arms[cell.arm], self._seed(cell)
         async with self.staged(task, seed) as stage:
             setup = self._equipped(self.setups[arm.name], stage.tools)
-            checks = [given_what_it_names(check, task=task, seed=seed) for check in stage.checks]
+            checks: list[Check] = [
+                given_what_it_names(check, task=task, seed=seed) for check in stage.checks
+            ]
             if stage.adapt:
                 setup, own = stage.adapt(setup)
                 checks.insert(0, own)
@@ -119,8 +126,7 @@ class Player:
                 task,
                 checks,
                 patience=self._design.check_timeout,
-                model_judge=self.judge,
-                store=store,
+                ask_judge=partial(ask_judge, self.judge, store, listener) if self.judge else None,
             )
             job = Job(task=stage.text, check=grading, command=_command(cell, arm))
             token = overrides.set(await self._browser_settings(stage, arm))
@@ -128,9 +134,6 @@ class Player:
                 run = await perform(setup, store, job, listener)
             finally:
                 overrides.reset(token)
-        for event in grading.judging.trace if grading.judging else ():
-            if isinstance(event, ModelReplied):
-                listener(event)
         return self._line(cell, run.verdict, _findings(run, task, arm, grading))
 
     @asynccontextmanager

@@ -71,10 +71,10 @@ def read_results(file: Path) -> Results:
     whole, _, last = text.rpartition("\n")
     if whole.rstrip().endswith("}") and last.startswith("{") and not _is_json(last):
         text, found.torn = whole, whole.count("\n") + 2
-    latest: dict[tuple[str, str, str], Result] = {}
+    latest: dict[tuple[str | None, str, str, str], Result] = {}
     try:
         for result in _results_in(text):
-            key = result.task, result.arm, result.repeat
+            key = result.suite, result.task, result.arm, result.repeat
             if (earlier := latest.get(key)) and earlier.graded:
                 raise ValueError(
                     f"lines {earlier.line} and {result.line} are both repeat {result.repeat} of "
@@ -85,6 +85,9 @@ def read_results(file: Path) -> Results:
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
     found.runs = list(latest.values())
+    if len({run.suite for run in found.runs} - {None}) > 1:  # files were joined, and ids may clash
+        for run in found.runs:
+            run.task = f"{run.suite}/{run.task}"
     return found
 
 

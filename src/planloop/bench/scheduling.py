@@ -9,7 +9,7 @@ from planloop.bench.ledger import Ledger
 from planloop.bench.playing import Cell, Outcome
 from planloop.core.values import JsonObject
 
-Play: TypeAlias = Callable[[Cell, float | None], Awaitable[Outcome]]
+Play: TypeAlias = Callable[[Cell], Awaitable[Outcome]]
 
 
 def interleaved(tasks: Sequence[str], arms: Sequence[str], repeats: int) -> Iterator[Cell]:
@@ -40,7 +40,7 @@ class Schedule:
         try:
             while True:
                 while upcoming and self._has_room(len(flying)):
-                    flying.add(asyncio.ensure_future(self.play(upcoming, self._left(len(flying)))))
+                    flying.add(asyncio.ensure_future(self.play(upcoming)))
                     upcoming = next(cells, None)
                 if not flying:
                     return
@@ -54,20 +54,14 @@ class Schedule:
                 if isinstance(left, Outcome):
                     self._record(left)
 
-    def _left(self, others: int) -> float | None:
-        """What one more run may spend, if each of the others costs as much as any has."""
-        if self.total_usd is None:
-            return None
-        return self.total_usd - self.ledger.usd - others * (self.ledger.dearest or 0)
-
     def _has_room(self, flying: int) -> bool:
-        if flying >= self.concurrency:
-            return False
-        if (left := self._left(flying)) is None:
-            return True
-        if self.ledger.dearest is None:  # nothing is known of a run's cost, so one goes first
+        """Under a cap, few start until costs are known: a run that it stops is money wasted."""
+        if self.total_usd is None or flying >= self.concurrency:
+            return flying < self.concurrency
+        left = self.total_usd - self.ledger.usd
+        if self.ledger.dearest is None:
             return not flying and left > 0
-        return left >= self.ledger.dearest
+        return flying <= len(self.ledger.done) // 2 and left >= (flying + 1) * self.ledger.dearest
 
     def _record(self, outcome: Outcome) -> None:
         self.ledger.charge(outcome.usd)

@@ -84,11 +84,11 @@ class Stage:
     adapt: Callable[[Setup], tuple[Setup, Check]] | None = None
 
 
-def given_what_it_names(function: Callable[..., T], **offered: Any) -> Callable[..., T]:
+def given_what_it_names(function: Callable[..., T], **offered: Any) -> partial[T]:
     try:
         names = inspect.signature(function).parameters
     except ValueError:  # some built-ins, such as a dict's `clear`, have no signature
-        return function
+        return partial(function)
     return partial(function, **{name: offered[name] for name in offered if name in names})
 
 

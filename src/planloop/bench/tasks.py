@@ -1,5 +1,6 @@
 """Tasks, and the suites that hold them."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
@@ -127,7 +128,9 @@ class Task:
         """Changes if results from before could no longer be counted with new ones."""
         graded: list[Json] = [listed(getattr(self, n)) for n in ("answer", "must_include", "url")]
         own = [self.task, self.min_f1, self.regex, self.judge, self._details]
-        return digest([*own, *graded, self._kit.identity])
+        # Only its type stands for a value that is not JSON: its text may hold its address.
+        values = json.dumps(dict(self.values), default=lambda value: type(value).__name__)
+        return digest([*own, *graded, self._kit.identity, values])
 
     @property
     def _details(self) -> Json:

@@ -1,8 +1,7 @@
 """Runs a suite's Python files afresh for each run, so that their globals are that run's own."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from planloop.agent.loading import Loader
@@ -28,25 +27,18 @@ class UserCode:
     def __init__(self, locate: Callable[[Path], Path]) -> None:
         self._locate = locate
         self._folders: set[Path] = set()
-        self._loaded: set[str] = set()
+        #: The modules that are known not to be the user's.
+        self._others: set[str] = set()
 
-    @contextmanager
-    def afresh(self, files: list[Path]) -> Iterator[Loader]:
-        """A loader for these files and the modules beside them. Do not await inside it."""
+    def afresh(self, files: list[Path]) -> Loader:
+        """A loader for these files and the modules beside them. Use it before any await."""
         if new := {self._locate(file).resolve().parent for file in files} - self._folders:
-            self._folders |= new
-            self._note(list(sys.modules))  # an arm's model may have imported some already
-        while self._loaded:
-            sys.modules.pop(self._loaded.pop(), None)
-        before = set(sys.modules)
-        try:
-            yield Loader()
-        finally:
-            self._note(sys.modules.keys() - before)
-
-    def _note(self, modules: Iterable[str]) -> None:
-        for name in modules:
+            self._folders, self._others = self._folders | new, set()
+        for name in set(sys.modules) - self._others:
             # Not getattr, which would wake a module that loads lazily.
             file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
             if isinstance(file, str) and Path(file).parent in self._folders and name != "__main__":
-                self._loaded.add(name)
+                sys.modules.pop(name, None)
+            else:
+                self._others.add(name)
+        return Loader()

@@ -96,6 +96,10 @@ def bench(
             retry_errors=retry_errors,
             ray=ray,
         )
+        if cluster == own.Cluster.TEMPLATE and not benchmark.has_templates:
+            raise SetupError("This suite has no templates to cluster by.")
+    for names in benchmark.twins:
+        printing.warn(f"These arms differ only in name: {', '.join(names)}.")
     bench_watching.watch(benchmark, cluster=cluster.value, as_json=as_json)
 
 

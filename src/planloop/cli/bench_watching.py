@@ -109,4 +109,6 @@ def watch(benchmark: Benchmark, *, cluster: Any, as_json: bool) -> NoReturn:
     if left:
         tell(f"Stopped at the spending cap, after ${ledger.usd:.4f}. A higher --total-usd goes on.")
     errors = any(arm["errors"] for arm in summary["arms"].values())
+    if errors:
+        tell("Add --retry-errors to do the errored runs again.")
     raise typer.Exit(3 if errors else int(bool(left)))

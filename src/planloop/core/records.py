@@ -6,9 +6,13 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from planloop.core.decoding import NotTextError, decode
 from planloop.core.values import Json, JsonObject
+
+#: What a record's number counts: a spreadsheet's rows, or the file's lines.
+Unit: TypeAlias = Literal["row", "line"]
 
 MAX_BYTES = 50_000_000
 #: How far down the header may be.
@@ -43,63 +47,68 @@ def heading_key(heading: str) -> str:
 
 
 def rows_below(
-    records: Iterator[tuple[int, list[str]]], headings: list[str]
+    records: Iterator[tuple[int, list[str]]], headings: list[str], *, unit: Unit = "row"
 ) -> Iterator[tuple[int, list[str]]]:
     """The rest of a `table`, each row as wide as its header. Raises ValueError."""
     width, keys = len(headings), list(map(heading_key, headings))
     for number, cells in records:
         if any(cells[width:]):
             raise ValueError(
-                f"row {number} has more cells than the header. Put quotes around any value that "
+                f"{unit} {number} has more cells than the header. Put quotes around any value that "
                 "holds the separator."
             )
         if list(map(heading_key, cells)) != keys:  # a second header, as when files are joined
             yield number, (cells + [""] * width)[:width]
 
 
-def table(text: str, names: Collection[str]) -> Iterator[tuple[int, list[str]]]:
+def table(
+    text: str, names: Collection[str], *, unit: Unit = "row"
+) -> Iterator[tuple[int, list[str]]]:
     """The header that has most of these names, then each row below it that is not empty."""
     stated = _SEPARATOR_LINE.match(text)
-    text = text[stated.end() :] if stated else text
+    text = "\n" * (unit == "line") + text[stated.end() :] if stated else text
     wanted = set(map(heading_key, names))
     candidates = [
         (len(wanted & set(map(heading_key, cells))), sum(map(bool, cells)), -number, delimiter)
         for delimiter in (stated[1] if stated else _DELIMITERS)
-        for number, cells in _records(text, delimiter, most=_TITLE_ROWS)
+        for number, cells in _records(text, delimiter, unit, most=_TITLE_ROWS)
     ]
     if candidates:
         *_, start, delimiter = max(candidates, key=lambda candidate: candidate[:3])
-        yield from (record for record in _records(text, delimiter) if record[0] >= -start)
+        yield from (record for record in _records(text, delimiter, unit) if record[0] >= -start)
 
 
-def _records(text: str, delimiter: str, most: int = 0) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    text: str, delimiter: str, unit: Unit, most: int = 0
+) -> Iterator[tuple[int, list[str]]]:
     """With `most`, this is only a look at the first rows, and minds no fault."""
     lines = io.StringIO(text)
     # Not strict, which would refuse a space after a closing quote.
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    number = start = 0
+    number, start = 1, 0
     try:
-        for number, cells in enumerate(reader, 1):
+        for cells in reader:
             if not most and any("\n" in cell for cell in cells):
-                _require_closed(text[start : lines.tell()], delimiter, number)
+                _require_closed(text[start : lines.tell()], delimiter, f"{unit} {number}")
             start = lines.tell()
             if any(cells := [_cell(cell) for cell in cells]):
                 yield number, cells
-            if number == most:
+            if most and number >= most:
                 return
+            number = (reader.line_num if unit == "line" else number) + 1
     except csv.Error as error:
         if not most:
             raise ValueError(
-                f"row {number + 1} cannot be read ({error}): check its quotes."
+                f"{unit} {number} cannot be read ({error}): check its quotes."
             ) from None
 
 
-def _require_closed(record: str, delimiter: str, number: int) -> None:
+def _require_closed(record: str, delimiter: str, place: str) -> None:
     """A quote that is left open would swallow the rows after it without a word."""
     mark = re.escape(delimiter)
     cell = rf'(?: *+"(?:[^"]|"")*+" *+|(?! *")[^{mark}\n]*+)'
     if not re.fullmatch(rf"{cell}(?:{mark}{cell})*+\n?", record):
-        raise ValueError(f"row {number} opens a quote that is not closed.")
+        raise ValueError(f"{place} opens a quote that is not closed.")
 
 
 def _cell(text: str) -> str:

@@ -4,10 +4,16 @@ import re
 import string
 import unicodedata
 from collections import Counter
+from decimal import Decimal
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 _ALL_OR_NOTHING = {"yes", "no", "noanswer"}
+_DIGITS = r"(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?"
+#: With a zero in front it is a code, such as 007, and is compared as text.
+_PLAIN_NUMBER = re.compile(rf"-?(?!0[0-9]){_DIGITS}")
+# A hyphen after a word or a number is not a sign, and 3.11.2 is not a number.
+_NUMBER = re.compile(rf"(?<![a-z0-9])(?<![0-9]\.)(?:(?>-?{_DIGITS})(?!\.[0-9])|\.[0-9]++)")
 _NOT_POSSIBLE = re.compile(r"\W*n/a\b", re.IGNORECASE)
 
 
@@ -34,14 +40,20 @@ def f1(answer: str, label: str) -> float:
 
 
 def includes(answer: str, phrase: str) -> bool:
-    """Whatever the case and spacing, but not inside a longer word or number: 10 does not hold 0."""
+    """Whatever the case and spacing, but not inside a longer word. A number goes by its value."""
     text, wanted = (
         " ".join(unicodedata.normalize("NFC", t).casefold().split()) for t in (answer, phrase)
     )
+    if _PLAIN_NUMBER.fullmatch(wanted):
+        return _value(wanted) in map(_value, _NUMBER.findall(text.replace("−", "-")))
     before = r"(?<![^\W_])(?<!\d[.,])" if wanted[0].isdigit() else r"(?<![^\W_])"
     after = r"(?:\.0+)?(?![.,]?\d)" if wanted[-1].isdigit() else r"(?![^\W_])"
     before, after = before * _is_spaced(wanted[0]), after * _is_spaced(wanted[-1])
     return bool(re.search(before + re.escape(wanted) + after, text))
+
+
+def _value(number: str) -> Decimal:
+    return Decimal(number.replace(",", ""))
 
 
 def _is_spaced(character: str) -> bool:

@@ -1,11 +1,13 @@
 """A model's opinion of an answer."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from planloop.agent.running import Job, perform
 from planloop.agent.setup import Setup
 from planloop.core.context import RunContext
+from planloop.core.events import Event
 from planloop.core.lenient import Unreadable
 from planloop.core.model import Request
 from planloop.core.run import Run
@@ -20,11 +22,18 @@ it. End your reply with one word: CORRECT or INCORRECT."""
 _LAST_WORD = re.compile(r"\b((?:not|partially|partly) )?(in)?correct\W*\Z", re.IGNORECASE)
 
 
-async def ask_judge(judge: Setup, store: Store, task: str, reference: str, answer: str) -> Run:
+async def ask_judge(
+    judge: Setup,
+    store: Store,
+    listener: Callable[[Event], None],
+    task: str,
+    reference: str,
+    answer: str,
+) -> Run:
     """A run of its own, whose answer is True or False. It is not told which arm answered."""
     case = f"Task: {dump(task)}\nReference: {dump(reference)}\nAnswer: {dump(answer)}"
     setup = replace(judge, strategy=_decide, strategy_name="judge")
-    return await perform(setup, store, Job(task=case))
+    return await perform(setup, store, Job(task=case), listener)
 
 
 async def _decide(ctx: RunContext, case: str) -> bool:

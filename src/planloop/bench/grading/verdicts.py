@@ -1,19 +1,16 @@
 """Puts a task's graders together as one run's check."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from planloop.agent.setup import Setup
 from planloop.bench.grading import answers
 from planloop.bench.grading.addresses import is_at
-from planloop.bench.grading.judge import ask_judge
 from planloop.bench.tasks import Task, listed
 from planloop.core.checks import Check, Watchful, judge
 from planloop.core.run import Run
 from planloop.core.status import Status, Verdict
-from planloop.core.store import Store
 from planloop.core.toolset import Toolset
 from planloop.core.values import as_text, to_json
 from planloop.toolsets import Browser
@@ -38,14 +35,12 @@ class Grading(Watchful):
         checks: Sequence[Check],
         *,
         patience: float,
-        model_judge: Setup | None,
-        store: Store,
+        ask_judge: Callable[[str, str, str], Awaitable[Run]] | None,
     ) -> None:
         self._task, self._checks, self._patience = task, checks, patience
-        self._model_judge, self._store = model_judge, store
+        self._ask_judge = ask_judge
         #: The environment, rather than the answer, is what failed the run.
         self.environment_failed = False
-        self.judging: Run | None = None
 
     async def watch(self, environments: Sequence[tuple[Toolset, Any]]) -> None:
         for check in self._checks:
@@ -67,7 +62,7 @@ class Grading(Watchful):
                 return tried.verdict, tried.verdict_reason
         if fault := self._fault_in_answer(run):
             return Verdict.FAIL, fault
-        return await self._ask_the_judge(run) if self._task.judge else (Verdict.PASS, None)
+        return await self._judged(run) if self._task.judge else (Verdict.PASS, None)
 
     def _ended_at_its_address(self, run: Run) -> bool:
         address = run.environment(Browser).url
@@ -92,12 +87,10 @@ class Grading(Watchful):
             return f"The answer does not match {task.regex!r}."
         return task._own_fault(said)
 
-    async def _ask_the_judge(self, run: Run) -> Ruling:
-        assert self._model_judge and self._task.judge
+    async def _judged(self, run: Run) -> Ruling:
+        assert self._ask_judge and self._task.judge
         said = answer_text(run) or run.reason or ""
-        self.judging = asked = await ask_judge(
-            self._model_judge, self._store, run.task, self._task.judge, said
-        )
+        asked = await self._ask_judge(run.task, self._task.judge, said)
         if asked.status != Status.FINISHED:
             return Verdict.ERRORED, f"The model judge gave no verdict: {asked.reason}"
         found = "right" if asked.answer else "wrong"

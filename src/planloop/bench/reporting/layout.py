@@ -97,6 +97,8 @@ def _success(summary: JsonObject) -> Section:
     for model, names in models.items():
         whose = "The model" if len(models) == 1 else f"The model of {', '.join(names)}"
         notes += [f"{whose} is {model}."] if model else []
+    for name, arm in arms.items():
+        notes += [f"{name} runs {arm['strategy']}."] if arm["strategy"] not in (None, name) else []
     return Section("Success", head, rows, [" ".join(notes)])
 
 
@@ -120,7 +122,7 @@ def _differences(summary: JsonObject) -> Section:
 
 def _reliability(summary: JsonObject) -> Section:
     most = max(len(arm["pass_k"]) for arm in summary["arms"].values())
-    ks = sorted({k for k in (1, 2, 3, 4, 5, 8, 10, most) if k <= most})
+    ks = sorted({k for k in (1, 2, 3, 4, 5, 8, 10, most) if 1 <= k <= most})
     rows = [
         [name, *(_percent(arm["pass_k"][k - 1] if k <= len(arm["pass_k"]) else None) for k in ks)]
         for name, arm in summary["arms"].items()

@@ -78,13 +78,21 @@ def _points(fraction: float) -> str:
 
 def _savings(a: Tally, b: Tally) -> JsonObject:
     """What `a` saves against `b`, over the runs of the same task and repeat."""
-    theirs = {(run.task, run.repeat): run for run in b.graded}
-    twins = [(run, twin) for run in a.graded if (twin := theirs.get((run.task, run.repeat)))]
+    twins = [
+        pair for task, own in a.by_task.items() for pair in _twins(own, b.by_task.get(task, []))
+    ]
     solved = [(run, twin) for run, twin in twins if run.passed and twin.passed]
     return {
         scope: {"pairs": len(own)} | {name: _saving(own, name, a.cluster_of) for name in MEASURES}
         for scope, own in (("all", twins), ("both_solved", solved))
     }
+
+
+def _twins(ours: list[Result], theirs: list[Result]) -> list[tuple[Result, Result]]:
+    """By repeat; or in order, where another harness gave the arms' repeats different names."""
+    by_repeat = {run.repeat: run for run in theirs}
+    same = [(run, by_repeat[run.repeat]) for run in ours if run.repeat in by_repeat]
+    return same or list(zip(ours, theirs, strict=False))
 
 
 def _saving(

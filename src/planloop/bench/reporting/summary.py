@@ -57,7 +57,7 @@ def summarise(
         "cluster": cluster,
         "clusters": len(set(cluster_of.values())),
         "baseline": baseline,
-        "unequal": inequalities({n: arm["terms"] for n, arm in arms.items() if arm["terms"]}),
+        "unequal": inequalities(_terms(tallies)),
         "judged": dict(Counter(run.judge for run in runs if run.judge and run.graded)),
         "left_out": manifest.get("left_out", {}),
         "arms": arms,
@@ -67,6 +67,16 @@ def summarise(
     }
     warnings = [*_about_the_whole(summary, results, manifest), *_about_arms(summary, tallies)]
     return summary | {"warnings": warnings}
+
+
+def _terms(tallies: Mapping[str, Tally]) -> dict[str, JsonObject]:
+    """By arm; or, where joined files give one arm several, by where each is first seen."""
+    terms = {}
+    for arm, tally in tallies.items():
+        firsts = {id(run.terms): run for run in reversed(tally.runs) if run.terms}.values()
+        for run in firsts:
+            terms[f"{arm} (line {run.line})" if len(firsts) > 1 else arm] = run.terms or {}
+    return terms
 
 
 def _clusters(runs: list[Result], cluster: str) -> dict[str, str]:

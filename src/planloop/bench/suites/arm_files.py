@@ -9,6 +9,7 @@ from planloop.bench.suites.records import Record, misspelt, read_records, shown
 from planloop.core.budget import Budget
 from planloop.core.records import heading_key
 from planloop.core.values import Json, JsonObject, as_text
+from planloop.strategies import strategy_named
 
 LIMITS = tuple(field.name for field in fields(Budget))
 _NAMES = (*(field.name for field in fields(Arm)), *LIMITS)
@@ -48,10 +49,21 @@ def read_arms(file: Path, weak: JsonObject, strong: JsonObject) -> tuple[list[Ar
             name = own.pop("name", name)
             if name is None:
                 raise ValueError("the arm has no name.")
-            arms.append(make_arm(as_text(name), weak, shared, strong, own))
+            arms.append(
+                make_arm(as_text(name), weak, _implied_by(as_text(name)), shared, strong, own)
+            )
     except (ValueError, TypeError) as error:
         raise ValueError(f"{file}, {place}: {error}") from None
     return arms, None if baseline is None else as_text(baseline)
+
+
+def _implied_by(name: str) -> JsonObject:
+    """An arm that is named for a strategy, and is given none, means that one."""
+    try:
+        strategy_named(name)
+    except ValueError:
+        return {}
+    return {"strategy": name}
 
 
 def _split(file: Path, content: Json) -> tuple[JsonObject, list[tuple[str | None, Json]]]:

@@ -1,6 +1,5 @@
 """Reads a file of CSV, JSON, JSON Lines or YAML as records that know their lines."""
 
-import json
 import re
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -16,18 +15,20 @@ MAX_BYTES = 700_000_000  # HotpotQA's training set is 570 MB
 MAX_YAML_BYTES = 20_000_000
 _MAX_DEPTH, _MAX_NODES = 40, 2_000_000
 _WORDS = {"true": True, "false": False, "null": None}
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
+_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 _MERGE = "<<"
 
 
 class Record(dict[str, Json]):
     #: Such as `line 3`.
     place = "line 1"
+    #: It is a table's row, so each of its values is text.
+    is_row = False
 
 
-def placed(values: JsonObject, place: str) -> Record:
+def placed(values: JsonObject, place: str, *, is_row: bool = False) -> Record:
     record = Record(values)
-    record.place = place
+    record.place, record.is_row = place, is_row
     return record
 
 
@@ -59,7 +60,7 @@ def _from_json(text: str, *, numbers_as_text: bool) -> list[Record]:
 
 
 def _from_table(text: str, known: Collection[str]) -> list[Record]:
-    rows = table(text, known)
+    rows = table(text, known, unit="line")
     top, headings = next(rows, (1, []))
     keys = [heading_key(heading) for heading in headings]
     if twice := next(
@@ -67,8 +68,12 @@ def _from_table(text: str, known: Collection[str]) -> list[Record]:
     ):
         raise ValueError(f"line {top} has two columns named {twice}.")
     return [
-        placed({h: cell for h, cell in zip(headings, cells, strict=True) if h}, f"line {number}")
-        for number, cells in rows_below(rows, headings)
+        placed(
+            {h: cell for h, cell in zip(headings, cells, strict=True) if h},
+            f"line {number}",
+            is_row=True,
+        )
+        for number, cells in rows_below(rows, headings, unit="line")
     ]
 
 
@@ -92,8 +97,9 @@ class _Yaml:
             return text
         if text in ("", "~", "null") or (text.lower() in _WORDS and not self._as_text):
             return _WORDS.get(text.lower())
-        is_number = not self._as_text and _NUMBER.fullmatch(text.replace("_", ""))
-        return json.loads(text.replace("_", "")) if is_number else text
+        if self._as_text or not _NUMBER.fullmatch(digits := text.replace("_", "")):
+            return text
+        return int(digits) if digits.lstrip("+-").isdigit() else float(digits)
 
     def _mapping(self, node: yaml.Node, depth: int) -> Record:
         own: JsonObject = {}

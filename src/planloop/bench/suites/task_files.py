@@ -1,22 +1,33 @@
 """A user's own tasks, from the records of a file."""
 
-import json
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
+from planloop.agent.loading import Loader
 from planloop.bench.kits import Kit
+from planloop.bench.staging import given_what_it_names
+from planloop.bench.suites import cells
 from planloop.bench.suites.records import Record, misspelt, placed, shown
+from planloop.bench.suites.templates import PLACEHOLDER, Filler
 from planloop.bench.tasks import MAX_TASKS, Suite, Task
 from planloop.core.records import heading_key
 from planloop.core.values import Json, JsonObject, as_text, is_blank
 
 _OWN = ("id", "task", "template", "site", "instances")
 _GRADERS = ("answer", "min_f1", "must_include", "regex", "url", "check", "judge")
-_SURROUNDINGS = ("tools", "docs", "mcp", "browser", "allow", "login", "workspace", "test", "reset")
+_SURROUNDINGS = (
+    "tools",
+    "docs",
+    "mcp",
+    "browser",
+    "allow",
+    "login",
+    "workspace",
+    "test",
+    "reset",
+    "send",
+)
 FIELDS = (*_OWN, *_GRADERS, *_SURROUNDINGS)
 #: Other names in common use. Each counts only where the field's own name is absent.
 ALIASES = {
@@ -28,7 +39,7 @@ ALIASES = {
 HEADINGS = (*FIELDS, *(alias for aliases in ALIASES.values() for alias in aliases))
 
 _FIELD_OF = {heading_key(name): name for name in FIELDS}
-_PLACEHOLDER = re.compile(r"(?<![{$\\])\{([^\W\d][\w ]*)\}(?!\})")
+_LISTS = ("answer", "must_include", "url", "tools", "docs", "mcp", "allow", "send")
 _FILLED = ("task", "answer", "must_include", "regex", "url", "judge", "browser")
 
 
@@ -46,6 +57,10 @@ def read_tasks(file: Path, content: Json, given: Kit) -> Suite:
     suite = Suite(tasks, name=as_text(name), instructions=as_text(instructions or ""))
     if unused := [name for name, used in reader.others.items() if not used]:
         suite._notes.append(f"{file.name}: no grader or template uses {', '.join(unused[:20])}.")
+    for placeholder, place in list(reader.unfilled.items())[:5]:
+        suite._notes.append(
+            f"{file.name}, {place}: {placeholder} has no value, and stays as it is."
+        )
     return suite
 
 
@@ -68,6 +83,9 @@ class _Reader:
         self._records = 0
         #: The names that are no field, and whether any task has used each.
         self.others: dict[str, bool] = {}
+        #: What looks like a placeholder and has no value, with where it first stands.
+        self.unfilled: dict[str, str] = {}
+        self._loader = Loader()
 
     def tasks_in(self, record: Json, top: JsonObject) -> Iterator[Task]:
         self._records += 1
@@ -77,7 +95,10 @@ class _Reader:
                 raise ValueError(f"a task is a mapping of names to values, not {shown(record)}.")
             if all(map(is_blank, record.values())):
                 return
-            own = _sorted_out(top) | _sorted_out(record)
+            own = _sorted_out(record)
+            if isinstance(record, Record) and record.is_row:
+                own |= {name: cells.listed_in(name, own[name]) for name in _LISTS if name in own}
+            own = _sorted_out(top) | own
             for row in _instances(own, place, f"{len(self._places) + 1}"):
                 place = row.place
                 yield self._task(row)
@@ -87,31 +108,37 @@ class _Reader:
     def _task(self, row: Record) -> Task:
         values = {name: value for name, value in row.items() if name not in FIELDS}
         fields = {name: value for name, value in row.items() if name in FIELDS}
-        if "task" not in fields and not _PLACEHOLDER.search(as_text(fields.get("template", ""))):
+        if "task" not in fields and not PLACEHOLDER.search(as_text(fields.get("template", ""))):
             hint = self._slip_among(values) or f"It has: {', '.join(row)[:200]}."
             raise ValueError(f"there is no task: the text for the agent is missing. {hint}")
-        wording = _text("task", fields.get("task", fields.get("template")))
-        filler = _Filler(values, strict=row.get("instances") is True or "task" not in fields)
+        wording = cells.text("task", fields.get("task", fields.get("template")))
+        filler = Filler(
+            values | {n: fields[n] for n in ("id", "site") if n in fields},
+            strict=row.get("instances") is True or "task" not in fields,
+        )
         filled = {n: filler.fill(n, fields[n]) for n in _FILLED[1:] if n in fields}
         text = filler.fill("task", wording)
         fields |= filled
         kit = self._kit(fields)
-        for name in values:
-            self.others[name] = (
-                self.others.get(name, False) or name in filler.used or bool(kit.code)
-            )
+        # All that a function is given counts as used; the rest must not change its fingerprint.
+        given_task = [self._takes_task(spec) for spec in (kit.check, kit.reset) if spec]
+        used = {n: v for n, v in values.items() if any(given_task) or n in filler.used}
+        self.others |= {name: self.others.get(name, False) or name in used for name in values}
+        for placeholder in filler.unknown:
+            self.unfilled.setdefault(placeholder, row.place)
         if slip := self._slip_among({n: v for n, v in values.items() if n not in filler.used}):
             raise ValueError(slip)
         task = Task(
             id=self._new_id(fields, row.place),
             task=text,
-            answer=_several("answer", fields.get("answer")) or None,
-            min_f1=_fraction(fields.get("min_f1")),
-            must_include=_several("must_include", fields.get("must_include")),
-            url=_several("url", fields.get("url")) or None,
-            **{n: _text(n, fields[n]) for n in ("regex", "judge", "site") if n in fields},  # type: ignore[arg-type]
-            template=_text("template", fields.get("template", wording * (text != wording))) or None,
-            values=values,
+            answer=cells.several("answer", fields.get("answer")) or None,
+            min_f1=cells.fraction("min_f1", fields.get("min_f1")),
+            must_include=cells.several("must_include", fields.get("must_include")),
+            url=cells.several("url", fields.get("url")) or None,
+            **{n: cells.text(n, fields[n]) for n in ("regex", "judge", "site") if n in fields},  # type: ignore[arg-type]
+            template=cells.text("template", fields.get("template", wording * (text != wording)))
+            or None,
+            values=used,
             _kit=kit,
         )
         if not task._graders:
@@ -120,6 +147,9 @@ class _Reader:
             raise ValueError("url grades where a browser ended, but the task has no browser.")
         return task
 
+    def _takes_task(self, spec: str) -> bool:
+        return "task" in given_what_it_names(self._loader.function(spec), task=None).keywords
+
     def _slip_among(self, values: JsonObject) -> str | None:
         for name in values:
             if meant := misspelt(name, FIELDS):
@@ -127,7 +157,7 @@ class _Reader:
         return None
 
     def _new_id(self, fields: JsonObject, place: str) -> str:
-        name = _text("id", fields.get("id", len(self._places) + 1))
+        name = cells.text("id", fields.get("id", len(self._places) + 1))
         if name in self._places:
             raise ValueError(f"the id {name} is taken, by the task at {self._places[name]}.")
         if len(self._places) == MAX_TASKS:
@@ -137,22 +167,23 @@ class _Reader:
 
     def _kit(self, fields: JsonObject) -> Kit:
         def one(name: str) -> str | None:
-            return _text(name, fields[name]) if name in fields else None
+            return cells.text(name, fields[name]) if name in fields else None
 
         def paths(name: str) -> tuple[Path, ...]:
-            return tuple(self._path(name, path) for path in _several(name, fields.get(name)))
+            return tuple(self._path(name, path) for path in cells.several(name, fields.get(name)))
 
         start = one("browser")
         is_page = start and "://" not in start and start.lower().endswith((".html", ".htm"))
         return Kit(
             tools=paths("tools"),
             docs=paths("docs"),
-            mcp=tuple(_several("mcp", fields.get("mcp"))),
+            mcp=tuple(cells.several("mcp", fields.get("mcp"))),
             browser=self._path("browser", start) if start and is_page else start,
-            allow=tuple(_several("allow", fields.get("allow"))),
+            allow=tuple(cells.several("allow", fields.get("allow"))),
             login=next(iter(paths("login")), None),
             workspace=next(iter(paths("workspace")), None),
             test=one("test"),
+            send=paths("send"),
             check=self._function("check", one("check")),
             reset=self._function("reset", one("reset")),
         ).over(self._given)
@@ -179,7 +210,7 @@ def _sorted_out(record: JsonObject) -> JsonObject:
     if len(set(names.values())) < len(names):
         raise ValueError("a field is given twice, in two spellings.")
     wording = " ".join(as_text(record[n]) for n in names if names[n] in ("task", "template"))
-    variables = set(map(heading_key, _PLACEHOLDER.findall(wording)))
+    variables = set(map(heading_key, PLACEHOLDER.findall(wording)))
     for field, aliases in ALIASES.items():
         others = [
             n for n, k in keys.items() if k in map(heading_key, aliases) and k not in variables
@@ -188,7 +219,11 @@ def _sorted_out(record: JsonObject) -> JsonObject:
             raise ValueError(f"{' and '.join(others)} could each be the {field}: name one so.")
         if field not in names.values() and others:
             names[others[0]] = field
-    return {names.get(n, n.strip()): value for n, value in record.items() if not is_blank(value)}
+    return {
+        names.get(n, n.strip()): value
+        for n, value in record.items()
+        if not (n in names and is_blank(value))
+    }
 
 
 def _instances(fields: JsonObject, place: str, number: str) -> Iterator[Record]:
@@ -202,57 +237,3 @@ def _instances(fields: JsonObject, place: str, number: str) -> Iterator[Record]:
         name = {"id": f"{as_text(fields.get('id', number))}-{count}"}
         kept = {_FIELD_OF.get(heading_key(n), n): v for n, v in instance.items() if not is_blank(v)}
         yield placed(fields | name | kept | {"instances": True}, getattr(instance, "place", place))
-
-
-class _Filler:
-    """Puts a task's values in place of `{name}`, in one pass, each as plain text."""
-
-    def __init__(self, values: JsonObject, *, strict: bool) -> None:
-        self._names = {heading_key(name): name for name in values}
-        self._values, self._strict = values, strict
-        self.used: set[str] = set()
-
-    def fill(self, field: str, given: Json) -> Json:
-        if isinstance(given, list):
-            return [self.fill(field, one) for one in given]
-        if not isinstance(given, str):
-            return given
-        return _PLACEHOLDER.sub(lambda found: self._value(field, found), given)
-
-    def _value(self, field: str, found: re.Match[str]) -> str:
-        if (name := self._names.get(heading_key(found[1]))) is None:
-            if self._strict and field != "regex":
-                raise ValueError(f"{field} has {found[0]}, but this task has no value for it.")
-            return found[0]
-        self.used.add(name)
-        text = as_text(self._values[name])
-        if field in ("url", "browser") and found.start():  # at the start, it is the site itself
-            return quote(text, safe="")
-        return re.escape(text) if field == "regex" else text
-
-
-def _text(name: str, value: Json) -> str:
-    if isinstance(value, list | dict):
-        raise ValueError(f"{name} is text, not {shown(value)}. In YAML, put it in quotes.")
-    return as_text(value).strip()
-
-
-def _several(name: str, value: Json) -> list[str]:
-    """A list. In a table's cell it is written in JSON, or with | between its items."""
-    if isinstance(value, str) and value.lstrip().startswith('["'):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    if isinstance(value, str) and name == "must_include":
-        value = value.split("|")
-    items = value if isinstance(value, list) else [value]
-    return [_text(name, item) for item in items if not is_blank(item)]
-
-
-def _fraction(value: Json) -> float | None:
-    if value is None:
-        return None
-    text = _text("min_f1", value).replace(",", ".")
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise ValueError(f"min_f1 is a number from 0 to 1, not {shown(value)}.") from None
