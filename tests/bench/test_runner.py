@@ -40,7 +40,7 @@ def test_a_users_own_suite_from_the_command(tmp_path):
     assert json.loads(command("bench", "report", summary["results"], "--json").stdout) == summary
 
     again = command("bench", *arguments)
-    assert "16 of them are in" in again.stderr
+    assert "16 of its runs are in" in again.stderr
     assert "false claim of success" in again.stdout
     (tmp_path / "store.py").write_text(SHOP.replace("cart.append(product)", "pass"))
     assert json.loads(command("bench", *arguments, "--json").stdout)["arms"]["auto"]["success"] == 0

@@ -131,6 +131,13 @@ class Door:
         self.closed = True
 
 
+def test_a_new_plan_may_make_the_same_move_again(play):
+    game, knock = TextEnv(lambda: Door("gym")), plan(step("act", command="knock"))
+    model = Script(knock, "NEED: another knock", knock.replace("E1", "E2"), "No luck.")
+    task = Task(task="Get out.", tools=[game], check=lambda run: run.environment(game).won)
+    assert play(model, task, strategy="auto")[0]["usage"]["tool_calls"] == 2
+
+
 @pytest.mark.parametrize("style", ["gym", "gymnasium", "batch"])
 def test_any_reset_and_step_environment(play, style):
     doors = []

@@ -14,7 +14,8 @@ from planloop.core.values import JsonObject, digest, to_json
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import Model, ModelLike
 from planloop.strategies import Strategy
-from planloop.toolsets.browser.grounding import GROUNDERS, Grounder
+from planloop.toolsets.browser.grounding import Grounder
+from planloop.toolsets.browser.toolset import grounder_named
 
 MAX_ARMS = 50
 
@@ -74,8 +75,8 @@ def set_up(arm: Arm, locate: Callable[[Path], Path] = Path) -> Setup:
             model = Model(model, **options)
         elif any(value is not None for value in options.values()):
             raise SetupError(f"A Model has its own {', '.join(options)}: give them there.")
-        if not (arm.grounder is None or isinstance(arm.grounder, Grounder)):
-            _require_grounder(arm.grounder)
+        if arm.grounder is not None:
+            grounder_named(arm.grounder)
         return make_setup(
             model,
             tools=[],
@@ -89,11 +90,6 @@ def set_up(arm: Arm, locate: Callable[[Path], Path] = Path) -> Setup:
         )
     except (ValueError, TypeError) as error:
         raise SetupError(f"The arm {arm.name}: {error}") from None
-
-
-def _require_grounder(name: str) -> None:
-    if name not in GROUNDERS:
-        raise SetupError(f"A grounder is {', '.join(GROUNDERS)}, not {name!r}.")
 
 
 def terms_of(arm: Arm, setup: Setup) -> JsonObject:

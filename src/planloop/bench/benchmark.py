@@ -26,7 +26,7 @@ from planloop.bench.tasks import Suite, Task
 from planloop.bench.user_code import file_of
 from planloop.bench.workers import Books
 from planloop.core.store import home
-from planloop.core.values import JsonObject, digest
+from planloop.core.values import JsonObject, counted, digest
 from planloop.models import ModelLike
 
 MAX_REPEATS, MAX_CONCURRENCY, MAX_RUNS = 10_000, 2_000, 1_000_000
@@ -90,10 +90,9 @@ class Benchmark:
     @property
     def outline(self) -> str:
         models = dict.fromkeys(setup.model.name for setup in self._player.setups.values())
-        return (
-            f"{self._design.suite.name}: {len(self._tasks):,} tasks × {len(self._arms)} arms × "
-            f"{self._repeats:,} = {self.total:,} runs · model {', '.join(models)}"
-        )
+        counts = {"task": len(self._tasks), "arm": len(self._arms), "repeat": self._repeats}
+        sizes = " × ".join(counted(count, noun) for noun, count in counts.items())
+        return f"{self._design.suite.name}: {sizes} · model {', '.join(models)}"
 
     @property
     def model_kinds(self) -> set[str]:

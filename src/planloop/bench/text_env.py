@@ -3,11 +3,13 @@
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from planloop.core.results import ToolResult, failure
 from planloop.core.threads import in_thread
+from planloop.core.tools import make_tool
 from planloop.core.toolset import Toolset
 from planloop.core.values import as_text, to_json
 
@@ -48,7 +50,8 @@ class TextEnv(Toolset):
 
 class Game:
     def __init__(self, commands: str) -> None:
-        self.tools = [self.act]
+        # "go north" in a new plan is another move, not a finished step said again.
+        self.tools = [replace(make_tool(self.act), situated=True)]
         self.done = self.won = False
         self.reward = 0.0
         self._commands, self._opening = commands, ""

@@ -16,10 +16,10 @@ from planloop.bench.ledger import Ledger
 from planloop.bench.tasks import Suite
 from planloop.cli import printing
 from planloop.cli.bench_report import show
-from planloop.cli.printing import counted, line
+from planloop.cli.printing import line
 from planloop.cli.rebuilding import refusing_mistakes
 from planloop.core.threads import run_sync
-from planloop.core.values import JsonObject, shorten
+from planloop.core.values import JsonObject, counted, shorten
 
 _LOG_SECONDS = 10
 _ERRORS_SHOWN = 5
@@ -91,7 +91,9 @@ def watch(benchmark: Benchmark, *, cluster: Any, as_json: bool) -> NoReturn:
         tell(benchmark.outline)
         done = benchmark.total - benchmark.runs_left(ledger)
         if done:
-            tell(f"{done:,} of them are in {benchmark.folder} already. -o names another folder.")
+            tell(
+                f"{done:,} of its runs are in {benchmark.folder} already. -o names another folder."
+            )
         bar = _Bar(ledger, benchmark.total, done, drawn="human" not in benchmark.model_kinds)
         try:
             with bar.progress, printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):

@@ -11,10 +11,11 @@ from typing import IO, Annotated
 import typer
 
 from planloop.cli import printing
-from planloop.cli.printing import counted, line
+from planloop.cli.printing import line
 from planloop.cli.saving import saving
 from planloop.core.finetuning import NotPassed, examples_in
 from planloop.core.store import Store, TraceError, home, read_trace
+from planloop.core.values import counted
 
 
 @dataclass

@@ -9,7 +9,7 @@ from planloop.cli import printing
 from planloop.core.events import Event
 from planloop.core.store import Summary
 from planloop.core.terminal import printable
-from planloop.core.values import JsonObject, as_text, shorten
+from planloop.core.values import JsonObject, as_text, counted, shorten
 from planloop.jobs.fixing.result import PatchJudged, judged_in
 
 _SHOWN_LINES = 6
@@ -58,7 +58,7 @@ def _remarks(summary: Summary, judged: PatchJudged) -> Iterator[Text]:
 
 def _edits(edits: Sequence[JsonObject], what: str) -> Iterator[Text]:
     if edits:
-        yield printing.line((f"{printing.counted(len(edits), 'edit')} {what}:", "yellow"))
+        yield printing.line((f"{counted(len(edits), 'edit')} {what}:", "yellow"))
     for edit in edits:
         yield printing.line(f"  {edit['path']}:{edit['line']}")
         for sign, side, colour in (("-", "old", "red"), ("+", "new", "green")):

@@ -10,6 +10,7 @@ import typer
 
 from planloop.cli import printing
 from planloop.core.threads import in_thread, run_sync
+from planloop.core.values import counted
 from planloop.toolsets.browser.sites import start_address
 from planloop.toolsets.browser.toolset import require_playwright
 
@@ -35,7 +36,7 @@ def login(
         printing.refuse(str(error))
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
-    saved = f"Saved {printing.counted(cookies, 'cookie')} and the sites' storage to {output}."
+    saved = f"Saved {counted(cookies, 'cookie')} and the sites' storage to {output}."
     console.print(printing.line(f"{saved} Whoever has that file can sign in as you."))
 
 

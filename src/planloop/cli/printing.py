@@ -12,7 +12,7 @@ from rich.text import Text
 
 from planloop.core.events import RunEnded
 from planloop.core.terminal import printable
-from planloop.core.values import Json, JsonObject
+from planloop.core.values import Json, JsonObject, counted
 
 WRONG_USAGE = 2
 
@@ -65,10 +65,6 @@ def showing_notices() -> Iterator[None]:
         logger.removeHandler(handler)
         logger.setLevel(before[0])
         logger.propagate = before[1]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def describe_usage(usage: JsonObject) -> str:

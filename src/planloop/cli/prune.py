@@ -8,6 +8,7 @@ import typer
 from planloop.cli import printing
 from planloop.core import pruning
 from planloop.core.store import Store, home
+from planloop.core.values import counted
 
 
 def prune(
@@ -43,4 +44,4 @@ def prune(
     for run_id in deleted:
         printing.console().print(printing.line(run_id))
     done = "would be deleted" if dry_run else "deleted"
-    printing.console(stderr=True).print(f"{printing.counted(len(deleted), 'run')} {done}.")
+    printing.console(stderr=True).print(f"{counted(len(deleted), 'run')} {done}.")

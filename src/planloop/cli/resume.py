@@ -17,7 +17,7 @@ from planloop.core.budget import Budget, from_record
 from planloop.core.events import Resumed
 from planloop.core.recording import Recording
 from planloop.core.store import Summary
-from planloop.core.values import JsonObject
+from planloop.core.values import JsonObject, counted
 from planloop.models import Model
 from planloop.toolsets.mcp.address import HIDDEN
 
@@ -123,6 +123,6 @@ def _servers(recorded: list[str], given: list[str]) -> list[str]:
         again = iter(given)
         return [next(again) if HIDDEN in server else server for server in recorded]
     if not hidden:
-        raise SetupError(f"This run has {printing.counted(len(recorded), 'MCP server')}.")
+        raise SetupError(f"This run has {counted(len(recorded), 'MCP server')}.")
     flags = " ".join(f"--mcp {server!r}" for server in hidden)
     raise SetupError(f"The trace hides a secret as {HIDDEN}. Give it again, in full: {flags}")

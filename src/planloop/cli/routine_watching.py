@@ -20,7 +20,7 @@ from planloop.core.events import Event
 from planloop.core.store import Store, home
 from planloop.core.terminal import is_interactive
 from planloop.core.threads import run_sync
-from planloop.core.values import as_text, digest, shorten
+from planloop.core.values import as_text, counted, digest, shorten
 from planloop.routines import Routine
 from planloop.routines.batch import Batching, Options
 from planloop.routines.outcomes import Batch, RowResult
@@ -130,10 +130,10 @@ def _summarise(done: Batch, results: Path, would_run: int | None) -> None:
         errors.print(printing.line((hint, "dim")))
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in done.counts.items())
     if would_run is None:
-        ran = f"{done.ran:,} run now, with {printing.counted(done.llm_calls, 'model call')}"
+        ran = f"{done.ran:,} run now, with {counted(done.llm_calls, 'model call')}"
         said = f"{done.status}: {counts} ({ran}). Results: {results}"
     else:
-        said = f"Dry run: {counts}. {printing.counted(would_run, 'row')} would be tried."
+        said = f"Dry run: {counts}. {counted(would_run, 'row')} would be tried."
     out.print(printing.line(said))
 
 

@@ -2,10 +2,10 @@
 
 from rich.text import Text
 
-from planloop.cli.printing import counted, line
+from planloop.cli.printing import line
 from planloop.core import events
 from planloop.core.trace import Prompts, text_of
-from planloop.core.values import JsonObject, as_text, dump, shorten, show_call
+from planloop.core.values import JsonObject, as_text, counted, dump, shorten, show_call
 
 _BRIEF = 160
 _RESULT_MARKS = {"ok": ("→", "green"), "empty": ("→", "yellow"), "error": ("✗", "red")}

@@ -23,7 +23,7 @@ from planloop.core.budget import Budget
 from planloop.core.checks import Check
 from planloop.core.store import Store, Summary, home
 from planloop.core.terminal import printable
-from planloop.core.values import JsonObject
+from planloop.core.values import JsonObject, counted
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.ui.cases import Case, make_case, read_cases
 from planloop.jobs.ui.clicks import clicks_of, described
@@ -219,4 +219,4 @@ def _sum_up(records: list[JsonObject], *, as_json: bool) -> None:
         printing.print_json({"verdict": verdict, "tests": records})
     else:
         listed = (f"{counts[one]} {one}" for one in reversed(_VERDICTS_IN_ORDER) if counts[one])
-        print(f"{printing.counted(len(records), 'test')}: {', '.join(listed)}", flush=True)
+        print(f"{counted(len(records), 'test')}: {', '.join(listed)}", flush=True)

@@ -69,6 +69,10 @@ def strings_in(value: Json) -> Iterator[str]:
             yield from strings_in(item)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

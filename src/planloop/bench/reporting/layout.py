@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from planloop.core.values import JsonObject
+from planloop.core.values import JsonObject, counted
 
 FAILURES = {
     "loop": "loop",
@@ -45,7 +45,7 @@ class Section:
 
 def title_of(summary: JsonObject) -> str:
     counts = {"task": summary["tasks"], "arm": len(summary["arms"]), "run": summary["runs"]}
-    sizes = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
     return f"{summary['suite'] or 'Results'}: {sizes}"
 
 
@@ -145,7 +145,7 @@ def _savings(summary: JsonObject) -> Section:
         scopes = pair["savings"]["all"], pair["savings"]["both_solved"]
         figures = [figure for figure in _SAVED if scopes[0][figure]]
         if figures:
-            counts = (f"{own['pairs']:,} pair{'s' * (own['pairs'] != 1)}" for own in scopes)
+            counts = (counted(own["pairs"], "pair") for own in scopes)
             rows.append([f"{pair['a']} against {pair['b']}", *counts])
         rows += [[f"  {_SAVED[f]}", *(_saved(own[f]) for own in scopes)] for f in figures]
     note = "Each has its 95% interval. Under 0%, the first arm uses more. An arm that fails early "
@@ -187,6 +187,6 @@ def _breakdown(summary: JsonObject, kind: str) -> Section:
     for name, arm in arms.items() if kind == "template" else ():
         solved = arm["solved_templates"]
         listing = f": {'; '.join(solved[:12])}{'; …' * (len(solved) > 12)}" if solved else ""
-        counted = f"{name} solved every instance of {len(solved)} of {len(groups)} templates"
-        notes.append(f"{counted}{listing}".rstrip(".") + ".")
+        tally = f"{name} solved every instance of {len(solved)} of {len(groups)} templates"
+        notes.append(f"{tally}{listing}".rstrip(".") + ".")
     return Section(f"Passed, by {kind}", [kind.title(), *arms], rows, notes)

@@ -8,7 +8,7 @@ from planloop.bench.fairness import inequalities
 from planloop.bench.reporting.pairs import compare_pairs
 from planloop.bench.reporting.tallies import Tally, grouped
 from planloop.bench.results import Result, Results
-from planloop.core.values import JsonObject
+from planloop.core.values import JsonObject, counted
 
 MAX_ARMS = 50
 #: The share of its runs in which an arm has to meet a cap for that to be worth a warning.
@@ -125,8 +125,8 @@ def _about_the_whole(summary: JsonObject, results: Results, manifest: JsonObject
     if left_out := summary["left_out"]:
         yield f"Tasks left out, as they cannot be graded: {len(left_out):,}. --list says why."
     if 0 < summary["clusters"] < _FEW_CLUSTERS:
-        count = summary["clusters"]
-        yield f"With only {count} {summary['cluster']}{'s' * (count > 1)}, the intervals are rough."
+        few = counted(summary["clusters"], summary["cluster"])
+        yield f"With only {few}, the intervals are rough."
 
 
 def _about_arms(summary: JsonObject, tallies: Mapping[str, Tally]) -> Iterator[str]:
