@@ -42,6 +42,8 @@ def test_few_tasks_show_little_however_they_agree():
     assert statistics.difference([1] * 6, "abcdef").p == 0.03125
     alike = statistics.difference([0] * 30, each_apart(range(30)))
     assert (alike.p, alike.high, alike.low) == pytest.approx((1, 0.095, -0.095), abs=0.001)
+    one = statistics.difference([1] + [0] * 19, each_apart(range(20)))
+    assert (one.low, one.high) == pytest.approx((-0.096, 0.182), abs=0.001)
     perfect = statistics.success([1] * 20, each_apart(range(20)), runs=200)
     assert (perfect.low, perfect.high) == pytest.approx((0.839, 1), abs=0.001)
 

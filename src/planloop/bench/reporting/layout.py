@@ -156,6 +156,8 @@ def _savings(summary: JsonObject) -> Section:
 def _saved(found: JsonObject | None) -> str:
     if found is None:
         return _NONE
+    if (found["low"] or 0) < -10:  # as with two or three pairs
+        return f"{found['saving']:z.0%} (very uncertain)"
     interval = "" if found["low"] is None else f" ({found['low']:z.0%} to {found['high']:z.0%})"
     return f"{found['saving']:z.0%}{interval}"
 

@@ -83,12 +83,13 @@ def difference(gaps: Sequence[float], clusters: Clusters) -> Difference:
     # Even if every cluster that differs leans one way, that is no rarer than so many heads.
     differing = int(np.count_nonzero(np.abs(totals) > 1e-12))
     p = min(2.0 ** (1 - differing), 1)
+    low, high = (mean + side * _quantile(count) * stderr for side in (-1, 1))
+    if p >= ALPHA or not stderr:
+        # Too little spread was seen to go by: this share of clusters could go another way, unseen.
+        unseen = 1 - ALPHA ** (1 / count)
+        low, high = min(low, mean - unseen * (1 + mean)), max(high, mean + unseen * (1 - mean))
     if stderr:
         p = max(p, float(2 * stdtr(count - 1, -abs(mean) / stderr)))
-        low, high = (mean + side * _quantile(count) * stderr for side in (-1, 1))
-    else:  # so large a share of clusters could go another way, and yet none have been seen
-        unseen = 1 - ALPHA ** (1 / count)
-        low, high = (mean + unseen * (end - mean) for end in (-1, 1))
     if p >= ALPHA:
         low, high = min(low, 0), max(high, 0)
     return Difference(mean, max(low, -1), min(high, 1), stderr, p, count, differing)
