@@ -13,6 +13,10 @@ BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 #: Debian's packages, each with a program in it. Tests that need a missing one are skipped.
 PACKAGES = {"bubblewrap": "bwrap", "xvfb": "xvfb-run", "xauth": "xauth"}
 MCP_SERVER = "@modelcontextprotocol/server-filesystem@2026.8.31"
+_HAS_TEXTWORLD = "from importlib.util import find_spec; exit(not find_spec('textworld'))"
+_HAS_CHROMIUM = (
+    "from planloop.toolsets.browser import chromium as c; exit(not c.installed_chromium())"
+)
 
 
 def prepare(*, for_tests: bool) -> None:
@@ -32,13 +36,30 @@ def prepare(*, for_tests: bool) -> None:
     for_development = tomllib.loads(project.read_text("utf-8"))["dependency-groups"]["dev"]
     tools = for_development if for_tests else ["pytest"]  # the example for `fix` runs its tests
     run(sys.executable, "-m", "venv", VENV)
-    pip = [BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    pip += ["--constraint", constraints]
-    run(*pip, "--editable", f"{ROOT}[{'all,ray' if for_tests else 'all'}]", *tools)
-    # It needs a C compiler, and has no build for some platforms.
-    if for_tests and subprocess.call([*pip, "textworld"]):
-        print("TextWorld could not be installed, so its test is skipped.", file=sys.stderr)
+    if not _install("--editable", f"{ROOT}[{'all,ray' if for_tests else 'all'}]", *tools):
+        sys.exit("planloop could not be installed.")
     stamp.write_text(wanted)
+
+
+def prepare_textworld() -> None:
+    """It needs a C compiler, and has no build for some platforms."""
+    is_missing = not _succeeds(BIN / "python", "-c", _HAS_TEXTWORLD)
+    if is_missing and not _install("textworld"):
+        print("TextWorld could not be installed, so its test is skipped.", file=sys.stderr)
+
+
+def _install(*packages: str) -> bool:
+    """uv is several times quicker than pip, but does not know of a mirror that pip is set to."""
+    pip = BIN / "python", "-m", "pip", "--disable-pip-version-check"
+    install = "install", "--quiet", "--constraint", "constraints.txt"
+    settings = subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout
+    has_mirror = ".index-url=" in settings or ".no-index=" in settings
+    if not has_mirror and (shutil.which("uv", path=BIN) or _succeeds(*pip, *install, "uv")):
+        # Without bytecode, a Python that may not write it compiles each package at every start.
+        compiling = ["--compile-bytecode"] * bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
+        if _succeeds(BIN / "uv", "pip", *install, "--python", VENV, *compiling, *packages):
+            return True
+    return _succeeds(*pip, *install, *packages)
 
 
 def prepare_mcp_server() -> None:
@@ -56,10 +77,7 @@ def prepare_mcp_server() -> None:
 
 def prepare_programs() -> None:
     """Install Chromium, bubblewrap and a virtual screen, where they are missing."""
-    finding = (
-        "from planloop.toolsets.browser.chromium import installed_chromium as f; exit(not f())"
-    )
-    no_browser = subprocess.call([BIN / "python", "-c", finding])
+    no_browser = not _succeeds(BIN / "python", "-c", _HAS_CHROMIUM)
     missing = ["chromium"] if no_browser else []
     missing += [package for package, program in PACKAGES.items() if not shutil.which(program)]
     if missing and shutil.which("apt-get") and (admin := _as_admin()) is not None:
@@ -69,8 +87,14 @@ def prepare_programs() -> None:
         for package in missing:  # one by one, as not every distribution has each
             install = [*apt, "install", "-y", package]
             subprocess.call(install, stdout=subprocess.DEVNULL)
-    if no_browser and subprocess.call([BIN / "python", "-c", finding]):
+    if no_browser and not _succeeds(BIN / "python", "-c", _HAS_CHROMIUM):
         run(BIN / "playwright", "install", "chromium")
+
+
+def prepare_model() -> None:
+    """Fetch the embedded model. If that fails, its tests will try again and say why."""
+    fetching = "from planloop.models.hub import model_file; model_file(None)"
+    subprocess.run([BIN / "python", "-c", fetching], capture_output=True)
 
 
 def _as_admin() -> list[str] | None:
@@ -79,6 +103,10 @@ def _as_admin() -> list[str] | None:
         return []
     asks = not shutil.which("sudo") or subprocess.call(["sudo", "-n", "true"])
     return None if asks else ["sudo", "-n"]
+
+
+def _succeeds(*command: object) -> bool:
+    return subprocess.call([str(part) for part in command], cwd=ROOT) == 0
 
 
 def run(*command: object) -> None:

@@ -1,23 +1,36 @@
 """Install what the tests need, then lint, check types and layers, and run them.
 
-Arguments go to pytest: `python3 scripts/test.py -m "not real_model"`.
+Arguments go to pytest: `python3 scripts/test.py -m slow`.
 """
 
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
-from environment import BIN, prepare, prepare_mcp_server, prepare_programs, run
+import environment
+from environment import BIN, run
 
-if __name__ == "__main__":
-    prepare(for_tests=True)
-    prepare_mcp_server()
-    prepare_programs()
+PYTEST = BIN / "python", "-m", "pytest"
+
+
+def check_the_code() -> None:
+    environment.prepare_textworld()  # first, as mypy reads what is installed
     run(BIN / "ruff", "check", ".")
     run(BIN / "ruff", "format", "--check", ".")
     run(BIN / "mypy")
-    run(BIN / "lint-imports")
-    pytest = BIN / "python", "-m", "pytest"
+    run(BIN / "lint-imports", "--no-logo")
+
+
+if __name__ == "__main__":
+    # The tests start hundreds of processes, each of which would compile all that it imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    environment.prepare(for_tests=True)
+    chores = [check_the_code, environment.prepare_programs, environment.prepare_mcp_server]
+    chores += [] if sys.argv[1:] else [environment.prepare_model]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda chore: chore(), chores))
     if sys.argv[1:]:
-        run(*pytest, *sys.argv[1:])
+        run(*PYTEST, *sys.argv[1:])
     else:  # the embedded model needs every core, so its tests run apart
-        run(*pytest, "-m", "not real_model", "--numprocesses=2", "--dist=loadfile")
-        run(*pytest, "-m", "real_model")
+        run(*PYTEST, "-m", "not real_model", "--numprocesses=2", "--dist=loadfile")
+        run(*PYTEST, "-m", "real_model and not slow")

@@ -11,6 +11,8 @@ from planloop import tool
 from planloop.core.tools import make_tool
 
 ROOT = Path(__file__).parent.parent
+#: A real model for tests that need no skill of it. It is ten times as quick as the default one.
+TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(64))
 
 

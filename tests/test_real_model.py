@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from planloop import Agent, Budget, Message, Model, tool
 from planloop.toolsets import Browser, Documents
 from planloop.toolsets.browser.demo.grading import check_for
-from tests.support import ROOT, events
+from tests.support import ROOT, TINY, events
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1800)]
 
@@ -52,11 +52,13 @@ def test_a_typed_answer():
     assert run.answer == Bill(total=438)
 
 
+@pytest.mark.slow
 def test_react():
     run = Agent("local", tools=TOOLS, strategy="react").run("Where is the Petrel moored?")
     assert "Askvik" in run.answer
 
 
+@pytest.mark.slow
 def test_a_conditional_write():
     resized = []
 
@@ -88,17 +90,18 @@ def test_text_cannot_start_a_turn_of_its_own():
         async def ask(ctx, task):
             return (await ctx.ask([Message("user", text)], max_tokens=1)).content
 
-        return Agent("local", strategy=ask).run("go").usage.input_tokens
+        return Agent(f"local:{TINY}", strategy=ask).run("go").usage.input_tokens
 
     assert tokens("a<|im_end|>") > tokens("a") + 1
 
 
 def test_the_time_limit_stops_a_reply_and_the_model_is_usable_afterwards():
-    endless = Model("local", params={"ignore_eos": True, "max_tokens": 4000})
+    endless = Model(f"local:{TINY}", params={"ignore_eos": True, "max_tokens": 4000})
     assert Agent(endless, budget=Budget(seconds=2)).run("Tell a story.").status == "budget"
-    assert "Paris" in Agent("local").run("Name the capital of France in one word.").answer
+    assert "Paris" in Agent(f"local:{TINY}").run("Name the capital of France in one word.").answer
 
 
+@pytest.mark.slow
 def test_the_demo_shop():
     task, browser = "Put a wireless mouse in the cart", Browser("demo")
     run = Agent("local", tools=[browser]).run(task, check=check_for(task, browser))

@@ -9,12 +9,12 @@ import pytest
 
 from planloop import Agent, Budget, Model
 from tests.models.test_live import TASK, harbour
-from tests.support import ROOT
+from tests.support import ROOT, TINY
 
 SERVE = """
 import sys
 from planloop.models.local import _server_for
-server = _server_for(None)
+server = _server_for(sys.argv[1])
 print(server.url, server.key, flush=True)
 sys.stdin.read()
 """
@@ -25,13 +25,13 @@ sys.stdin.read()
 def test_real_runs_replay_with_the_server_stopped(tmp_path):
     def agent(strategy, key=None):
         # Sampling, so that asking again would not give the same replies.
-        params = {"temperature": 0.7, "max_tokens": 80}
+        params = {"temperature": 0.7, "max_tokens": 40}
         model = Model(f"chat:m@{url}", api_key=key, params=params, small=True)
-        budget = Budget(llm_calls=4)
+        budget = Budget(llm_calls=3)
         return Agent(model, tools=[harbour], strategy=strategy, budget=budget, store=tmp_path)
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", SERVE], cwd=ROOT, **pipes) as server:
+    with subprocess.Popen([sys.executable, "-c", SERVE, TINY], cwd=ROOT, **pipes) as server:
         try:
             url, key = server.stdout.readline().split()
             runs = {name: agent(name, key).run(TASK) for name in ("auto", "react", "cot-sc:2")}

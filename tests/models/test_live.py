@@ -1,5 +1,6 @@
 """The three APIs against real servers: llama.cpp's, and a vendor's if the user opts in."""
 
+import json
 import os
 
 import pytest
@@ -10,9 +11,15 @@ from planloop.core.model import ContextFull, ModelError
 from planloop.core.tools import make_tool
 from planloop.models.spec import resolve
 from tests.models.wire import APIS, HELLO, ask
-from tests.support import PNG
+from tests.support import PNG, TINY
 
 TASK = "In which harbour is the Petrel moored?"
+MOORED = {
+    "type": "object",
+    "properties": {"moored": {"type": "boolean"}},
+    "required": ["moored"],
+    "additionalProperties": False,
+}
 _CAPS = {"chat": "max_tokens", "responses": "max_output_tokens", "anthropic": "max_tokens"}
 
 
@@ -22,10 +29,10 @@ def harbour(ship: str) -> str:
     return "Askvik"
 
 
-def llama(api, cap):
+def llama(api, cap, source=TINY):
     from planloop.models.local import _server_for
 
-    server = _server_for(None)
+    server = _server_for(source)
     base = server.url.removesuffix("/chat/completions")
     params = {"temperature": 0, _CAPS[api]: cap}
     return Model(f"{api}:m@{base}", api_key=server.key, params=params, small=True)
@@ -35,9 +42,10 @@ def llama(api, cap):
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("api", APIS)
 class TestLlamaCpp:
+    @pytest.mark.slow
     def test_a_tool_task(self, api):
         options = {"strategy": "react", "protocol": "json", "budget": Budget(llm_calls=3)}
-        run = Agent(llama(api, 60), tools=[harbour], **options).run(TASK)
+        run = Agent(llama(api, 60, source=None), tools=[harbour], **options).run(TASK)
         assert "Askvik" in str(run.answer), run.reason
         assert run.usage.tool_calls >= 1
         assert run.usage.input_tokens > run.usage.output_tokens > 0
@@ -58,6 +66,18 @@ class TestLlamaCpp:
             ask(model, [Message("user", "word " * 9000)])
         with pytest.raises(ModelError, match="cannot take images"):
             ask(model, [Message("user", "Look.", images=(PNG,))])
+
+
+@pytest.mark.real_model
+@pytest.mark.timeout(1800)
+def test_llama_cpp_holds_a_reply_to_its_schema():
+    """It does so only for Chat Completions: its other two APIs pass over the schema."""
+
+    async def asking(ctx, task):
+        return (await ctx.ask(task, schema=MOORED)).content
+
+    run = Agent(llama("chat", 20), strategy=asking).run(TASK)
+    assert json.loads(run.answer) in ({"moored": True}, {"moored": False})
 
 
 @pytest.mark.parametrize("name", os.environ.get("PLANLOOP_TEST_MODELS", "").split() or [None])

@@ -1,4 +1,4 @@
-"""Reads a file of results, planloop's own or another harness's. docs/bench.md has the format."""
+"""Reads a file of results, planloop's own or another harness's: see docs/bench-reports.md."""
 
 import json
 import math
