@@ -7,14 +7,20 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import environment
-from environment import BIN, run
+from environment import (
+    BIN,
+    prepare,
+    prepare_mcp_server,
+    prepare_model,
+    prepare_programs,
+    prepare_textworld,
+    run,
+)
 
 PYTEST = BIN / "python", "-m", "pytest"
 
 
 def check_the_code() -> None:
-    environment.prepare_textworld()  # first, as mypy reads what is installed
     run(BIN / "ruff", "check", ".")
     run(BIN / "ruff", "format", "--check", ".")
     run(BIN / "mypy")
@@ -24,9 +30,9 @@ def check_the_code() -> None:
 if __name__ == "__main__":
     # The tests start hundreds of processes, each of which would compile all that it imports.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    environment.prepare(for_tests=True)
-    chores = [check_the_code, environment.prepare_programs, environment.prepare_mcp_server]
-    chores += [] if sys.argv[1:] else [environment.prepare_model]
+    prepare(for_tests=True)
+    chores = [check_the_code, prepare_programs, prepare_textworld, prepare_mcp_server]
+    chores += [] if sys.argv[1:] else [prepare_model]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda chore: chore(), chores))
     if sys.argv[1:]:

@@ -1,3 +1,4 @@
+import gc
 import signal
 from contextlib import ExitStack
 
@@ -19,6 +20,10 @@ settings.load_profile("seeded")
 
 # A background job starts with SIGINT ignored, and would pass that on to the processes under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that the vendors' SDKs define
 
 
 @pytest.fixture(autouse=True)

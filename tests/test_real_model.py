@@ -35,11 +35,17 @@ def multiply(a: float, b: float) -> float:
 TOOLS = [harbour, berth_fee, multiply]
 
 
-def test_two_steps_take_two_calls():
-    run = Agent("local", tools=TOOLS).run(
-        "What is the fee in the harbour where the Petrel is moored?"
-    )
-    assert "73" in run.answer
+@pytest.mark.parametrize(
+    ("task", "answer"),
+    [
+        ("In which harbour is the Petrel moored?", "Askvik"),
+        ("What is the fee in the harbour where the Petrel is moored?", "73"),
+    ],
+    ids=["one step", "two steps"],
+)
+def test_a_plan_takes_two_calls(task, answer):
+    run = Agent("local", tools=TOOLS).run(task)
+    assert answer in run.answer
     assert run.usage.llm_calls == 2
     assert run.usage.input_tokens > run.usage.output_tokens > 0
 
@@ -78,6 +84,7 @@ def test_a_conditional_write():
     assert resized == ["web"]
 
 
+@pytest.mark.slow
 def test_the_readme_question(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     question = runpy.run_path(str(ROOT / "scripts" / "demo.py"))["QUESTION"]

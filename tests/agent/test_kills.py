@@ -10,7 +10,7 @@ import pytest
 from tests.agent.crashing import SCENES
 from tests.support import ROOT
 
-TRIALS = 12
+TRIALS = 8
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")

@@ -6,6 +6,7 @@ import pytest
 
 from planloop.bench import load_suite
 from planloop.bench.published import webarena_rules
+from planloop.bench.suites.finding import chosen
 from tests.bench.support import command, lines, public, says, write_lines
 from tests.support import Script, act, plan, step
 from tests.toolsets.browser.support import Site
@@ -143,9 +144,5 @@ def test_webarenas_three_evaluations_on_a_site_of_the_users(play, tmp_path):
         found = play(model, suite, strategy="rewoo")
     assert [line["verdict"] for line in found] == ["pass"] * 5 + ["fail"] * 3
     assert "a helper that planloop lacks" in play.summary["left_out"]["left out 0"]
-    assert (
-        play(says("Seven."), load_suite(tmp_path / "w.json", sites={"reddit": site.url}))[0][
-            "verdict"
-        ]
-        == "errored"
-    )
+    with_site_down = play(says("Seven."), chosen(suite, ["pass 0"], None, 0))
+    assert with_site_down[0]["verdict"] == "errored"

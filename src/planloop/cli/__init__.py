@@ -1,5 +1,6 @@
 """The `planloop` command."""
 
+import gc
 import io
 import sys
 from typing import Annotated, Any
@@ -65,6 +66,7 @@ def _options(
 
 
 def main() -> None:
+    gc.freeze()  # searching the imported modules for garbage took a quarter of a short command
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a narrow encoding must not lose a paid answer
             stream.reconfigure(errors="backslashreplace")
