@@ -216,3 +216,17 @@ def test_keys_and_dates_as_models_write_them():
     assert as_entered("2:05 PM", "time") == "14:05"
     with pytest.raises(Problem, match="YYYY-MM-DD"):
         as_entered("03/04/2026", "date")
+
+
+def test_a_starved_browser_is_not_taken_for_a_hidden_element(on, monkeypatch):
+    monkeypatch.setattr("planloop.toolsets.browser.gestures._READY_MS", 1)
+    html = "<button onclick='this.after(hit(1))'>Go</button><a href=# onmouseover=hit(2)>Menu</a>"
+    seen = on(html, ("click", "Go"), ("hover", "Menu"))
+    assert (seen.outcomes, seen.found) == (["ok", "ok"], [1, 2])
+
+
+def test_an_element_that_keeps_moving_is_not_clicked(on, monkeypatch):
+    monkeypatch.setattr("planloop.toolsets.browser.gestures._STARVED_MS", 600_000)
+    style = "@keyframes go {to {translate: 900px}} button {animation: go 1s linear infinite}"
+    seen = on(f"<style>{style}</style><button onclick=hit(1)>Go</button>", ("click", "Go"))
+    assert ("keeps moving" in seen.last.text, seen.found) == (True, [])

@@ -2,8 +2,9 @@
 
 import contextlib
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from playwright.async_api import ElementHandle, Error
 from playwright.async_api import TimeoutError as PlaywrightTimeout
@@ -17,6 +18,8 @@ from planloop.toolsets.browser.secrets import Secrets, as_typed
 from planloop.toolsets.browser.tabs import Tabs
 
 _READY_MS = 3000
+#: For a browser that is too short of processor time even to look at the element in that long.
+_STARVED_MS = 20_000
 #: Longer text is put in at once. Up to this, each key is pressed, as autocompletion needs.
 _MOST_KEYS = 60
 _SET_WHOLE = ("date", "time", "datetime-local", "month", "week", "color", "range", "number")
@@ -31,21 +34,14 @@ class Hands:
         async with self._on(element, "clickTarget") as handle:
             # A picture that is swapped when the mouse arrives would lose the click.
             if element.is_icon and not (element.names or element.hover):
-                await handle.hover(timeout=_READY_MS)
+                await _point(handle.hover)
             frame = self._eyes.frame_of(element)
             point = await call(frame, "freePoint", handle) if element.covered else None
-            try:
-                await handle.click(
-                    position=point, click_count=1 + twice, timeout=_READY_MS, no_wait_after=True
-                )
-            except PlaywrightTimeout as error:
-                # A slow handler outlasts the time limit, and must not be clicked a second time.
-                if "performing click action" not in str(error).rpartition("retrying")[2]:
-                    raise
+            await _point(handle.click, position=point, click_count=1 + twice, no_wait_after=True)
 
     async def hover(self, element: Element) -> None:
         async with self._on(element) as handle:
-            await handle.hover(timeout=_READY_MS)
+            await _point(handle.hover)
 
     async def is_checked(self, element: Element) -> bool:
         handle = await self._eyes.handle(element)
@@ -70,7 +66,7 @@ class Hands:
             # `fill` is bound to the element, where keys go wherever the focus has moved.
             if by_keys and not is_secret and element.kind not in _SET_WHOLE:
                 if not await call(frame, "focusAndSelect", handle):
-                    await handle.click(timeout=_READY_MS)
+                    await _point(handle.click)
                 await self._tabs.page.keyboard.type(entered)
             else:
                 await handle.fill(entered, timeout=_READY_MS)
@@ -158,7 +154,22 @@ class Hands:
                 around = await self._eyes.handle(element, "hoverTarget")
             except Moved:
                 return
-            await around.hover(timeout=_READY_MS, force=True)
+            await _point(around.hover, force=True)
+
+
+async def _point(gesture: Callable[..., Awaitable[None]], **options: Any) -> None:
+    """Click or hover. It gives up early only on an element that was seen not to be ready."""
+    for limit in (_READY_MS, _STARVED_MS):
+        try:
+            await gesture(timeout=limit, **options)
+            return
+        except PlaywrightTimeout as error:
+            _, was_refused, last_try = str(error).rpartition("retrying")
+            # A slow handler outlasts the time limit, and must not be clicked a second time.
+            if "performing click action" in last_try:
+                return
+            if was_refused or limit == _STARVED_MS:
+                raise
 
 
 async def _middle(handle: ElementHandle) -> tuple[float, float]:
