@@ -18,6 +18,7 @@ from environment import (
 )
 
 PYTEST = BIN / "python", "-m", "pytest"
+WITHOUT_THE_MODEL = "-m", "not real_model", "--numprocesses=2", "--dist=worksteal"
 
 
 def check_the_code() -> None:
@@ -31,12 +32,13 @@ if __name__ == "__main__":
     # The tests start hundreds of processes, each of which would compile all that it imports.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     prepare(for_tests=True)
-    chores = [check_the_code, prepare_programs, prepare_textworld, prepare_mcp_server]
-    chores += [] if sys.argv[1:] else [prepare_model]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda chore: chore(), chores))
-    if sys.argv[1:]:
-        run(*PYTEST, *sys.argv[1:])
-    else:  # the embedded model needs every core, so its tests run apart
-        run(*PYTEST, "-m", "not real_model", "--numprocesses=2", "--dist=loadfile")
+        chores = check_the_code, prepare_programs, prepare_textworld, prepare_mcp_server
+        started = [pool.submit(chore) for chore in chores]
+        if not sys.argv[1:]:
+            pool.submit(prepare_model)
+        for chore in started:
+            chore.result()
+        run(*PYTEST, *(sys.argv[1:] or WITHOUT_THE_MODEL))
+    if not sys.argv[1:]:  # the embedded model needs every core, so its tests run apart
         run(*PYTEST, "-m", "real_model and not slow")
