@@ -105,15 +105,18 @@ def _as_admin() -> list[str] | None:
     return None if asks else ["sudo", "-n"]
 
 
+def _status(*command: object) -> int:
+    try:
+        return subprocess.call([str(part) for part in command], cwd=ROOT)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
 def _succeeds(*command: object) -> bool:
-    return subprocess.call([str(part) for part in command], cwd=ROOT) == 0
+    return _status(*command) == 0
 
 
 def run(*command: object) -> None:
     """Run a command in the project's folder, and exit with its status if it fails."""
-    try:
-        status = subprocess.call([str(part) for part in command], cwd=ROOT)
-    except KeyboardInterrupt:
-        status = 130
-    if status:
+    if status := _status(*command):
         sys.exit(status)
