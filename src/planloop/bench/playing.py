@@ -25,7 +25,7 @@ from planloop.core.events import Event, ModelReplied
 from planloop.core.run import Run
 from planloop.core.status import Verdict, describe
 from planloop.core.store import Store
-from planloop.core.threads import being_cancelled
+from planloop.core.threads import being_cancelled, call_any
 from planloop.core.tools import make_tool
 from planloop.core.toolset import Toolset
 from planloop.core.values import JsonObject, digest, shorten
@@ -134,7 +134,9 @@ class Player:
                 run = await perform(setup, store, job, listener)
             finally:
                 overrides.reset(token)
-        return self._line(cell, run.verdict, _findings(run, task, arm, grading))
+            changed = await call_any(stage.changed) if stage.changed else None
+        found = _findings(run, task, arm, grading) | {"changed": changed}
+        return self._line(cell, run.verdict, found)
 
     @asynccontextmanager
     async def staged(self, task: Task, seed: int) -> AsyncIterator[Stage]:

@@ -78,6 +78,8 @@ class Stage:
     tools: list[ToolLike] = field(default_factory=list)
     #: Each is a function of the run that inspects its environment.
     checks: list[Callable[..., Any]] = field(default_factory=list)
+    #: Whether it differs from how it began. Without this, the run's trace is asked.
+    changed: Callable[[], bool] | None = None
     #: The address at which each shared browser starts this run.
     starts: dict[Browser, str] = field(default_factory=dict)
     #: For a job, which has a say in the agent and brings its own check.

@@ -26,6 +26,7 @@ def bench(
     allow_unequal: own.AllowUnequal = False,
     task: own.Patterns = None,
     sample: own.Sample = None,
+    per_template: own.PerTemplate = None,
     list_only: own.ListOnly = False,
     site: own.Sites = None,
     tools: own.Tools = None,
@@ -74,7 +75,7 @@ def bench(
     with refusing_mistakes(), printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
         found = find_suite(suite, bench_setup.kit_of(ctx.params), _sites(site))
         patterns = [part.strip() for one in task or () for part in one.split(",") if part.strip()]
-        found = chosen(found, patterns, sample, seed)
+        found = chosen(found, patterns, sample, seed, per_template)
         for note in found._notes:
             printing.warn(note)
     if list_only:

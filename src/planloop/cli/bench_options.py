@@ -22,7 +22,7 @@ SuiteName: TypeAlias = Annotated[
     str,
     typer.Argument(
         help="tools, shop, todomvc, miniwob, textworld or fix; a file of tasks (CSV, JSON Lines, "
-        "YAML or Python); or a published file of HotpotQA, FEVER or WebArena.",
+        "YAML or Python); a published file of HotpotQA, FEVER or WebArena; or workbench:DIR.",
         show_default=False,
     ),
 ]
@@ -54,6 +54,10 @@ Patterns: TypeAlias = Annotated[
 ]
 Sample: TypeAlias = Annotated[
     int | None, _option("--sample", "N", _SUITE, "Only this many tasks, drawn by the seed.", min=1)
+]
+PerTemplate: TypeAlias = Annotated[
+    int | None,
+    _option("--per-template", "N", _SUITE, "Only this many tasks of each template.", min=1),
 ]
 ListOnly: TypeAlias = Annotated[
     bool, _option("--list", None, _SUITE, "List the tasks and their graders, and run nothing.")

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import os
 import random
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -13,10 +14,10 @@ from pathlib import Path
 from planloop.agent.loading import Loader
 from planloop.agent.setup import SetupError
 from planloop.bench.kits import Kit
-from planloop.bench.published import PUBLISHED, layout_of
+from planloop.bench.published import PUBLISHED, layout_of, workbench
 from planloop.bench.suites.records import read_records
 from planloop.bench.suites.task_files import HEADINGS, read_tasks
-from planloop.bench.tasks import Suite
+from planloop.bench.tasks import Suite, Task
 from planloop.core.status import describe
 
 BUILT_IN = ("tools", "shop", "todomvc", "miniwob", "textworld", "fix")
@@ -26,8 +27,8 @@ def load_suite(source: str | os.PathLike[str], *, sites: Mapping[str, str] | Non
     """A built-in suite by its name, or the one in a file.
 
     Args:
-        source: A name; a file of CSV, JSON Lines, YAML or Python; or a file as HotpotQA, FEVER or
-            WebArena publish it.
+        source: A name; a file of CSV, JSON Lines, YAML or Python; a file as HotpotQA, FEVER or
+            WebArena publish it; or `workbench:DIR`, for a clone of WorkBench.
         sites: For WebArena and FEVER: the address of each site, by its name.
     """
     return find_suite(os.fspath(source), Kit(), sites or {})
@@ -40,12 +41,15 @@ def find_suite(source: str, given: Kit, sites: Mapping[str, str]) -> Suite:
     file = file.expanduser()
     if source in BUILT_IN:
         suite: Suite = importlib.import_module(f"planloop.bench.builtin.{source}").suite()
+    elif kind == "workbench" and rest:
+        suite = workbench.suite(Path(rest).expanduser())
     elif source.endswith(".py") or source.rpartition(":")[0].endswith(".py"):
         suite = from_python(source)
     elif not file.exists():
         raise SetupError(
             f"There is no suite or file {file}. The built-in suites are {', '.join(BUILT_IN)}; "
-            f"{', '.join(PUBLISHED)} need the path of their published file."
+            f"{', '.join(PUBLISHED)} need the path of their published file, and workbench:DIR "
+            "that of a clone."
         )
     else:
         content = read_records(file, HEADINGS, numbers_as_text=True)
@@ -75,8 +79,18 @@ def from_python(source: str) -> Suite:
     return suite
 
 
-def chosen(suite: Suite, patterns: Sequence[str], sample: int | None, seed: int) -> Suite:
-    """The tasks whose id, template or site fits a pattern; of those, a random sample."""
+def chosen(
+    suite: Suite,
+    patterns: Sequence[str],
+    sample: int | None,
+    seed: int,
+    per_template: int | None = None,
+) -> Suite:
+    """The tasks whose id, template or site fits a pattern; of those, a random sample.
+
+    Args:
+        per_template: The most to keep of each template, before the sample is drawn.
+    """
     part = copy(suite)
     if patterns:
         names = {
@@ -91,9 +105,21 @@ def chosen(suite: Suite, patterns: Sequence[str], sample: int | None, seed: int)
                 raise SetupError(f"No task's id, template or site is {pattern}. See --list.")
             wanted |= found
         part.tasks = [task for task in part.tasks if task.id in wanted]
+    if per_template is not None:
+        templates = defaultdict[str | None, list[Task]](list)
+        for task in part.tasks:
+            templates[task.template].append(task)
+        if None in templates:
+            raise SetupError(f"The task {templates[None][0].id} has no template to be drawn from.")
+        drawn = set[str]().union(*(_drawn(own, per_template, seed) for own in templates.values()))
+        part.tasks = [task for task in part.tasks if task.id in drawn]
     if sample is not None:
-        # By a key of its own for each task, so that a larger sample holds a smaller one.
-        order = sorted(part.tasks, key=lambda task: random.Random(f"{seed} {task.id}").random())
-        drawn = {task.id for task in order[:sample]}
+        drawn = _drawn(part.tasks, sample, seed)
         part.tasks = [task for task in part.tasks if task.id in drawn]
     return part
+
+
+def _drawn(tasks: Sequence[Task], count: int, seed: int) -> set[str]:
+    # By a key of its own for each task, so that a larger sample holds a smaller one.
+    order = sorted(tasks, key=lambda task: random.Random(f"{seed} {task.id}").random())
+    return {task.id for task in order[:count]}
