@@ -16,6 +16,7 @@ __all__ = [
     "ReAct",
     "Routine",
     "Run",
+    "ToolError",
     "ToolResult",
     "Toolset",
     "tool",
@@ -33,6 +34,7 @@ _HOMES = {
     "ReAct": "strategies.hooks",
     "Routine": "routines",
     "Run": "core.run",
+    "ToolError": "core.results",
     "ToolResult": "core.results",
     "Toolset": "core.toolset",
     "tool": "core.tools",
@@ -44,7 +46,7 @@ if TYPE_CHECKING:
     from planloop.core.events import Event
     from planloop.core.interface import Context
     from planloop.core.messages import Message
-    from planloop.core.results import ToolResult
+    from planloop.core.results import ToolError, ToolResult
     from planloop.core.run import Run
     from planloop.core.tools import tool
     from planloop.core.toolset import Toolset

@@ -21,7 +21,7 @@ from tests.support import Script, act, events, plan, step
 def test_the_public_names():
     assert sorted(planloop.__all__) == [
         *("Agent", "Budget", "Context", "Decision", "Event", "Message", "Model"),
-        *("ReAct", "Routine", "Run", "ToolResult", "Toolset", "tool"),
+        *("ReAct", "Routine", "Run", "ToolError", "ToolResult", "Toolset", "tool"),
     ]
     assert [getattr(planloop, name).__name__ for name in planloop.__all__] == planloop.__all__
     assert sorted(planloop.toolsets.__all__) == [

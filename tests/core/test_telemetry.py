@@ -188,7 +188,7 @@ def test_a_broken_sampler_does_not_end_the_run(provider, caplog):
 
     provider.sampler = Broken(Decision.DROP)
     assert planned_run(None).verdict == "pass"
-    assert caplog.messages == ["A span could not be made: OSError: no collector"]
+    assert caplog.messages.count("A span could not be made: OSError: no collector") == 1
 
 
 def test_nothing_is_imported_until_a_provider_is_set():

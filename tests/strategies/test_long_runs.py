@@ -110,7 +110,11 @@ def test_a_new_plan_is_asked_for_afresh_when_the_results_do_not_fit():
 
 
 def test_room_is_shared_out_fairly():
-    assert [len(t) for t in shared_out(["a" * 100, "b" * 5000, "c" * 900], 1100)] == [100, 500, 500]
+    assert shared_out(["a" * 100, "b" * 5000, "c" * 900], 1100) == [
+        "a" * 100,
+        "b" * 465 + " [Cut at character 465 of 5000.]",
+        "c" * 465 + " [Cut at character 465 of 900.]",
+    ]
     assert shared_out(["a" * 100, "b" * 900], 1000) == ["a" * 100, "b" * 900]
 
 

@@ -11,8 +11,9 @@ from planloop.agent.setup import Setup
 from planloop.agent.turns import describe_turns
 from planloop.core.budget import Budget, Meter, OverBudget
 from planloop.core.checks import Check, Watchful
-from planloop.core.context import Briefing, RunContext
+from planloop.core.context import RunContext
 from planloop.core.events import Event, Opened, Stopped
+from planloop.core.interface import Briefing
 from planloop.core.losses import Losses
 from planloop.core.messages import Message
 from planloop.core.model import Complete, ModelError, Reply, Request

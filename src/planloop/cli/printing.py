@@ -45,7 +45,9 @@ def warn(text: str) -> None:
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:
+        if record.exc_text:
+            console(stderr=True).print(line((record.exc_text, "dim")))
+        elif record.levelno >= logging.WARNING:
             warn(record.getMessage())
         else:
             console(stderr=True).print(line((record.getMessage(), "dim")))

@@ -8,7 +8,7 @@ from typing import NoReturn, TypeAlias
 from planloop.core.budget import Meter
 from planloop.core.events import ApprovalDecided, ApprovalRequested, Event, ToolCalled
 from planloop.core.recorder import Recorder
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, refusal
 from planloop.core.status import Brake, Halt, Status, describe
 from planloop.core.terminal import confirm, is_interactive
 from planloop.core.threads import being_cancelled, call_any
@@ -79,7 +79,9 @@ class Approvals:
         if self._decision(path, call) != "refuse":
             return None
         reason = self._decided[path].reason or "Do not try it again, or get round it."
-        return failure(f"Not run: the user refused this call. {reason}", refused=True, denied=True)
+        return refusal(
+            f"Not run: the user refused this call. {reason}", ErrorKind.DENIED, denied=True
+        )
 
     def approvers_of(
         self, tool: Tool, call: ToolCalled, path: str, given: Sequence[Approver]
@@ -106,12 +108,12 @@ class Approvals:
                 return proposed
             if self._decision(path, call) != "allow":
                 await self._ask(call, path, proposed, approvers, meter)
-                if refusal := self.refusal(call, path):
-                    return refusal
+                if refused := self.refusal(call, path):
+                    return refused
                 proposed = await propose()
             if proposed.outcome == "error" or proposed.value != self._asked[path].target:
                 self._add(ApprovalDecided(decision="lapsed"), path)
-                return failure(f"{_LAPSED} {proposed.text}", refused=True, lapsed=True)
+                return refusal(f"{_LAPSED} {proposed.text}", ErrorKind.LAPSED, lapsed=True)
             self._unspent.discard(path)
             return None
 
@@ -125,7 +127,14 @@ class Approvals:
     ) -> None:
         target, text = proposed.value, proposed.text
         asked = ApprovalRequested(
-            hash=call.hash, tool=call.tool, args=call.args, step=call.step, target=target, text=text
+            hash=call.hash,
+            tool=call.tool,
+            args=call.args,
+            step=call.step,
+            program=call.program,
+            line=call.line,
+            target=target,
+            text=text,
         )
         self._add(asked, path)
         self._recorder.require_written()

@@ -4,20 +4,24 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from planloop.core.differences import changed
 from planloop.core.dispatch import Refusal, bind, invoke, no_such_tool
+from planloop.core.effects import Write, combined
 from planloop.core.events import CutShort, ToolCalled, ToolReturned
+from planloop.core.interface import Veto
 from planloop.core.model import stop_for
+from planloop.core.paths import within
 from planloop.core.playback import Playback
 from planloop.core.recording import Call
-from planloop.core.results import ToolResult, default_text, failure, without_key
+from planloop.core.results import ErrorKind, ToolResult, default_text, refusal, without_key
 from planloop.core.scope import Scope, current_scope
-from planloop.core.session import Session, Unsettled
+from planloop.core.session import Session
 from planloop.core.status import Halt, Status
 from planloop.core.tools import Injected, Tool
-from planloop.core.values import JsonObject, shorten, show_call, to_json
+from planloop.core.values import shorten, show_call, to_json
+from planloop.core.window import holds_cut_mark
 
 MAX_DEPTH = 8
 
@@ -25,9 +29,15 @@ _SKIPPED = (
     "The run was interrupted during this call, and the user chose to go on without repeating it. "
     "Take it as done; its result is not known."
 )
-
-#: Sees a writing call before it runs, and returns a reason if it may not.
-Veto: TypeAlias = Callable[[Tool, JsonObject], str | None]
+_NOT_REPEATED = (
+    "This call was made before with an unknown effect, and the user chose not to repeat it. "
+    "Take it as done; its result is not known."
+)
+_IN_DOUBT = "Not run: the same call was made before, and may have taken effect."
+_COPIED_CUT = (
+    "Not run: an argument holds the mark of a result that was cut, so it is not the whole value. "
+    "Read the rest first."
+)
 
 
 @dataclass(kw_only=True, slots=True)
@@ -47,19 +57,22 @@ class Attempt:
     context_for: Callable[[Scope], Injected]
     #: The same call, from before a resume.
     past: Call | None = None
+    #: How long it ran, now or when it was recorded.
+    seconds: float = 0.0
 
     async def result(self) -> ToolResult:
         playback = self.session.shared.playback
         result = await self._with_recording(playback) if playback else await self._live()
-        self._take_in(self.tool, self.event, result)
+        if not (self.tool and self.tool.composite):
+            self._keep_if_write(self.path, self.event, result, self.plan)
         return result
 
-    def _take_in(self, tool: Tool | None, call: ToolCalled, result: ToolResult) -> None:
-        if tool and not tool.read_only:
-            if result.facts.get("timed_out"):
-                self.session.unsettled.append(Unsettled(tool, call.args))
-            elif result.facts.get("skipped") and not tool.situated:
-                self.session.unsettled.append(Unsettled(tool, call.args, self.plan))
+    def _keep_if_write(
+        self, path: str, call: ToolCalled, result: ToolResult, plan: int | None = None
+    ) -> None:
+        if result.effect != "none":
+            write = Write(path=path, tool=call.tool, args=call.args, result=result, plan=plan)
+            self.session.shared.writes.append(write)
 
     async def _with_recording(self, playback: Playback) -> ToolResult:
         tool, path = self.tool, self.path
@@ -67,7 +80,10 @@ class Attempt:
         if past and past.counted and tool is None:
             playback.differ(f"there is no longer a tool {self.event.tool}.", path)
         if past and isinstance(past.answer, ToolReturned):
-            return await self._recorded(playback, past, playback.recording.result(past.answer))
+            assert isinstance(past.start, ToolCalled)
+            self.seconds = past.answer.seconds
+            result = playback.recording.result(past.start, past.answer)
+            return await self._recorded(playback, past, result)
         if past and tool and tool.composite and (past.counted or tool.built_in):
             return await self._take_up(playback, tool)
         if past:
@@ -87,12 +103,20 @@ class Attempt:
                 playback.differ(changed(what, result.text, again.text), self.path)
         else:
             playback.pass_over(self.path)
-            for call, returned in playback.results_inside(self.path):
-                inner = playback.recording.result(returned)
-                self._take_in(self.tools.get(call.tool), call, inner)
-                self.session.window.cut(inner, call.path)
+            self._take_in_inner_calls(playback)
         await self.session.shared.hand_over(self.scope, past)
         return result
+
+    def _take_in_inner_calls(self, playback: Playback) -> None:
+        """Leave behind what the calls inside a tool would have, had it run again."""
+        recording = playback.recording
+        for call in recording.inside(self.path):
+            if isinstance(call.start, ToolCalled) and isinstance(call.answer, ToolReturned):
+                path, result = call.start.path, recording.result(call.start, call.answer)
+                if call.counted and path not in recording.opened:
+                    self._keep_if_write(path, call.start, result)
+                if playback.is_own(path, self.path):
+                    self.session.window.cut(result, path)
 
     @staticmethod
     def _runs_again(tool: Tool, playback: Playback, result: ToolResult) -> bool:
@@ -107,8 +131,8 @@ class Attempt:
             started = time.monotonic()
             try:
                 result = await self._run(tool, self._allowed(tool))
-            except Refusal as refusal:
-                result = failure(str(refusal), refused=True)
+            except Refusal as refused:
+                result = refused.result
             playback.require_used(self.path)
             await playback.catch_up(self.scope, self.path, None)
             self._record(result, started)
@@ -118,13 +142,13 @@ class Attempt:
     async def _live(self) -> ToolResult:
         async with self.scope.gate.turn(read_only=self.event.read_only):
             started = time.monotonic()
-            result = self._settle_cut_short()
+            result = self._settle_cut_short() if self._was_cut_short else self._settle_repeat()
             if result is None:
                 cleared = await self._clear()
                 if isinstance(cleared, ToolResult):
                     self.session.admit(self.scope, self.path)
                     self.session.recorder.add(self.event, self.path)
-                    result = cleared
+                    result = replace(cleared, effect="none")
                 else:
                     started = time.monotonic()
                     result = await self._start(*cleared)
@@ -132,35 +156,70 @@ class Attempt:
         await self.session.shared.hand_over(self.scope)
         return result
 
-    def _settle_cut_short(self) -> ToolResult | None:
-        """A write that started and did not finish runs again only if the user says so."""
+    @property
+    def _was_cut_short(self) -> bool:
         start = self.past.start if self.past else None
         if not isinstance(start, ToolCalled) or not start.counted:
+            return False
+        return not (start.read_only and self.event.read_only)
+
+    def _settle_cut_short(self) -> ToolResult | None:
+        """A write that started and did not finish runs again only if the user says so."""
+        playback = self.session.shared.playback
+        choice = (playback.unknown if playback else None) or "pause"
+        self._decide(choice, "was cut short, so its outcome is unknown")
+        return _skipped(_SKIPPED) if choice == "skip" else None
+
+    def _settle_repeat(self) -> ToolResult | None:
+        """Nor is a write of unknown effect made again at another place without the user's word."""
+        tool, shared = self.tool, self.session.shared
+        if tool is None or tool.read_only or (earlier := self._in_doubt(tool)) is None:
             return None
-        if start.read_only and self.event.read_only:
+        # With no trace to resume from, there is no way to ask.
+        if earlier.result.facts.get("skipped") or not shared.recorder.is_stored:
+            self.session.admit(self.scope, self.path)
+            result = refusal(_IN_DOUBT, ErrorKind.REPEAT)
+        else:
+            choice = shared.playback.consent(self.path) if shared.playback else "pause"
+            self._decide(choice, "was made before, and its outcome is unknown")
+            if choice == "retry":
+                return None
+            result = _skipped(_NOT_REPEATED)
+        shared.recorder.add(self.event, self.path)
+        return result
+
+    def _in_doubt(self, tool: Tool) -> Write | None:
+        """The last time that the run made this call, if its effect is unknown."""
+        writes, args = self.session.shared.writes, self.event.args
+        if not any(write.result.effect == "unknown" for write in writes):
             return None
-        shared = self.session.shared
-        choice = (shared.playback.unknown if shared.playback else None) or "pause"
+        last = next((write for write in reversed(writes) if write.is_call(tool, args)), None)
+        if last is None or last.result.effect != "unknown":
+            return None
+        # What the user said to take as done is repeated as freely as any write that was.
+        meant = tool.situated or (self.plan is not None and last.plan == self.plan)
+        return None if meant and last.result.facts.get("skipped") else last
+
+    def _decide(self, choice: str, doubt: str) -> None:
+        shared, call = self.session.shared, self.event
         self.session.admit(self.scope, self.path)
-        shared.recorder.add(CutShort(tool=start.tool, args=start.args, choice=choice), self.path)
+        shared.recorder.add(CutShort(tool=call.tool, args=call.args, choice=choice), self.path)
         if choice == "pause":
-            shown = shorten(show_call(start.tool, start.args), 300)
-            reason = f"{shown} was cut short, so its outcome is unknown: retry it or skip it."
-            shared.brake.pull(Halt(Status.PAUSED, reason))
-        return ToolResult(text=_SKIPPED, facts={"skipped": True}) if choice == "skip" else None
+            shown = shorten(show_call(call.tool, call.args), 300)
+            shared.brake.pull(Halt(Status.PAUSED, f"{shown} {doubt}: retry it or skip it."))
 
     async def _clear(self) -> tuple[Tool, dict[str, Any]] | ToolResult:
         """The tool and its keywords if the call may run, else the result that it has instead."""
         session, tool, event, path = self.session, self.tool, self.event, self.path
         if tool is None:
-            return failure(no_such_tool(event.tool, self.tools), refused=True)
+            return refusal(no_such_tool(event.tool, self.tools), ErrorKind.NO_SUCH_TOOL)
         try:
             keywords = self._allowed(tool)
-        except Refusal as refusal:
-            return failure(str(refusal), refused=True)
+        except Refusal as refused:
+            return refused.result
         approvals = session.shared.approvals
-        if refused := approvals.refusal(event, path):
-            return refused
+        if denied := approvals.refusal(event, path):
+            return denied
         if barred := await session.losses.bar(tool.name, path, self.depth, self.plan):
             return without_key(barred, session.model.key)
         if approvers := approvals.approvers_of(tool, event, path, session.approvers):
@@ -185,10 +244,8 @@ class Attempt:
             raise Refusal(f"Not run: agents and tools nest at most {MAX_DEPTH} deep.")
         if tool.read_only:
             return keywords
-        for write in self.session.unsettled:
-            planned = write.plan is not None and write.plan == self.plan
-            if write.tool is tool and not planned and tool.same_call(write.args, args):
-                raise Refusal("Not run: the same call was cut short, and may have taken effect.")
+        if not tool.built_in and holds_cut_mark(args):
+            raise Refusal(_COPIED_CUT)
         for veto in self.vetoes:
             if reason := veto(tool, args):
                 raise Refusal(f"Not run: {reason}")
@@ -207,21 +264,34 @@ class Attempt:
             self.scope, self.path, session.meter.start_tool_call if self._counts else None
         )
         session.recorder.add(self.event, self.path)
-        session.recorder.require_written()
+        if tool.read_only or tool.composite:
+            session.recorder.require_written()
+        else:
+            await session.recorder.sync()
         return await self._run(tool, keywords)
 
     async def _run(self, tool: Tool, keywords: dict[str, Any]) -> ToolResult:
         inside = self.scope.inside(self.path)
         if tool.context_parameter:
             keywords[tool.context_parameter] = self.context_for(inside)
-        token = current_scope.set(inside)
+        writes = self.session.shared.writes
+        token, before = current_scope.set(inside), len(writes)
         try:
-            return without_key(await invoke(tool, keywords), self.session.model.key)
+            result = without_key(await invoke(tool, keywords), self.session.model.key)
         finally:
             current_scope.reset(token)
+        if not tool.context_parameter:
+            return result
+        effects = [
+            write.result.effect for write in writes[before:] if within(write.path, self.path)
+        ]
+        if not tool.composite or result.error_kind == ErrorKind.TIMEOUT:
+            effects.append(result.effect)
+        return replace(result, effect=combined(effects))
 
     def _record(self, result: ToolResult, started: float) -> None:
         recorder = self.session.recorder
+        self.seconds = round(time.monotonic() - started, 6)
         plain = result.text == default_text(result.value, result.outcome)
         event = ToolReturned(
             tool=self.event.tool,
@@ -230,6 +300,12 @@ class Attempt:
             text=None if plain else result.text,
             images=recorder.images(result.images),
             facts=result.facts,
-            seconds=round(time.monotonic() - started, 6),
+            seconds=self.seconds,
+            effect=result.effect,
+            error_kind=result.error_kind,
         )
         recorder.add(event, self.path)
+
+
+def _skipped(text: str) -> ToolResult:
+    return ToolResult(text=text, effect="unknown", facts={"skipped": True})

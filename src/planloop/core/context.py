@@ -2,63 +2,46 @@
 
 import asyncio
 import copy
+import secrets
 import time
-from collections.abc import Awaitable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from planloop.core.attempt import Attempt, Veto
-from planloop.core.events import Event, ModelFailed, ModelReplied, Nudged, Stopped, ToolCalled
-from planloop.core.examples import Example
-from planloop.core.interface import Context
+from planloop.core.attempt import Attempt
+from planloop.core.budget import Usage
+from planloop.core.effects import Write
+from planloop.core.events import (
+    Event,
+    ModelFailed,
+    ModelReplied,
+    Nudged,
+    Sampled,
+    Stopped,
+    ToolCalled,
+)
+from planloop.core.interface import Briefing, Context, Origin, Veto
 from planloop.core.messages import Message, image_id
-from planloop.core.model import ContextFull, ModelError, Overflow, Reply, Request, stop_for
-from planloop.core.output import Output
+from planloop.core.model import ContextFull, ModelError, Reply, Request, stop_for
 from planloop.core.playback import Playback
-from planloop.core.repeats import DEAD_END, MAX_REFUSALS, NUDGE_AT, STUCK_AT, nudge
+from planloop.core.repeats import DEAD_END, MAX_REFUSALS, NUDGE_AT, STUCK_AT, is_wait, nudge
 from planloop.core.results import ToolResult
 from planloop.core.scope import Scope, current_scope
 from planloop.core.session import Session
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
+from planloop.core.trace import usage_of
 from planloop.core.values import Json, JsonObject, digest, encode, shorten, show_call, to_json
-
-__all__ = ["Briefing", "Overflow", "RunContext", "StepLabel", "Veto"]
+from planloop.core.window import Window
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Briefing:
-    """What an agent knows before its first call, apart from the task and the tools."""
-
-    instructions: str = ""
-    #: Earlier turns and the toolsets' opening observations.
-    background: str = ""
-    #: The opening observations that a compaction drops, along with the images.
-    snapshot: str = ""
-    images: tuple[bytes, ...] = ()
-    output: Output | None = None
-    prompts: Mapping[str, str] = field(default_factory=dict)
-    examples: Sequence[Example] = ()
-    #: What a ReAct step's thought is to hold; None for no thoughts.
-    thought: str | None = "what to do next"
-    protocol: str
-    small: bool
-    plan_tokens: int
-
-
-@dataclass(frozen=True)
-class StepLabel:
-    """Marks a call as a step of a plan."""
-
-    plan: int
-    step: str
+E = TypeVar("E", bound=Event)
 
 
 class RunContext(Context):
-    """The context itself. What it adds to `Context` serves the built-in strategies only."""
+    """The context of a real run."""
 
     def __init__(
         self,
@@ -68,7 +51,7 @@ class RunContext(Context):
         parent: "RunContext | None" = None,
     ) -> None:
         self.session = session
-        self.briefing = briefing
+        self._briefing = briefing
         self._tools = dict(tools)
         self._home: Scope = parent._scope if parent else Scope(session.recorder)
         self._depth: int = parent._depth if parent else 0
@@ -77,6 +60,26 @@ class RunContext(Context):
     @property
     def tools(self) -> Mapping[str, Tool]:
         return MappingProxyType(self._tools)
+
+    @property
+    def briefing(self) -> Briefing:
+        return self._briefing
+
+    @property
+    def writes(self) -> Sequence[Write]:
+        return self.session.shared.writes
+
+    @property
+    def usage(self) -> Usage:
+        return usage_of(self.session.recorder.events, self.session.meter.seconds)
+
+    @property
+    def window(self) -> Window:
+        return self.session.window
+
+    @property
+    def context_tokens(self) -> int | None:
+        return self.session.model.context_tokens
 
     async def ask(
         self,
@@ -92,8 +95,31 @@ class RunContext(Context):
         request = Request(messages=messages, schema=schema, max_tokens=max_tokens)
         return await self.send(request, purpose)
 
-    async def call(self, name: str, args: Mapping[str, Any] | None = None, /) -> ToolResult:
-        return await self.dispatch(name, to_json(dict(args or {})))
+    async def now(self) -> datetime:
+        return datetime.fromisoformat(
+            await self._sample("clock", lambda: datetime.now().astimezone().isoformat())
+        )
+
+    async def random_seed(self) -> int:
+        return int(await self._sample("random", lambda: secrets.randbits(52)))
+
+    async def sleep(self, seconds: float) -> None:
+        await self._sample("sleep", lambda: seconds, after=seconds)
+        if seconds > 0:
+            self._scope.repeats.forget()
+
+    async def _sample(self, source: str, take: Callable[[], Json], after: float = 0) -> Json:
+        scope, playback = self._scope, self.session.shared.playback
+        if playback:
+            try:
+                return playback.sample(scope.here, source)
+            except StopIteration:
+                await playback.catch_up(scope, scope.here, None)
+        self.session.admit(scope, scope.here)
+        await asyncio.sleep(after)
+        sampled = Sampled(source=source, value=take())
+        self.session.recorder.add(sampled, scope.here)
+        return sampled.value
 
     async def gather(self, *branches: Awaitable[T]) -> list[T]:
         scope = self._scope
@@ -134,14 +160,6 @@ class RunContext(Context):
     def next_path(self) -> str:
         return self._scope.here
 
-    def opening(self, system: str, user: str, examples: Sequence[Message] = ()) -> list[Message]:
-        """Start a conversation. What never changes comes first, so that prefix caches hit."""
-        briefing = self.briefing
-        system = "\n\n".join(filter(None, [system, briefing.instructions]))
-        user = "\n\n".join(filter(None, [briefing.background, briefing.snapshot, user]))
-        first = [Message("system", system)] if system else []
-        return [*first, *examples, Message("user", user, images=briefing.images)]
-
     def derive(
         self,
         *,
@@ -149,19 +167,25 @@ class RunContext(Context):
         veto: Veto | None = None,
         briefing: Briefing | None = None,
     ) -> "RunContext":
-        """The same context with other tools, one more veto on writes, or another briefing."""
         derived = copy.copy(self)
         derived._tools = self._tools if tools is None else dict(tools)
         derived._vetoes = (*self._vetoes, veto) if veto else self._vetoes
-        derived.briefing = briefing or self.briefing
+        derived._briefing = briefing or self.briefing
         return derived
 
+    def accept_losses(self) -> None:
+        self.session.losses.note_reply(self.next_path, self._depth)
+
     def note(self, event: Event) -> None:
-        """Record a decision of the strategy's."""
         self.session.recorder.note(event, self.next_path)
 
-    async def send(self, request: Request, purpose: str) -> Message:
-        return (await self.exchange(request, purpose)).message
+    def recall(self, kind: type[E]) -> list[E]:
+        playback, agent = self.session.shared.playback, self._scope.prefix
+        events = playback.recording.events if playback else ()
+        return [e for e in events if isinstance(e, kind) and e.path.rstrip("0123456789") == agent]
+
+    def warn(self, text: str) -> None:
+        self.session.recorder.warn(text)
 
     async def exchange(self, request: Request, purpose: str) -> Reply:
         session, scope = self.session, self._scope
@@ -206,7 +230,10 @@ class RunContext(Context):
         assert isinstance(past.answer, ModelReplied)
         return playback.recording.reply(past.answer)
 
-    async def dispatch(self, name: str, args: Json, label: StepLabel | None = None) -> ToolResult:
+    async def call(
+        self, name: str, args: Json = None, /, *, origin: Origin | None = None
+    ) -> ToolResult:
+        args = to_json(dict(args or {}) if args is None or isinstance(args, Mapping) else args)
         scope, window = self._scope, self.session.window
         path = scope.next_path()
         tool = window.tool if name == window.tool.name else self._tools.get(name)
@@ -216,11 +243,13 @@ class RunContext(Context):
             args=args,
             read_only=tool is None or tool.read_only,
             counted=False,
-            step=label.step if label else None,
+            step=origin.step if origin else None,
+            program=origin.plan if origin and origin.line else None,
+            line=origin.line if origin else None,
         )
-        if label:
-            self.session.losses.note_plan(label.plan)
-        result = await Attempt(
+        if origin:
+            self.session.losses.note_plan(origin.plan)
+        attempt = Attempt(
             session=self.session,
             tool=tool,
             tools=self._tools,
@@ -228,19 +257,22 @@ class RunContext(Context):
             scope=scope,
             path=path,
             depth=self._depth,
-            plan=label.plan if label else None,
+            plan=origin.plan if origin else None,
             vetoes=self._vetoes,
             context_for=self._child,
-        ).result()
+        )
+        result = await attempt.result()
         pair = digest([event.hash, result.text, [image_id(i) for i in result.images]])
         if tool is not window.tool:
             result = window.cut(result, path)
-        if label is None:
+        if origin is None:
             self._limit_refusals(scope, result, path)
         if isinstance(reason := result.facts.get(DEAD_END), str):
             self.session.recorder.note(Stopped(status=Status.STUCK, reason=reason), path)
             raise Stop(Status.STUCK, reason)
-        repeats = scope.repeats.count(pair, label.plan if label else None)
+        if result.outcome != "error" and is_wait(args, attempt.seconds):
+            scope.repeats.forget()
+        repeats = scope.repeats.count(pair, origin.plan if origin else None)
         return self._react_to_repeats(result, repeats, event, path)
 
     @property

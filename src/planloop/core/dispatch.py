@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from planloop.core.results import ToolResult, failure, settle
+from planloop.core.redaction import log_traceback, mask_credentials
+from planloop.core.results import ErrorKind, ToolError, ToolResult, failure, refusal, settle
 from planloop.core.schemas import explain, problems_of
 from planloop.core.status import describe, unwrapping_stops
 from planloop.core.threads import being_cancelled, in_thread
@@ -17,10 +18,15 @@ from planloop.core.tools import Tool
 from planloop.core.values import Json, as_text, shorten
 
 _MAX_ERROR_CHARACTERS = 2000
+_MAY_HAVE_WORKED = "It may still have taken effect: check, do not repeat."
 
 
 class Refusal(Exception):
     """A call that must not run. The text is for the model."""
+
+    def __init__(self, text: str, kind: ErrorKind = ErrorKind.REFUSED) -> None:
+        super().__init__(text)
+        self.result = refusal(text, kind)
 
 
 def no_such_tool(name: str, known: Collection[str]) -> str:
@@ -34,17 +40,21 @@ def bad_arguments(tool: Tool, problem: str) -> str:
     return f"Bad arguments for {tool.signature}: {problem}."
 
 
+def _misfit(tool: Tool, problem: str) -> Refusal:
+    return Refusal(bad_arguments(tool, problem), ErrorKind.BAD_ARGUMENTS)
+
+
 def bind(tool: Tool, args: Json) -> dict[str, Any]:
     """The keywords to call the tool with. Raises Refusal."""
     if not isinstance(args, dict):
         problem = f"they must be one JSON object (got {shorten(as_text(args), 80)})"
-        raise Refusal(bad_arguments(tool, problem))
+        raise _misfit(tool, problem)
     try:
         return tool.bind(args)
     except ValidationError as error:
-        raise Refusal(bad_arguments(tool, explain(problems_of(error)))) from None
+        raise _misfit(tool, explain(problems_of(error))) from None
     except Exception as error:  # raised by a validator of the user's own
-        raise Refusal(bad_arguments(tool, describe(error))) from None
+        raise _misfit(tool, mask_credentials(describe(error))) from None
 
 
 async def invoke(tool: Tool, keywords: dict[str, Any]) -> ToolResult:
@@ -57,17 +67,15 @@ async def invoke(tool: Tool, keywords: dict[str, Any]) -> ToolResult:
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if isinstance(error, asyncio.CancelledError) and being_cancelled():
             raise
-        if timer.expired():
-            return _timed_out(tool)
-        return failure(shorten(describe(error), _MAX_ERROR_CHARACTERS))
+        return _timed_out(tool) if timer.expired() else _raised(tool, error)
     try:
         return settle(returned, read_only=tool.read_only)
     except Exception as error:
         problem = f"its result could not be kept ({shorten(describe(error), 200)})"
         if tool.read_only:
-            return failure(f"{tool.name} ran, but {problem}.")
+            return failure(f"{tool.name} ran, but {problem}.", ErrorKind.EXCEPTION, effect="none")
         # The write happened: calling it a failure would invite a second one.
-        return ToolResult(text=f"Done, but {problem}.")
+        return ToolResult(text=f"Done, but {problem}.", effect="done")
 
 
 async def _call(tool: Tool, keywords: dict[str, Any]) -> object:
@@ -85,8 +93,26 @@ async def _call(tool: Tool, keywords: dict[str, Any]) -> object:
     return returned
 
 
+def _raised(tool: Tool, error: BaseException) -> ToolResult:
+    if isinstance(error, ToolError):
+        return failure(_for_the_model(str(error) or "It failed."), error.kind, effect="none")
+    log_traceback(f"The tool {tool.name} raised an exception.", error)
+    text = _for_the_model(describe(error))
+    if tool.read_only or tool.composite:  # the latter's effect is that of its own calls
+        return failure(text, ErrorKind.EXCEPTION, effect="none")
+    return failure(f"{text}\n{_MAY_HAVE_WORKED}", ErrorKind.EXCEPTION, effect="unknown")
+
+
+def _for_the_model(message: str) -> str:
+    # Masked before it is cut, since half of an address no longer looks like one.
+    return shorten(mask_credentials(message[: 10 * _MAX_ERROR_CHARACTERS]), _MAX_ERROR_CHARACTERS)
+
+
 def _timed_out(tool: Tool) -> ToolResult:
-    text = f"{tool.name} timed out after {tool.timeout:g} seconds."
-    if tool.read_only:
-        return failure(f"{text} Ask for less, or use another tool.", timed_out=True)
-    return failure(f"{text} It may still have taken effect: check, do not repeat.", timed_out=True)
+    advice = "Ask for less, or use another tool." if tool.read_only else _MAY_HAVE_WORKED
+    return failure(
+        f"{tool.name} timed out after {tool.timeout:g} seconds. {advice}",
+        ErrorKind.TIMEOUT,
+        effect="none" if tool.read_only else "unknown",
+        timed_out=True,
+    )

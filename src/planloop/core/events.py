@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from pydantic import TypeAdapter
 
-from planloop.core.results import Outcome
+from planloop.core.results import Effect, Outcome
 from planloop.core.values import Json, JsonObject
 
 FORMAT_VERSION = 1
@@ -181,6 +181,9 @@ class ToolCalled(Event):
     #: False for a call that was refused before it ran, and for built-in steps.
     counted: bool
     step: str | None = None
+    #: The number of the program that made it, and the line there, from 1.
+    program: int | None = None
+    line: int | None = None
 
 
 @dataclass(kw_only=True)
@@ -194,6 +197,9 @@ class ToolReturned(Event):
     images: list[str]
     facts: JsonObject
     seconds: float
+    #: Read these two with `effect_of` and `error_kind_of`, since a trace may lack them.
+    effect: Effect | None = None
+    error_kind: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -205,6 +211,8 @@ class ApprovalRequested(Event):
     tool: str
     args: Json
     step: str | None = None
+    program: int | None = None
+    line: int | None = None
     #: What the call would act on, as data and as a sentence, if its tool can say.
     target: Json = None
     text: str = ""
@@ -222,7 +230,7 @@ class ApprovalDecided(Event):
 
 @dataclass(kw_only=True)
 class CutShort(Event):
-    """A resume met a write that had started and not finished."""
+    """A write whose effect is unknown was about to be made again."""
 
     kind = "cut_short"
     tool: str
@@ -241,6 +249,52 @@ class ArgumentsChecked(Event):
     #: A hash of the converted arguments; None if they were refused.
     bound: str | None = None
     problems: list[JsonObject] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Sampled(Event):
+    """What the clock or the source of random numbers gave, or how long the run slept."""
+
+    kind = "sample"
+    #: `clock`, `random` or `sleep`.
+    source: str
+    value: Json
+
+
+@dataclass(kw_only=True)
+class Restarted(Event):
+    """The strategy no longer followed its record, so it began again, told what had been done."""
+
+    kind = "restart"
+    #: Where it parted from the record.
+    reason: str
+
+
+@dataclass(kw_only=True)
+class ProgramStarted(Event):
+    """The model wrote a program. An agent's programs are numbered from 1."""
+
+    kind = "program"
+    number: int
+    source: str
+
+
+@dataclass(kw_only=True)
+class ProgramEnded(Event):
+    """A program is over. One that a pause, a cancel or the budget interrupted has no end."""
+
+    kind = "program_end"
+    number: int
+    #: `finished` (it gave the answer), `ended` (it reached its last line), `invalid` (the check
+    #: found a fault, so none of it ran), `raised`, `repeat` (it came to an earlier program's
+    #: write), `misfit` (its answer had the wrong type), `limit` or `crashed`.
+    state: str
+    #: What it printed.
+    output: str = ""
+    error: str | None = None
+    line: int | None = None
+    #: How often it had called out when a limit or a crash stopped it, so that a replay stops there.
+    host_calls: int | None = None
 
 
 @dataclass(kw_only=True)

@@ -1,15 +1,60 @@
 """The public face of the context."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypeAlias, TypeVar
 
+from planloop.core.budget import Usage
+from planloop.core.effects import Write
+from planloop.core.events import Event
+from planloop.core.examples import Example
 from planloop.core.messages import Message
+from planloop.core.model import Reply, Request
+from planloop.core.output import Output
 from planloop.core.results import ToolResult
 from planloop.core.tools import Injected, Tool
-from planloop.core.values import JsonObject
+from planloop.core.values import Json, JsonObject
+from planloop.core.window import Window
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Event)
+
+#: Sees a writing call before it runs, and returns a reason if it may not.
+Veto: TypeAlias = Callable[[Tool, JsonObject], str | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Briefing:
+    """What an agent knows before its first call, apart from the task and the tools."""
+
+    instructions: str = ""
+    #: Earlier turns and the toolsets' opening observations.
+    background: str = ""
+    #: The opening observations that a compaction drops, along with the images.
+    snapshot: str = ""
+    images: tuple[bytes, ...] = ()
+    output: Output | None = None
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    examples: Sequence[Example] = ()
+    #: What a ReAct step's thought is to hold; None for no thoughts.
+    thought: str | None = "what to do next"
+    protocol: str
+    small: bool
+    plan_tokens: int
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The plan or program that a call comes from, and its step or line there.
+
+    The calls of one plan are one decision, so they do not count as repeats of each other.
+    """
+
+    plan: int
+    step: str | None = None
+    line: int | None = None
 
 
 class Context(Injected, ABC):
@@ -22,6 +67,36 @@ class Context(Injected, ABC):
     @abstractmethod
     def tools(self) -> Mapping[str, Tool]:
         """The tools by name. Each has `name`, `description`, `parameters` and `read_only`."""
+
+    @property
+    @abstractmethod
+    def briefing(self) -> Briefing:
+        """The agent's instructions, examples, prompts, answer type and opening observations."""
+
+    @property
+    @abstractmethod
+    def writes(self) -> Sequence[Write]:
+        """Every call of the run that has changed something or may have, sub-agents' included."""
+
+    @property
+    @abstractmethod
+    def usage(self) -> Usage:
+        """What the run has used so far."""
+
+    @property
+    @abstractmethod
+    def window(self) -> Window:
+        """Cuts long results for the model, and has the tool that reads on in them."""
+
+    @property
+    @abstractmethod
+    def context_tokens(self) -> int | None:
+        """The size of the model's context window, if it is known."""
+
+    @property
+    @abstractmethod
+    def next_path(self) -> str:
+        """The address that the next call will have in the trace."""
 
     @abstractmethod
     async def ask(
@@ -43,7 +118,25 @@ class Context(Injected, ABC):
         """
 
     @abstractmethod
-    async def call(self, name: str, args: Mapping[str, Any] | None = None, /) -> ToolResult:
+    async def exchange(self, request: Request, purpose: str) -> Reply:
+        """Ask the model with a whole request, which may offer tools, and get the counts too."""
+
+    async def send(self, request: Request, purpose: str) -> Message:
+        """Ask the model with a whole request."""
+        return (await self.exchange(request, purpose)).message
+
+    def opening(self, system: str, user: str, examples: Sequence[Message] = ()) -> list[Message]:
+        """Start a conversation. What never changes comes first, so that prefix caches hit."""
+        briefing = self.briefing
+        system = "\n\n".join(filter(None, [system, briefing.instructions]))
+        user = "\n\n".join(filter(None, [briefing.background, briefing.snapshot, user]))
+        first = [Message("system", system)] if system else []
+        return [*first, *examples, Message("user", user, images=briefing.images)]
+
+    @abstractmethod
+    async def call(
+        self, name: str, args: Json = None, /, *, origin: Origin | None = None
+    ) -> ToolResult:
         """Call a tool. It does not raise: a failure is a result with the outcome `error`."""
 
     @abstractmethod
@@ -52,3 +145,41 @@ class Context(Injected, ABC):
 
         If one stops the run, the others finish the call that they are in and make no more.
         """
+
+    @abstractmethod
+    async def now(self) -> datetime:
+        """The local time. It is recorded, so a resume and a replay get the same."""
+
+    @abstractmethod
+    async def random_seed(self) -> int:
+        """A random number that is recorded, to seed a generator with."""
+
+    @abstractmethod
+    async def sleep(self, seconds: float) -> None:
+        """Wait. A call made again after a wait is no repeat, and a replay does not wait."""
+
+    @abstractmethod
+    def derive(
+        self,
+        *,
+        tools: Mapping[str, Tool] | None = None,
+        veto: Veto | None = None,
+        briefing: Briefing | None = None,
+    ) -> "Context":
+        """The same context with other tools, one more veto on writes, or another briefing."""
+
+    @abstractmethod
+    def accept_losses(self) -> None:
+        """Go on in an environment that a resume lost, without asking the model first."""
+
+    @abstractmethod
+    def note(self, event: Event) -> None:
+        """Record a decision of the strategy's. A resume does not record it twice."""
+
+    @abstractmethod
+    def recall(self, kind: type[E]) -> list[E]:
+        """In a resume or a replay, the events of this kind that this agent recorded before."""
+
+    @abstractmethod
+    def warn(self, text: str) -> None:
+        """Tell the user something, once in a run: in the trace and through the logger."""

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from planloop.core.paths import follows
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, failure, refusal
 
 _LOST = (
     "Not run: the run was interrupted, and this tool's environment was lost. It has been opened "
@@ -53,8 +53,8 @@ class Losses:
             return None
         if loss.path is not None:
             stale = not loss.known or (plan is not None and plan <= loss.plan)
-            return failure(_STALE, refused=True, lost=True) if stale else None
+            return refusal(_STALE, ErrorKind.LOST, lost=True) if stale else None
         loss.path, loss.depth, loss.plan = path, depth, self._latest_plan
         seen = await loss.observe() or ToolResult()
-        news = failure("\n\n".join(filter(None, [_LOST, seen.text])))
+        news = failure("\n\n".join(filter(None, [_LOST, seen.text])), ErrorKind.LOST, effect="none")
         return replace(news, images=seen.images, facts=seen.facts | {"lost": True})

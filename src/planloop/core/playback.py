@@ -5,13 +5,14 @@ from contextlib import asynccontextmanager
 from typing import Literal, NoReturn, TypeAlias
 
 from planloop.core import differences
-from planloop.core.events import ModelFailed, ModelRequested, Opened, ToolCalled, ToolReturned
+from planloop.core.events import ModelFailed, ModelRequested, Opened, ToolCalled
 from planloop.core.model import Request
 from planloop.core.paths import enclosing, follows
 from planloop.core.recording import Call, Recording
 from planloop.core.scope import Scope
 from planloop.core.status import CONCLUDED, Brake, Halt, Status, Stop
 from planloop.core.turnstile import Turnstile
+from planloop.core.values import Json
 
 Unknown: TypeAlias = Literal["retry", "skip"]
 
@@ -36,6 +37,7 @@ class Playback:
         self.unknown = unknown
         self._brake = brake
         self._calls = dict(recording.calls)
+        self._samples = {key: iter(values) for key, values in recording.samples.items()}
         #: Tools that run afresh. Unlike a strategy, a tool need not make the same calls each time.
         self._rerun: set[str] = set()
         retries = goes_on and not (recording.ending and recording.ending.status in CONCLUDED)
@@ -68,6 +70,17 @@ class Playback:
         finally:
             self.turnstile.strike(call.answer.seq)
 
+    def consent(self, path: str) -> str:
+        """What to do here with a call that repeats a write of unknown effect."""
+        said = self.recording.doubts.get(path)
+        if said is None:  # `unknown=` answers a pause that the user saw, and no later one
+            return "pause"
+        return self.unknown or "pause" if said.choice == "pause" else said.choice
+
+    def sample(self, path: str, source: str) -> Json:
+        """The next recorded sample at this address. Raises StopIteration if there is none."""
+        return next(self._samples.get((path, source), iter(())))
+
     def start_at(self, path: str) -> ModelRequested | ToolCalled | None:
         call = self._calls.get(path)
         return call.start if call else None
@@ -86,15 +99,10 @@ class Playback:
         self.turnstile.strike(*(seq for call in self.recording.inside(path) for seq in call.seqs))
         self._rerun.add(path)
 
-    def results_inside(self, path: str) -> list[tuple[ToolCalled, ToolReturned]]:
-        """The calls that a tool made for itself, leaving out those of sub-agents."""
+    def is_own(self, inner: str, path: str) -> bool:
+        """Whether a call inside a tool call was made by the same agent, not by a sub-agent."""
         agents = self.recording.opened.keys() - {"", *enclosing(path)}
-        return [
-            (call.start, call.answer)
-            for call in self.recording.inside(path)
-            if isinstance(call.start, ToolCalled) and isinstance(call.answer, ToolReturned)
-            if agents.isdisjoint(enclosing(call.start.path))
-        ]
+        return agents.isdisjoint(enclosing(inner))
 
     def failure_through(self, path: str) -> ModelFailed | None:
         """The model's failure that ended an unanswered tool call, if the run went on from it."""

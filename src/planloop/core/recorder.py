@@ -1,5 +1,6 @@
 """Writes a run's events: to memory, to its file and to whoever is listening."""
 
+import asyncio
 import logging
 import time
 from collections import Counter
@@ -102,7 +103,24 @@ class Recorder:
             try:
                 self._file.append(line)
             except OSError as error:
-                self.fault = f"The trace {self._file.path} could not be written: {error.strerror}."
+                self._fail(self._file, error)
+
+    def _fail(self, file: TraceFile, error: OSError) -> None:
+        self.fault = f"The trace {file.path} could not be written: {error.strerror}."
+
+    @property
+    def is_stored(self) -> bool:
+        return self._file is not None
+
+    async def sync(self) -> None:
+        """Wait until every event is on the disk, or stop the run."""
+        self.require_written()
+        if self._file:
+            try:
+                await asyncio.to_thread(self._file.sync)
+            except OSError as error:
+                self._fail(self._file, error)
+            self.require_written()
 
     def release(self) -> None:
         if (held := self.held) is not None:

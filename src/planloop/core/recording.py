@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from planloop.core.budget import Spent
+from planloop.core.effects import effect_of, error_kind_of
 from planloop.core.events import (
     ArgumentsChecked,
     BlobStored,
+    CutShort,
     Event,
     MessageStored,
     ModelFailed,
@@ -17,6 +19,7 @@ from planloop.core.events import (
     Opened,
     Resumed,
     RunStarted,
+    Sampled,
     ToolCalled,
     ToolReturned,
     UnknownEvent,
@@ -57,11 +60,16 @@ class Recording:
         self.calls: dict[str, Call] = {}
         self.opened: dict[str, Opened] = {}
         self.arguments: dict[str, dict[str, ArgumentsChecked]] = defaultdict(dict)
+        #: The last word on each write of unknown effect that was about to be made again.
+        self.doubts: dict[str, CutShort] = {}
+        #: By address and source, in order.
+        self.samples: dict[tuple[str, str], list[Json]] = defaultdict(list)
         self._requests: dict[int, ModelRequested] = {}
         self._messages: dict[str, JsonObject] = {}
         self._blobs: dict[str, Json] = {}
         for event in events:
             self._index(event)
+            self._keep(event)
         self._inside: dict[str, list[Call]] = defaultdict(list)
         for path, call in self.calls.items():
             for outer in enclosing(path):
@@ -86,9 +94,15 @@ class Recording:
                 self.budget = event.budget
             case ArgumentsChecked():
                 self.arguments[event.path][event.hash] = event
-            case BlobStored():
-                self._blobs[event.id] = event.content
-        if isinstance(event, MessageStored | ModelReplied):
+            case CutShort():
+                self.doubts[event.path] = event
+            case Sampled():
+                self.samples[event.path, event.source].append(event.value)
+
+    def _keep(self, event: Event) -> None:
+        if isinstance(event, BlobStored):
+            self._blobs[event.id] = event.content
+        elif isinstance(event, MessageStored | ModelReplied):
             self._messages[event.id] = event.message
 
     def inside(self, path: str) -> list[Call]:
@@ -155,12 +169,14 @@ class Recording:
         counts = event.input_tokens, event.cached_tokens, event.output_tokens
         return Reply(self.message(event.id), *counts, event.usd)
 
-    def result(self, event: ToolReturned) -> ToolResult:
+    def result(self, call: ToolCalled, event: ToolReturned) -> ToolResult:
         return ToolResult(
             to_json(event.value),  # a copy, which the strategy is free to change
             text=text_of(event),
             images=self._images(event.images),
             outcome=event.outcome,
+            effect=effect_of(call, event),
+            error_kind=error_kind_of(event),
             facts=dict(event.facts),
         )
 

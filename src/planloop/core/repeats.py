@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from planloop.core.values import Json
+
 NUDGE_AT = 2
 STUCK_AT = 4
 MAX_REFUSALS = 100
@@ -22,6 +24,10 @@ class Repeats:
         #: Calls in a row that were refused before they ran.
         self.refusals = 0
 
+    def forget(self) -> None:
+        """The run has waited, so the same question may now have another answer."""
+        self._counts.clear()
+
     def count(self, pair: str, plan: int | None) -> int:
         """Note a pair and return how often it has come; 0 if this plan has already made it.
 
@@ -34,6 +40,12 @@ class Repeats:
         self._last_plan[pair] = plan
         self._counts[pair] += 1
         return self._counts[pair]
+
+
+def is_wait(args: Json, seconds: float) -> bool:
+    """Whether a call took as many seconds as one of its arguments says, as `wait(30)` does."""
+    given = args.values() if isinstance(args, dict) else ()
+    return any(type(value) in (int, float) and 0 < value <= seconds for value in given)
 
 
 def nudge(repeats: int) -> str:

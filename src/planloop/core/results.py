@@ -1,12 +1,14 @@
 """What a tool call gives back."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Literal
+from enum import StrEnum
+from typing import Literal, get_args
 
 from planloop.core.messages import MAX_IMAGE_BYTES, image_type
 from planloop.core.values import Json, JsonObject, as_text, is_blank, strings_in, to_json
 
 Outcome = Literal["ok", "empty", "error"]
+Effect = Literal["none", "done", "unknown"]
 
 MAX_RESULT_CHARACTERS = 20_000_000
 
@@ -14,15 +16,55 @@ MAX_RESULT_CHARACTERS = 20_000_000
 _SHORTEST_KEY = 16
 
 
+class ErrorKind(StrEnum):
+    """The kinds of error that planloop reports. A tool may name others."""
+
+    NO_SUCH_TOOL = "no_such_tool"
+    BAD_ARGUMENTS = "bad_arguments"
+    #: A guard held it back.
+    REFUSED = "refused"
+    #: The run has made this write before, or may have.
+    REPEAT = "repeat"
+    DENIED = "denied"
+    LAPSED = "lapsed"
+    #: Its environment did not survive a resume.
+    LOST = "lost"
+    TIMEOUT = "timeout"
+    EXCEPTION = "exception"
+    #: The tool itself reported a failure, and named no other kind.
+    TOOL_ERROR = "tool_error"
+    NOT_FOUND = "not_found"
+    #: A sub-agent ended with no answer.
+    AGENT = "agent"
+
+
+class ToolError(Exception):
+    """Raise it in a tool to say "nothing was changed, and tell the model this".
+
+    Any other exception in a write leaves its effect unknown.
+
+    Args:
+        message: What the model is told.
+        kind: A word for code that reads the result, such as `not_found`.
+    """
+
+    def __init__(self, message: str, *, kind: str = ErrorKind.TOOL_ERROR) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
 @dataclass(frozen=True)
 class ToolResult:
     """The result of a call. Return one from a tool to say more than a bare value can.
 
     Args:
-        value: What later plan steps get. It is turned into JSON.
+        value: What a program or a later plan step gets. It is turned into JSON.
         text: What the model reads, if that should differ from the value.
         images: PNG, JPEG, GIF or WebP files for the model.
         outcome: `error` reports a failure without raising; `empty`, a read that found nothing.
+        effect: What the call changed: `none`, `done` or `unknown`. If a write does not say, it is
+            `done`, or `unknown` with an error. It is always set on a result that a call gives.
+        error_kind: With an error, a word for its kind.
         facts: Notes for readers of the trace. The model never sees them.
     """
 
@@ -31,11 +73,26 @@ class ToolResult:
     text: str = ""
     images: tuple[bytes, ...] = ()
     outcome: Outcome = "ok"
+    effect: Effect | None = None
+    error_kind: str | None = None
     facts: JsonObject = field(default_factory=dict)
 
 
-def failure(text: str, **facts: Json) -> ToolResult:
-    return ToolResult(text=text, outcome="error", facts=facts)
+def failure(
+    text: str, kind: str = ErrorKind.TOOL_ERROR, *, effect: Effect | None = None, **facts: Json
+) -> ToolResult:
+    return ToolResult(text=text, outcome="error", effect=effect, error_kind=str(kind), facts=facts)
+
+
+def refusal(text: str, kind: str = ErrorKind.REFUSED, **facts: Json) -> ToolResult:
+    """The result of a call that did not run."""
+    return failure(text, kind, effect="none", refused=True, **facts)
+
+
+def default_effect(outcome: Outcome, *, read_only: bool) -> Effect:
+    if read_only:
+        return "none"
+    return "unknown" if outcome == "error" else "done"
 
 
 def without_key(result: ToolResult, key: str | None) -> ToolResult:
@@ -77,6 +134,8 @@ def settle(returned: object, *, read_only: bool) -> ToolResult:
         raise ValueError(f"an image is over the limit of {MAX_IMAGE_BYTES:,} bytes")
     if result.outcome not in ("ok", "empty", "error"):
         raise ValueError(f"an outcome is ok, empty or error, not {result.outcome!r}")
+    if result.effect not in (None, *get_args(Effect)):
+        raise ValueError(f"an effect is none, done or unknown, not {result.effect!r}")
 
     value, text = to_json(result.value), as_text(to_json(result.text or ""))
     outcome = result.outcome
@@ -96,5 +155,7 @@ def settle(returned: object, *, read_only: bool) -> ToolResult:
         text=text,
         images=images,
         outcome=outcome,
+        effect=result.effect or default_effect(outcome, read_only=read_only),
+        error_kind=str(result.error_kind or ErrorKind.TOOL_ERROR) if outcome == "error" else None,
         facts=to_json(result.facts) if result.facts else {},
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from planloop.core.approval import Approvals, Approver
 from planloop.core.budget import Meter
+from planloop.core.effects import Write
 from planloop.core.events import Stopped
 from planloop.core.losses import Losses
 from planloop.core.model import Backend, Complete
@@ -16,8 +17,6 @@ from planloop.core.recorder import Recorder
 from planloop.core.recording import Call
 from planloop.core.scope import Scope
 from planloop.core.status import Brake, Stop
-from planloop.core.tools import Tool
-from planloop.core.values import JsonObject
 from planloop.core.window import Window
 
 
@@ -31,6 +30,8 @@ class Shared:
     #: Set in a resume or a replay.
     playback: Playback | None = None
     pacer: Pacer = field(default_factory=Pacer)
+    #: In the order in which they ended.
+    writes: list[Write] = field(default_factory=list)
 
     def stir(self) -> None:
         """Note that a branch has just begun or ended."""
@@ -43,16 +44,6 @@ class Shared:
         async with self.playback.turn_of(recorded) if self.playback and recorded else nullcontext():
             if scope.halts:  # it is in a gather
                 await self.pacer.turn()
-
-
-@dataclass(frozen=True)
-class Unsettled:
-    """A write that may or may not have happened."""
-
-    tool: Tool
-    args: JsonObject
-    #: A plan that may go on to make the same call, since that is another of its steps.
-    plan: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +59,6 @@ class Session:
     #: Its own approver, after those of the agents that it works for.
     approvers: Sequence[Approver] = ()
     losses: Losses = field(default_factory=Losses)
-    unsettled: list[Unsettled] = field(default_factory=list)
 
     @property
     def recorder(self) -> Recorder:

@@ -25,6 +25,7 @@ class TraceFile:
         self.earlier: list[Event] = []
         self._descriptor: int | None = descriptor
         self._unmended: int | None = None
+        self._named = False
 
     @classmethod
     def create(cls, path: Path) -> Self:
@@ -69,6 +70,19 @@ class TraceFile:
             self._unmended = None
         while data:
             data = data[os.write(descriptor, data) :]
+
+    def sync(self) -> None:
+        """Have what was appended survive a power cut. Raises OSError."""
+        if (descriptor := self._descriptor) is None:
+            return
+        os.fsync(descriptor)
+        if not self._named and sys.platform != "win32":  # a new file's name is in its folder
+            folder = os.open(self.path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+            self._named = True
 
     def delete(self) -> None:
         """Raises OSError."""

@@ -1,13 +1,27 @@
 """Cuts long results for the model, and lets it read on."""
 
 import functools
+import re
 from dataclasses import replace
 
 from planloop.core.results import ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
-from planloop.core.values import dump
+from planloop.core.values import Json, dump, strings_in
 
 DEFAULT_READING_WINDOW = 6000
+
+_MARK = re.compile(r"\[Cut at character \d+ of \d+")
+
+
+def clip(text: str, size: int) -> str:
+    """The start of a text that a model is to read, with a mark if there is more."""
+    mark = f" [Cut at character {size} of {len(text)}.]"
+    return text if len(text) <= size + len(mark) else text[:size] + mark
+
+
+def holds_cut_mark(value: Json) -> bool:
+    """Whether a model has copied a value that it saw only the start of."""
+    return any(_MARK.search(text) for text in strings_in(value))
 
 
 class Window:

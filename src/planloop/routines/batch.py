@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from planloop.agent.running import perform
-from planloop.core.context import RunContext
 from planloop.core.events import Event, RunEnded, RunStarted
+from planloop.core.interface import Context
 from planloop.core.run import Run
 from planloop.core.status import Status, Stop, Verdict, describe
 from planloop.core.store import Store
@@ -191,7 +191,7 @@ class Batching:
                 self._llm_calls += event.run.usage.llm_calls
                 self._keep(key, _result_of(row, event.run, runner.source.script))
 
-        async def once_recorded(ctx: RunContext, task: str) -> Json:
+        async def once_recorded(ctx: Context, task: str) -> Json:
             if self._file_fault:
                 raise Stop(Status.ERROR, self._file_fault)
             return await setup.strategy(ctx, task)

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import NoReturn
 
 from planloop.agent.setup import SetupError
-from planloop.core.context import RunContext, StepLabel
 from planloop.core.events import Planned
+from planloop.core.interface import Context, Origin
 from planloop.core.results import ToolResult
 from planloop.core.status import Status, Stop
 from planloop.core.values import Json, JsonObject, shorten
@@ -30,7 +30,7 @@ class Following:
         self._task, self._plans, self._is_lost = "", 0, False
         self._stop: Stop | None = None
 
-    async def __call__(self, ctx: RunContext, task: str) -> Json:
+    async def __call__(self, ctx: Context, task: str) -> Json:
         self._task, tools = task, with_pick(ctx.tools)
         try:
             require_fit(self._source, tools)
@@ -41,7 +41,7 @@ class Following:
         problem = await self._execute(ctx, steps)
         while self._is_lost and not self._has_committed(steps):
             # A resume has lost the browser, but nothing that lasts was done: start over in the new.
-            ctx.session.losses.note_reply(ctx.next_path, 0)
+            ctx.accept_losses()
             problem = await self._execute(ctx, steps)
         progress = self._progress
         if progress.barred:
@@ -52,7 +52,7 @@ class Following:
             self._stop_at(undone, Status.STUCK, "it needs the result of a call that was skipped.")
         return progress.values.get(steps[-1].id)
 
-    async def _execute(self, ctx: RunContext, steps: list[RoutineStep]) -> str | None:
+    async def _execute(self, ctx: Context, steps: list[RoutineStep]) -> str | None:
         self._progress, self._stop, self._is_lost = Progress(), None, False
         self._plans += 1
         ctx.note(Planned(number=self._plans, steps=[step.record for step in steps]))
@@ -66,7 +66,7 @@ class Following:
     def _has_run(self, step: RoutineStep) -> bool:
         return all(name in self._progress.values for name in step.needs)
 
-    def _require_ready(self, ctx: RunContext, steps: list[RoutineStep]) -> None:
+    def _require_ready(self, ctx: Context, steps: list[RoutineStep]) -> None:
         """Nothing runs if a later step is bound to fail."""
         script, opening = self._source.script, ctx.briefing.snapshot
         for name in script.secrets:
@@ -79,7 +79,7 @@ class Following:
             here = pages.path_of(pages.address_in(opening))
             raise Stop(Status.ERROR, f"{SIGNED_OUT}: the site asks for one at {here}.")
 
-    async def _repair(self, ctx: RunContext, trouble: Trouble) -> Mended | None:
+    async def _repair(self, ctx: Context, trouble: Trouble) -> Mended | None:
         step, result = trouble.step, trouble.result
         assert isinstance(step, RoutineStep)
         if step.action == "read" and result.outcome == "empty" and not trouble.needed:
@@ -87,7 +87,7 @@ class Following:
         if self._mends and not self._progress.barred and may_mend(step, result):
             ctx = self._progress.up_to_date(ctx)
             ctx = ctx.derive(briefing=replace(ctx.briefing, small=self._small))
-            label = StepLabel(self._plans, step.id)
+            label = Origin(self._plans, step.id)
             outcome = await mend(ctx, self._task, label, trouble, self._progress.values)
             if isinstance(outcome, Mended):
                 return outcome

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from planloop.core.context import RunContext, StepLabel
 from planloop.core.events import RepairEnded, RepairStarted, ReplyRejected, RunStarted
+from planloop.core.interface import Context, Origin
 from planloop.core.lenient import Unreadable
 from planloop.core.results import ToolResult
 from planloop.core.run import Run
@@ -35,7 +35,7 @@ does that, give FAILED as your final answer."""
 
 
 async def mend(
-    ctx: RunContext, task: str, label: StepLabel, trouble: Trouble, known: Mapping[str, Json]
+    ctx: Context, task: str, label: Origin, trouble: Trouble, known: Mapping[str, Json]
 ) -> Mended | ToolResult:
     """The call that stands in for the step's own, or else the failure that stands."""
     step, tool, result = trouble.step, trouble.step.tool, trouble.result
@@ -64,7 +64,7 @@ async def mend(
             continue
         new = replace(step, args=step.args | changes)
         args = trouble.args | {name: new.arguments(known)[name] for name in changes}
-        tried = new.judged(await ctx.dispatch(tool.name, args, label), known)
+        tried = new.judged(await ctx.call(tool.name, args, origin=label), known)
         if tried.outcome == "ok":
             ctx.note(RepairEnded(step=step.id, repaired=True, value=changes))
             return Mended(tool.name, args, tried)

@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.strategies import baselines
 from planloop.strategies.auto import auto
 from planloop.strategies.plan_execute import plan_execute
 from planloop.strategies.react import react
 from planloop.strategies.rewoo import rewoo
 
-Strategy: TypeAlias = Callable[[RunContext, str], Awaitable[Any]]
+Strategy: TypeAlias = Callable[[Context, str], Awaitable[Any]]
 
 _SAMPLING = {
     "cot-sc": baselines.cot_sc,

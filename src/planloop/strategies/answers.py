@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable, read_value, read_whole
 from planloop.core.model import Request
 from planloop.core.output import Output
@@ -30,13 +30,13 @@ def stop_if_infeasible(text: str) -> None:
         raise Stop(Status.INFEASIBLE, f"The model declared the task infeasible: {reason}")
 
 
-def answer_format(ctx: RunContext) -> str:
+def answer_format(ctx: Context) -> str:
     """What to add to a prompt that asks for the answer."""
     output = ctx.briefing.output
     return f"\nGive the final answer as JSON of this type: {output.shape}" if output else ""
 
 
-def read_answer(ctx: RunContext, text: str) -> Any:
+def read_answer(ctx: Context, text: str) -> Any:
     """The answer, of the type that the run asked for. Raises Unreadable."""
     stop_if_infeasible(text)
     output = ctx.briefing.output
@@ -77,7 +77,7 @@ def _validated(output: Output, value: Json) -> Any:
     raise Unreadable(f"the answer must be JSON of the type {output.shape}; {problem}")
 
 
-async def conform(ctx: RunContext, task: str, answer: object) -> Any:
+async def conform(ctx: Context, task: str, answer: object) -> Any:
     """Give a custom strategy's answer the run's type, asking the model only if that takes it."""
     output = ctx.briefing.output
     if not output:
@@ -91,7 +91,7 @@ async def conform(ctx: RunContext, task: str, answer: object) -> Any:
     return typed
 
 
-def answer_schema(ctx: RunContext) -> Json:
+def answer_schema(ctx: Context) -> Json:
     """The schema to hold a small model's answer to. Others do well unconstrained."""
     briefing = ctx.briefing
     return briefing.output.schema if briefing.output and briefing.small else None

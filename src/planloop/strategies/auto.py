@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.strategies.plans.executor import execute
 from planloop.strategies.plans.model_steps import explore_step, extract_step
 from planloop.strategies.plans.planner import Planner
@@ -12,7 +12,7 @@ from planloop.strategies.plans.repair import repair
 from planloop.strategies.plans.solver import Need, solve
 
 
-async def auto(ctx: RunContext, task: str) -> Any:
+async def auto(ctx: Context, task: str) -> Any:
     """Two model calls when all goes well."""
     progress = Progress()
     model_steps = [extract_step(), explore_step(ctx, task, progress)]

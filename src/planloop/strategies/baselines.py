@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from planloop.core.context import RunContext
 from planloop.core.events import ReplyRejected
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -24,18 +24,18 @@ SAMPLES = 21
 REACT_STEPS = 7
 
 
-async def act(ctx: RunContext, task: str) -> Any:
+async def act(ctx: Context, task: str) -> Any:
     """ReAct without thoughts."""
     return await react(ctx.derive(briefing=replace(ctx.briefing, thought=None)), task)
 
 
-async def react_im(ctx: RunContext, task: str) -> Any:
+async def react_im(ctx: Context, task: str) -> Any:
     """ReAct whose thoughts are only an inner monologue of what is seen and what is left."""
     thought = "only what you have just seen, and what is left to do; no other reasoning"
     return await react(ctx.derive(briefing=replace(ctx.briefing, thought=thought)), task)
 
 
-async def cot(ctx: RunContext, task: str) -> Any:
+async def cot(ctx: Context, task: str) -> Any:
     """Chain of thought: reasoning without tools."""
     answer, _ = await ask_until_read(
         ctx, _request(ctx, task), lambda text: read_answer(ctx, _conclusion(text)), "reason"
@@ -43,7 +43,7 @@ async def cot(ctx: RunContext, task: str) -> Any:
     return answer
 
 
-async def cot_sc(ctx: RunContext, task: str, samples: int = SAMPLES) -> Any:
+async def cot_sc(ctx: Context, task: str, samples: int = SAMPLES) -> Any:
     """Self-consistency: the answer that most samples give."""
     answer, votes = await _vote(ctx, task, samples)
     if not votes:
@@ -51,17 +51,17 @@ async def cot_sc(ctx: RunContext, task: str, samples: int = SAMPLES) -> Any:
     return read_answer(ctx, answer)
 
 
-async def react_then_cot_sc(ctx: RunContext, task: str, samples: int = SAMPLES) -> Any:
+async def react_then_cot_sc(ctx: Context, task: str, samples: int = SAMPLES) -> Any:
     episode = await whole_task(ctx, task, REACT_STEPS)
     return await cot_sc(ctx, task, samples) if episode.failure else episode.answer
 
 
-async def cot_sc_then_react(ctx: RunContext, task: str, samples: int = SAMPLES) -> Any:
+async def cot_sc_then_react(ctx: Context, task: str, samples: int = SAMPLES) -> Any:
     answer, votes = await _vote(ctx, task, samples)
     return await react(ctx, task) if votes < samples / 2 else read_answer(ctx, answer)
 
 
-def _request(ctx: RunContext, task: str) -> Request:
+def _request(ctx: Context, task: str) -> Request:
     shown = as_reasoning(ctx.briefing.examples or (EPISODES if ctx.briefing.small else ()))
     return Request(
         messages=ctx.opening(prompt(ctx, "cot"), f"Task: {task}{answer_format(ctx)}", shown)
@@ -74,7 +74,7 @@ def _conclusion(text: str) -> str:
     return TextProtocol().parse(own_line, {}).answer
 
 
-async def _vote(ctx: RunContext, task: str, samples: int) -> tuple[str, int]:
+async def _vote(ctx: Context, task: str, samples: int) -> tuple[str, int]:
     """The commonest answer and its votes. A sample that cannot be read does not vote."""
     request = replace(_request(ctx, task), sample=True)
     ballots: dict[str, str] = {}
@@ -95,7 +95,7 @@ async def _vote(ctx: RunContext, task: str, samples: int) -> tuple[str, int]:
     return next(((ballots[key], count) for key, count in votes.most_common(1)), ("", 0))
 
 
-async def _sample(ctx: RunContext, request: Request) -> Message | Stop:
+async def _sample(ctx: Context, request: Request) -> Message | Stop:
     """One sample that the provider fails must not waste the others."""
     try:
         return await ctx.send(request, "reason")

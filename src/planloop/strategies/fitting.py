@@ -3,10 +3,11 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from planloop.core.context import Overflow, RunContext
 from planloop.core.events import Compacted
+from planloop.core.interface import Context
 from planloop.core.messages import Message
-from planloop.core.values import shorten
+from planloop.core.model import Overflow
+from planloop.core.window import clip
 
 #: The share of the window at which it counts as full. The rest is for the reply.
 FULL_AT = 0.8
@@ -15,6 +16,7 @@ SHRINKS = 3
 
 _IMAGE_TOKENS = 1500
 _LEAST_SHARE = 60
+_MARK_ROOM = 35
 
 T = TypeVar("T")
 
@@ -28,10 +30,10 @@ def estimate_tokens(messages: Sequence[Message]) -> int:
     )
 
 
-def reading_room(ctx: RunContext) -> int:
+def reading_room(ctx: Context) -> int:
     """The reading window in characters, or about half of the model's context if that is less."""
-    size = ctx.session.window.size
-    return min(size, max((ctx.session.model.context_tokens or size) * 3 // 2, _LEAST_SHARE))
+    size = ctx.window.size
+    return min(size, max((ctx.context_tokens or size) * 3 // 2, _LEAST_SHARE))
 
 
 def shared_out(texts: Sequence[str], room: int) -> list[str]:
@@ -42,17 +44,16 @@ def shared_out(texts: Sequence[str], room: int) -> list[str]:
         if length > share:
             break
         left -= length
-    return [shorten(text, max(share, _LEAST_SHARE)) for text in texts]
+    size = max(share - _MARK_ROOM, _LEAST_SHARE)
+    return [text if len(text) <= share else clip(text, size) for text in texts]
 
 
-async def within_context(
-    ctx: RunContext, size: int, ask: Callable[[int | None], Awaitable[T]]
-) -> T:
+async def within_context(ctx: Context, size: int, ask: Callable[[int | None], Awaitable[T]]) -> T:
     """Ask with `size` characters of results, or with as many of them as the model has room for.
 
     `ask` is given the room for results, or None for all of them.
     """
-    limit = ctx.session.model.context_tokens
+    limit = ctx.context_tokens
     room = int(limit * FULL_AT * 3) if limit and size > limit * FULL_AT * 3 else None
     shrinks = 0
     while True:

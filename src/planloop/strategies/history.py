@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from planloop.core.context import Overflow, RunContext
 from planloop.core.events import Compacted
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
+from planloop.core.model import Overflow
 from planloop.core.results import ToolResult
 from planloop.core.values import Json, shorten, show_call
 from planloop.strategies.fitting import FULL_AT, SHRINKS, estimate_tokens, shared_out
@@ -46,13 +47,13 @@ def steps_of(move: Move, results: Sequence[ToolResult]) -> list[Step]:
     ]
 
 
-def halved(ctx: RunContext, steps: Sequence[Step]) -> list[Step]:
+def halved(ctx: Context, steps: Sequence[Step]) -> list[Step]:
     """The steps with half of each result, which can be read on in, and the later half of images."""
     pictured = [step for step in steps if step.result.images]
     shorter = []
     for index, step in enumerate(steps):
         size = max(len(step.result.text) // 2, 100)
-        result = ctx.session.window.cut(step.result, f"{ctx.next_path}h{index}", size)
+        result = ctx.window.cut(step.result, f"{ctx.next_path}h{index}", size)
         dropped = any(step is one for one in pictured[: len(pictured) // 2])
         shorter.append(replace(step, result=replace(result, images=()) if dropped else result))
     return shorter
@@ -72,7 +73,7 @@ def _size(steps: Sequence[Step]) -> int:
 
 
 class History:
-    def __init__(self, ctx: RunContext, protocol: Protocol, task: str) -> None:
+    def __init__(self, ctx: Context, protocol: Protocol, task: str) -> None:
         self._ctx, self._protocol, self._task = ctx, protocol, task
         self._messages = protocol.opening(ctx, task)
         self._summary = ""
@@ -120,7 +121,7 @@ class History:
         return reply.message
 
     def _reason_to_compact(self) -> str | None:
-        limit = self._ctx.session.model.context_tokens
+        limit = self._ctx.context_tokens
         if self._snapshots > MAX_SNAPSHOTS and len(self._steps) > self._unread:
             return "snapshots have piled up"
         # Where the tools and instructions fill most of the window, there is little to be gained.
@@ -165,7 +166,7 @@ class History:
 
     def _writes_so_far(self) -> str:
         # At most a quarter of the window, at three characters a token.
-        room = (self._ctx.session.model.context_tokens or 32_000) * 3 // 4
+        room = (self._ctx.context_tokens or 32_000) * 3 // 4
         sizes = accumulate(len(line) + 1 for line in reversed(self._writes))
         shown = sum(size <= room for size in sizes)
         if not shown:

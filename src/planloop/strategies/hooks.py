@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar, cast
 
-from planloop.core.context import Overflow, RunContext
 from planloop.core.events import ReplyRejected
 from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
+from planloop.core.model import Overflow
 from planloop.core.repeats import STUCK_AT
 from planloop.core.status import Status, Stop, describe
 from planloop.core.values import as_text, to_json
@@ -87,12 +87,11 @@ class ReAct:
 
     def build_system_prompt(self, state: State) -> str:
         """By default, the tools and the form of a reply. The agent's instructions follow it."""
-        ctx = cast(RunContext, state.ctx)
-        return self._protocol(ctx).system(ctx)
+        return self._protocol(state.ctx).system(state.ctx)
 
     def prepare(self, state: State) -> str:
         """The user message. By default, the task and the scratchpad."""
-        text = f"Task: {state.task}{answer_format(cast(RunContext, state.ctx))}"
+        text = f"Task: {state.task}{answer_format(state.ctx)}"
         if not state.scratchpad:
             return text
         heading = f"Your last {len(state.scratchpad)} of {state.steps} steps:"
@@ -108,21 +107,21 @@ class ReAct:
         return state
 
     async def __call__(self, ctx: Context, task: str) -> Any:
-        inner, state = cast(RunContext, ctx), await _awaited(self.init_state(ctx, task))
+        state = await _awaited(self.init_state(ctx, task))
         while True:
             decision = await _awaited(self.decide(state))
             if decision and decision.tool is None:
                 return decision.answer
-            move, answer = (_move(decision), None) if decision else await self._ask(inner, state)
+            move, answer = (_move(decision), None) if decision else await self._ask(ctx, state)
             if not move.actions:
                 return answer
-            steps = steps_of(move, await act_on(inner, move))
+            steps = steps_of(move, await act_on(ctx, move))
             for step in steps:
                 state.steps, state._unread = state.steps + 1, len(steps)
                 # A hook that changes the state in place easily forgets to return it.
                 state = await _awaited(self.reduce(state, step)) or state
             if any(step.is_snapshot for step in steps):  # the opening one is now out of date
-                inner = inner.derive(briefing=replace(inner.briefing, snapshot="", images=()))
+                ctx = ctx.derive(briefing=replace(ctx.briefing, snapshot="", images=()))
 
     @property
     def _parser(self) -> Callable[[str], Decision] | None:
@@ -131,11 +130,11 @@ class ReAct:
         plain = inspect.isfunction(found) and len(inspect.signature(found).parameters) == 1
         return found if plain else self.parser
 
-    def _protocol(self, ctx: RunContext) -> Protocol:
+    def _protocol(self, ctx: Context) -> Protocol:
         native = ctx.briefing.protocol == "native"
         return PROTOCOLS["text" if self._parser and native else ctx.briefing.protocol]
 
-    async def _ask(self, ctx: RunContext, state: State) -> tuple[Move, Any]:
+    async def _ask(self, ctx: Context, state: State) -> tuple[Move, Any]:
         note = ""
         for _ in range(STUCK_AT):
             reply = await self._send(ctx, state, note)
@@ -148,7 +147,7 @@ class ReAct:
             note = f"\n\nYou replied: {reply.content[:500]}\n{rejection(problem)}"
         raise Stop(Status.STUCK, unreadable_reason(STUCK_AT, problem))
 
-    async def _send(self, ctx: RunContext, state: State, note: str) -> Message:
+    async def _send(self, ctx: Context, state: State, note: str) -> Message:
         protocol, shrinks = self._protocol(ctx), 0
         while True:
             system = await _awaited(self.build_system_prompt(state))
@@ -169,7 +168,7 @@ class ReAct:
             steps = state.scratchpad
             state.scratchpad = steps[(read + 1) // 2 :] if read else halved(ctx, steps)
 
-    def _read(self, ctx: RunContext, reply: Message) -> Move:
+    def _read(self, ctx: Context, reply: Message) -> Move:
         if not (parser := self._parser):
             return self._protocol(ctx).read(reply, callable_tools(ctx))
         text = spoken(reply)

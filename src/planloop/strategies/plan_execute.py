@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.strategies.plans.executor import execute
 from planloop.strategies.plans.model_steps import extract_step
 from planloop.strategies.plans.planner import Planner
@@ -10,7 +10,7 @@ from planloop.strategies.plans.progress import Progress
 from planloop.strategies.plans.solver import solve
 
 
-async def plan_execute(ctx: RunContext, task: str) -> Any:
+async def plan_execute(ctx: Context, task: str) -> Any:
     progress = Progress()
     planner = Planner(ctx, task, progress, model_steps=[extract_step()])
     plan = await planner.plan()

@@ -2,7 +2,7 @@
 
 import re
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 
 PROMPTS = {
     "react": """\
@@ -91,7 +91,7 @@ BARRED = "\nNo step that changes anything can run any more, as {reason}"
 HINT = "\nUse at least: {hints}"
 
 
-def prompt(ctx: RunContext, name: str, *, default: str | None = None, **fields: object) -> str:
+def prompt(ctx: Context, name: str, *, default: str | None = None, **fields: object) -> str:
     """The user's prompt of that name, or else ours, with its fields filled in."""
     small = _FOR_SMALL_MODELS if ctx.briefing.small else {}
     template = ctx.briefing.prompts.get(name, default or small.get(name, PROMPTS[name]))

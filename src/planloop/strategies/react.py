@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from planloop.core.context import RunContext
 from planloop.core.events import ReplyRejected
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.repeats import STUCK_AT
 from planloop.core.results import ToolResult
@@ -31,14 +31,14 @@ class Episode:
     gave_up: bool = False
 
 
-async def react(ctx: RunContext, task: str) -> Any:
+async def react(ctx: Context, task: str) -> Any:
     episode = await whole_task(ctx, task)
     if episode.failure:
         raise Stop(Status.STUCK, episode.failure)
     return episode.answer
 
 
-async def whole_task(ctx: RunContext, task: str, max_steps: int | None = None) -> Episode:
+async def whole_task(ctx: Context, task: str, max_steps: int | None = None) -> Episode:
     if ctx.briefing.small:  # the same help that a planner gets, or a comparison would be unfair
         task = hinted(task, hints_for(task, list(ctx.tools.values())))
     asked = task + answer_format(ctx)
@@ -46,7 +46,7 @@ async def whole_task(ctx: RunContext, task: str, max_steps: int | None = None) -
 
 
 async def react_loop(
-    ctx: RunContext,
+    ctx: Context,
     task: str,
     accept: Callable[[str], Any] = str,
     *,
@@ -84,11 +84,11 @@ async def react_loop(
     return Episode(episode.calls, failure=f"It had no answer after {max_steps} steps.")
 
 
-def callable_tools(ctx: RunContext) -> dict[str, Tool]:
-    reading = ctx.session.window.tool
+def callable_tools(ctx: Context) -> dict[str, Tool]:
+    reading = ctx.window.tool
     return {**ctx.tools, reading.name: reading}
 
 
-async def act_on(ctx: RunContext, move: Move) -> list[ToolResult]:
-    calls = [ctx.dispatch(action.tool, action.args) for action in move.actions]
+async def act_on(ctx: Context, move: Move) -> list[ToolResult]:
+    calls = [ctx.call(action.tool, action.args) for action in move.actions]
     return [await calls[0]] if len(calls) == 1 else await ctx.gather(*calls)

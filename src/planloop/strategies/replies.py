@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from planloop.core.context import RunContext
 from planloop.core.events import ReplyRejected
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -66,7 +66,7 @@ def rejection(problem: Unreadable) -> str:
 
 
 async def ask_until_read(
-    ctx: RunContext, request: Request, read: Callable[[str], T], purpose: str
+    ctx: Context, request: Request, read: Callable[[str], T], purpose: str
 ) -> tuple[T, list[Message]]:
     """Ask, telling the model what was wrong each time that `read` cannot use its reply.
 

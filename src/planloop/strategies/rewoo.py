@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.strategies.plans.executor import execute
 from planloop.strategies.plans.planner import Planner
 from planloop.strategies.plans.progress import Progress
 from planloop.strategies.plans.solver import solve
 
 
-async def rewoo(ctx: RunContext, task: str) -> Any:
+async def rewoo(ctx: Context, task: str) -> Any:
     """Two model calls, for a plan of any length."""
     progress = Progress()
     plan = await Planner(ctx, task, progress).plan()

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from planloop.agent.running import Job, perform
 from planloop.agent.setup import Setup
-from planloop.core.context import RunContext
 from planloop.core.events import Event
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.model import Request
 from planloop.core.run import Run
@@ -36,7 +36,7 @@ async def ask_judge(
     return await perform(setup, store, Job(task=case), listener)
 
 
-async def _decide(ctx: RunContext, case: str) -> bool:
+async def _decide(ctx: Context, case: str) -> bool:
     request = Request(messages=ctx.opening(_SYSTEM, case))
     return (await ask_until_read(ctx, request, _read, "judge"))[0]
 

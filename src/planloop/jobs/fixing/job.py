@@ -11,8 +11,7 @@ from planloop.agent.setup import Setup, make_setup
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget
 from planloop.core.checks import Check, judge
-from planloop.core.context import RunContext
-from planloop.core.recorder import Recorder
+from planloop.core.interface import Context
 from planloop.core.results import ToolResult, without_key
 from planloop.core.run import Run
 from planloop.core.status import Status, Stop, Verdict
@@ -77,24 +76,24 @@ class Fixing:
         self.setup = replace(setup, strategy=self._unless_settled)
         self.judged = PatchJudged()
         self._strategy, self._options, self._also = setup.strategy, options, also
-        self._recorder: Recorder | None = None
+        self._ctx: Context | None = None
         self._found: Findings | None = None
 
-    async def _unless_settled(self, ctx: RunContext, task: str) -> Any:
+    async def _unless_settled(self, ctx: Context, task: str) -> Any:
         """No model is asked about tests that pass already, or that cannot start."""
-        self._recorder, opening = ctx.session.recorder, ctx.briefing.background
+        self._ctx, opening = ctx, ctx.briefing.background
         if opening.startswith(CANNOT_START):
             raise Stop(Status.ERROR, opening.removeprefix(CANNOT_START).strip())
         return opening if opening.startswith(NOTHING_TO_FIX) else await self._strategy(ctx, task)
 
     async def check(self, run: Run) -> Verdict:
-        if self._recorder is None:  # the model or the workspace did not open
+        if self._ctx is None:  # the model or the workspace did not open
             return Verdict.ERRORED if run.status == Status.ERROR else Verdict.UNCHECKED
         copy: FailingCopy = run.environment(Project)
         # The user's check may be polled, but the tests need running only once.
         found = self._found = self._found or await verify(copy, copy.before, self._options.protect)
         if found.untried:
-            self._recorder.warn(f"There was no time to try undoing {found.untried} of the hunks.")
+            self._ctx.warn(f"There was no time to try undoing {found.untried} of the hunks.")
         changes = join(found.needed) if self._options.minimal and found.extra else found.code
         verdict, reason = await self._with_own_check(run, found)
         judged = PatchJudged(
@@ -113,7 +112,7 @@ class Fixing:
         if judged != self.judged or verdict == Verdict.PASS:
             # A patch's context lines may hold the model's key, which no trace does.
             kept = without_key(ToolResult(judged.data), self.setup.model.key).value
-            self._recorder.add(PatchJudged(**kept))
+            self._ctx.note(PatchJudged(**kept))
         self.judged = judged
         return verdict
 

@@ -2,8 +2,8 @@
 
 import re
 
-from planloop.core.context import RunContext
 from planloop.core.events import ReplyRejected
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.model import Request
 from planloop.core.schemas import closed_object
@@ -22,7 +22,7 @@ def by_rule(brief: Brief) -> dict[str, str]:
     return queries or {SOLE_TITLE: brief.topic}
 
 
-async def plan(ctx: RunContext, brief: Brief) -> dict[str, str]:
+async def plan(ctx: Context, brief: Brief) -> dict[str, str]:
     """Each section's query. A bad reply is not asked for again, so that the cost stays fixed."""
     system = prompts.PLAN_QUERIES if brief.sections else prompts.PLAN_SECTIONS
     asked = "\n".join([prompts.subject(brief), *(f"Section: {t}" for t in brief.sections)])

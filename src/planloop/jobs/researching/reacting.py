@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planloop.core.context import RunContext
 from planloop.core.dispatch import Refusal, bind
 from planloop.core.events import ReplyRejected
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.repeats import STUCK_AT
 from planloop.core.results import ToolResult, failure
@@ -31,7 +31,7 @@ def search(query: str) -> None:
 class Inquiry:
     """One conversation. It has one `search`, which stands for that of every source."""
 
-    def __init__(self, ctx: RunContext, brief: Brief, titles: Sequence[str], log: Log) -> None:
+    def __init__(self, ctx: Context, brief: Brief, titles: Sequence[str], log: Log) -> None:
         self._ctx, self._brief, self._titles = ctx, brief, titles
         self.ledger = Ledger()
         self.searcher = Searcher(ctx, brief, titles, log)
@@ -87,7 +87,7 @@ class Inquiry:
         searcher = self.searcher
         return bool(searcher.sources) and not searcher.searches_left and not self.ledger.passages
 
-    def _setting(self) -> tuple[RunContext, Protocol]:
+    def _setting(self) -> tuple[Context, Protocol]:
         ctx, briefing = self._ctx, self._ctx.briefing
         only_searches = all(is_reader(name, ctx.tools) for name in self._others)
         searching = {self._search.name: self._search} if self.searcher.sources else {}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from planloop.core.context import RunContext, StepLabel
+from planloop.core.interface import Context, Origin
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
 from planloop.core.values import Json, shorten
@@ -49,10 +49,10 @@ class Log:
 
 
 class Searcher:
-    def __init__(self, ctx: RunContext, brief: Brief, titles: Sequence[str], log: Log) -> None:
+    def __init__(self, ctx: Context, brief: Brief, titles: Sequence[str], log: Log) -> None:
         self._ctx, self._brief, self._titles = ctx, brief, titles
         # As steps of one plan, sections may make the same search without that being a loop.
-        self._label = StepLabel(0, shorten(titles[0], 30) if len(titles) == 1 else "report")
+        self._label = Origin(0, shorten(titles[0], 30) if len(titles) == 1 else "report")
         self.sources = {n: p for n, tool in ctx.tools.items() if (p := query_parameter(tool))}
         self.log = log
 
@@ -90,7 +90,7 @@ class Searcher:
 
     async def call(self, name: str, args: Json) -> tuple[ToolResult, list[Passage]]:
         """Call any tool. Its passages are those that are recent and fit the reading window."""
-        result = await self._ctx.dispatch(name, args, self._label)
+        result = await self._ctx.call(name, args, origin=self._label)
         self._note(name, args, result)
         room, since = reading_room(self._ctx), str(self._brief.since or "")
         every = passages_in(result, name, args, room)

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.core.status import Status, Stop
 from planloop.core.terminal import printable
-from planloop.core.trace import usage_of
 from planloop.jobs.researching import rendering
 from planloop.jobs.researching.brief import SOLE_TITLE, Brief
 from planloop.jobs.researching.drafts import Draft, drafts_of
@@ -30,16 +29,15 @@ class Research:
     def searches(self) -> int:
         return sum(log.searches for log in self._logs)
 
-    async def __call__(self, ctx: RunContext, task: str) -> str:
+    async def __call__(self, ctx: Context, task: str) -> str:
         shapes = {"pipeline": self._pipeline, "react": self._react, "hybrid": self._hybrid}
         drafts = await shapes[self.brief.shape](ctx)
-        recorder = ctx.session.recorder
-        self.findings = assess(self.brief, drafts, self.searches, usage_of(recorder.events, 0))
+        self.findings = assess(self.brief, drafts, self.searches, ctx.usage)
         for text in self.findings.warnings:
-            recorder.warn(printable(text))
+            ctx.warn(printable(text))
         return rendering.markdown(self.findings)
 
-    async def _pipeline(self, ctx: RunContext) -> list[Draft]:
+    async def _pipeline(self, ctx: Context) -> list[Draft]:
         """Plan the searches, make them side by side, and write: two model calls."""
         _require_searches(ctx)
         brief = self.brief
@@ -57,18 +55,18 @@ class Research:
             citable[title] = [name for name, one in ledger.passages.items() if one in passages]
         return drafts_of(await write(ctx, brief, ledger, citable), ledger, logs)
 
-    async def _react(self, ctx: RunContext) -> list[Draft]:
+    async def _react(self, ctx: Context) -> list[Draft]:
         """One loop for the whole report."""
         return await self._inquire(ctx, self.brief.sections or [SOLE_TITLE], None)
 
-    async def _hybrid(self, ctx: RunContext) -> list[Draft]:
+    async def _hybrid(self, ctx: Context) -> list[Draft]:
         """One loop for each section, side by side. Each starts from a search made for it."""
         queries = by_rule(self.brief) if self.brief.sections else await plan(ctx, self.brief)
         loops = (self._inquire(ctx, [title], query) for title, query in queries.items())
         return [draft for drafts in await ctx.gather(*loops) for draft in drafts]
 
     async def _inquire(
-        self, ctx: RunContext, titles: Sequence[str], first_query: str | None
+        self, ctx: Context, titles: Sequence[str], first_query: str | None
     ) -> list[Draft]:
         log = self._new_log()
         inquiry = Inquiry(ctx, self.brief, titles, log)
@@ -80,7 +78,7 @@ class Research:
         return self._logs[-1]
 
 
-def _require_searches(ctx: RunContext) -> None:
+def _require_searches(ctx: Context) -> None:
     others = [name for name, tool in ctx.tools.items() if not query_parameter(tool)]
     if len(others) == len(ctx.tools):
         raise Stop(
@@ -89,6 +87,4 @@ def _require_searches(ctx: RunContext) -> None:
             "its name. Use the shape hybrid, in which the model can call any tool.",
         )
     if unused := [name for name in others if not is_reader(name, ctx.tools)]:
-        ctx.session.recorder.warn(
-            f"A pipeline only searches, so it leaves {', '.join(unused)} unused."
-        )
+        ctx.warn(f"A pipeline only searches, so it leaves {', '.join(unused)} unused.")

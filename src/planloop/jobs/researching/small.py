@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult
@@ -46,13 +46,13 @@ class SmallProtocol(Protocol):
         self._citable, self._searcher, self._tool = citable, searcher, tool
         self._titles = list(citable())
 
-    def system(self, ctx: RunContext) -> str:
+    def system(self, ctx: Context) -> str:
         return f"{prompts.SMALL_RULES} {prompts.SMALL_SEARCHING}"
 
-    def opening(self, ctx: RunContext, task: str) -> list[Message]:
+    def opening(self, ctx: Context, task: str) -> list[Message]:
         return ctx.opening(self.system(ctx), task, prompts.small_example(len(self._titles)))
 
-    def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
+    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
         citable, may_search = self._citable(), self._searcher.searches_left > 0
         if may_search and not any(citable.values()):  # left a choice, it gives up at once
             return Request(messages=history, grammar=f"root ::= search\n{_SEARCHING}")

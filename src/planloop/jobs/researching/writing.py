@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -16,7 +16,7 @@ from planloop.strategies.replies import spoken
 
 
 async def write(
-    ctx: RunContext, brief: Brief, ledger: Ledger, citable: Mapping[str, Collection[str]]
+    ctx: Context, brief: Brief, ledger: Ledger, citable: Mapping[str, Collection[str]]
 ) -> str:
     """`citable` has each section's title, with the ids of the passages that were found for it."""
     lines, titles = listing(ledger.passages), list(citable)

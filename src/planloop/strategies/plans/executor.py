@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from planloop.core.context import RunContext, StepLabel
 from planloop.core.events import Expected, StepPassedOver
+from planloop.core.interface import Context, Origin
 from planloop.core.results import ToolResult, failure
 from planloop.core.values import Json, JsonObject, as_text, shorten
 from planloop.strategies.plans.conditions import NotComparable
@@ -52,7 +52,7 @@ class Mended:
     result: ToolResult
 
 
-Repair: TypeAlias = Callable[[RunContext, Trouble], Awaitable[Mended | None]]
+Repair: TypeAlias = Callable[[Context, Trouble], Awaitable[Mended | None]]
 
 
 @dataclass
@@ -78,7 +78,7 @@ class _Work:
 
 
 async def execute(
-    ctx: RunContext,
+    ctx: Context,
     plan: Plan,
     progress: Progress,
     *,
@@ -99,9 +99,7 @@ async def execute(
 
 
 class _Execution:
-    def __init__(
-        self, ctx: RunContext, plan: Plan, progress: Progress, repair: Repair | None
-    ) -> None:
+    def __init__(self, ctx: Context, plan: Plan, progress: Progress, repair: Repair | None) -> None:
         self.plan, self.progress, self.repair = plan, progress, repair
         self.ctx = ctx.derive(tools={**ctx.tools, **{s.tool.name: s.tool for s in plan.steps}})
         self.own_tools = ctx.tools
@@ -214,8 +212,10 @@ class _Execution:
         ctx = self.ctx
         if step.tool.built_in:  # it may go on to call tools of its own choosing
             ctx = ctx.derive(veto=self.safeguards.veto_for(step, call.args))
-        label = StepLabel(self.plan.number, step.id)
-        call.result = step.judged(await ctx.dispatch(step.tool.name, call.args, label), call.known)
+        label = Origin(self.plan.number, step.id)
+        call.result = step.judged(
+            await ctx.call(step.tool.name, call.args, origin=label), call.known
+        )
         self.progress.see(call.result)
         if not self._in_trouble(step, call):
             self._remember(step, call.args, call.result)

@@ -5,9 +5,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from planloop.core.context import Overflow, RunContext
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable, read_whole
 from planloop.core.messages import Message
+from planloop.core.model import Overflow
 from planloop.core.results import ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.values import Json, as_text
@@ -30,7 +31,7 @@ _NOT_THERE = re.compile(
 
 
 @tool(read_only=True)
-async def extract(ctx: RunContext, source: Any, question: str) -> ToolResult:
+async def extract(ctx: Context, source: Any, question: str) -> ToolResult:
     """Have a model pull a value or a list out of earlier results, or choose between them."""
     text, size = _prose(source), reading_room(ctx)
     # Windows overlap, so that a value on the border between two is whole in one of them.
@@ -81,7 +82,7 @@ def extract_step() -> Tool:
     return replace(make_tool(extract), built_in=True)
 
 
-async def explore(ctx: RunContext, task: str) -> None:
+async def explore(ctx: Context, task: str) -> None:
     """Hand a sub-task whose steps cannot be known yet to an agent with the same tools."""
 
 
@@ -90,8 +91,8 @@ def _explore_template() -> Tool:
     return replace(make_tool(explore), built_in=True)
 
 
-def explore_step(outer: RunContext, whole_task: str, progress: Progress) -> Tool:
-    async def run(ctx: RunContext, task: str) -> ToolResult:
+def explore_step(outer: Context, whole_task: str, progress: Progress) -> Tool:
+    async def run(ctx: Context, task: str) -> ToolResult:
         ctx = progress.up_to_date(ctx.derive(tools=outer.tools))
         results = results_so_far(ctx, progress)
         asked = prompt(ctx, "explore", task=whole_task, results=results, part=task)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planloop.core.context import RunContext
 from planloop.core.events import Planned
+from planloop.core.interface import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.status import Status, Stop
@@ -29,7 +29,7 @@ class Planner:
     """One conversation, only ever appended to, so that a new plan pays little for the old."""
 
     def __init__(
-        self, ctx: RunContext, task: str, progress: Progress, model_steps: Sequence[Tool] = ()
+        self, ctx: Context, task: str, progress: Progress, model_steps: Sequence[Tool] = ()
     ) -> None:
         self._ctx, self._task, self._progress = ctx, task, progress
         # A user's own tool wins its name.
@@ -46,7 +46,7 @@ class Planner:
             return await self._ask(self._guidance.request(progress.up_to_date(ctx), progress))
         return await self._ask(Request(messages=self._opening(ctx)))
 
-    def _opening(self, ctx: RunContext, rest: str = "") -> list[Message]:
+    def _opening(self, ctx: Context, rest: str = "") -> list[Message]:
         listing = "\n".join(tool.listing for tool in self._tools.values())
         system = prompt(ctx, "plan", tools=listing, comparisons=", ".join(COMPARISONS))
         return ctx.opening(system, f"Task: {self._task}{rest}", as_plans(ctx.briefing.examples))
@@ -91,7 +91,7 @@ class Planner:
 
     def _read(self, text: str) -> list[Step]:
         stop_if_infeasible(text)
-        reading = self._ctx.session.window.tool
+        reading = self._ctx.window.tool
         steps = check(
             parse_plan(text, self._tools | {reading.name: reading}), self._progress.values
         )

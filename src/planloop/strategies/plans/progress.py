@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.core.results import ToolResult
 from planloop.core.values import Json, JsonObject, shorten, show_call
 from planloop.strategies.fitting import shared_out
@@ -99,7 +99,7 @@ class Progress:
         images = tuple(image for state in self.states.values() for image in state.images)
         return f"How things stand now:\n{text}" if text else "", images
 
-    def up_to_date(self, ctx: RunContext, room: int | None = None) -> RunContext:
+    def up_to_date(self, ctx: Context, room: int | None = None) -> Context:
         """The context, opening with how its environments stand now and not how they began."""
         if not self.states:
             return ctx

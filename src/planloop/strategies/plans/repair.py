@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 from typing import TypeAlias
 
-from planloop.core.context import Overflow, RunContext
 from planloop.core.events import RepairEnded, RepairStarted
+from planloop.core.interface import Context
+from planloop.core.model import Overflow
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
 from planloop.core.values import JsonObject, as_text
@@ -38,7 +39,7 @@ _DENIES = re.compile(r"\b(no|not|none|cannot|unable|failed)\b|n't\b", re.IGNOREC
 _Made: TypeAlias = list[tuple[Action, ToolResult]]
 
 
-async def repair(task: str, progress: Progress, ctx: RunContext, trouble: Trouble) -> Mended | None:
+async def repair(task: str, progress: Progress, ctx: Context, trouble: Trouble) -> Mended | None:
     """Return a call that the plan can go on with, or None."""
     step = trouble.step
     if step.tool.built_in and step.tool.name == "explore":
@@ -74,7 +75,7 @@ async def repair(task: str, progress: Progress, ctx: RunContext, trouble: Troubl
 
 
 async def side_loop(
-    ctx: RunContext, task: str, max_steps: int, purpose: str, made: _Made | None = None
+    ctx: Context, task: str, max_steps: int, purpose: str, made: _Made | None = None
 ) -> Episode:
     """A ReAct loop for part of a task, so the run's answer type does not apply."""
     ctx = ctx.derive(briefing=replace(ctx.briefing, output=None))
@@ -89,13 +90,13 @@ async def side_loop(
     return episode
 
 
-def results_so_far(ctx: RunContext, progress: Progress) -> str:
+def results_so_far(ctx: Context, progress: Progress) -> str:
     text, _ = report(progress.findings[-10:], reading_room(ctx))
     return f"Results so far:\n{text}\n" if text else ""
 
 
 def keep_calls(
-    ctx: RunContext, progress: Progress, episode: Episode, besides: ToolResult | None = None
+    ctx: Context, progress: Progress, episode: Episode, besides: ToolResult | None = None
 ) -> None:
     """Keep what a side loop did: its writes must not be repeated, and its reads are evidence."""
     for action, result in episode.calls:
@@ -107,7 +108,7 @@ def keep_calls(
                 progress.findings.append(found("", tool.name, action.args, result))
 
 
-def _outcome(ctx: RunContext, trouble: Trouble, episode: Episode) -> Mended | None:
+def _outcome(ctx: Context, trouble: Trouble, episode: Episode) -> Mended | None:
     """The step's new result. It comes from a tool: the model's word alone is not a result."""
     step = trouble.step
     ran = [Mended(a.tool, a.args, r) for a, r in episode.calls if not r.facts.get("refused")]
@@ -176,7 +177,7 @@ def _nothing_there(trouble: Trouble) -> Mended | None:
     return Mended(trouble.step.tool.name, trouble.args, trouble.result)
 
 
-def _reads(ctx: RunContext, name: str) -> bool:
+def _reads(ctx: Context, name: str) -> bool:
     return name not in ctx.tools or ctx.tools[name].read_only
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from planloop.core.context import Veto
+from planloop.core.interface import Veto
 from planloop.core.lenient import Unreadable
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -28,7 +28,7 @@ class Need:
     what: str
 
 
-async def solve(ctx: RunContext, task: str, progress: Progress, *, may_need: bool = False) -> Any:
+async def solve(ctx: Context, task: str, progress: Progress, *, may_need: bool = False) -> Any:
     def read(text: str) -> Any:
         text = strip_final_label(text)
         if may_need and (need := _NEED.match(text)):
@@ -46,7 +46,7 @@ async def solve(ctx: RunContext, task: str, progress: Progress, *, may_need: boo
 
 
 def _messages(
-    ctx: RunContext, task: str, progress: Progress, room: int | None, *, may_need: bool
+    ctx: Context, task: str, progress: Progress, room: int | None, *, may_need: bool
 ) -> list[Message]:
     if not ctx.tools:
         return ctx.opening("", task + answer_format(ctx))

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from planloop.core.context import RunContext
 from planloop.core.examples import ExampleStep
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -46,18 +46,18 @@ class Move:
 
 
 class Protocol(ABC):
-    def opening(self, ctx: RunContext, task: str) -> list[Message]:
+    def opening(self, ctx: Context, task: str) -> list[Message]:
         return ctx.opening(self.system(ctx), f"Task: {task}", self.examples(ctx))
 
     @abstractmethod
-    def system(self, ctx: RunContext) -> str: ...
+    def system(self, ctx: Context) -> str: ...
 
-    def examples(self, ctx: RunContext) -> list[Message]:
+    def examples(self, ctx: Context) -> list[Message]:
         """Worked examples, as turns before the task."""
         return []
 
     @abstractmethod
-    def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
+    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
         """The request for the next step."""
 
     @abstractmethod
@@ -68,7 +68,7 @@ class Protocol(ABC):
     def exchange(self, reply: Message, move: Move, results: Sequence[ToolResult]) -> list[Message]:
         """What a step adds to the history."""
 
-    def correction(self, ctx: RunContext, reply: Message, problem: Unreadable) -> list[Message]:
+    def correction(self, ctx: Context, reply: Message, problem: Unreadable) -> list[Message]:
         """What an unreadable reply adds to the history."""
         return [remembered(reply), Message("user", rejection(problem))]
 
@@ -96,13 +96,13 @@ class WrittenProtocol(Protocol):
     def write_result(self, text: str) -> str:
         return f"Observation: {text}"
 
-    def system(self, ctx: RunContext) -> str:
+    def system(self, ctx: Context) -> str:
         listing = "\n".join(tool.listing for tool in ctx.tools.values()) or "(none)"
         return prompt(
             ctx, "react", tools=f"Tools:\n{listing}", form=self.form(ctx.briefing.thought)
         )
 
-    def examples(self, ctx: RunContext) -> list[Message]:
+    def examples(self, ctx: Context) -> list[Message]:
         own, thinks = ctx.briefing.examples, ctx.briefing.thought is not None
         turns = []
         ours = [
@@ -121,7 +121,7 @@ class WrittenProtocol(Protocol):
             )
         return turns
 
-    def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
+    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
         return Request(messages=history, stop=self.stop)
 
     def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:
@@ -141,7 +141,7 @@ class WrittenProtocol(Protocol):
         text = "\n".join(self.write_result(result_text(result)) for result in results)
         return Message("user", text, images=tuple(i for r in results for i in r.images))
 
-    def correction(self, ctx: RunContext, reply: Message, problem: Unreadable) -> list[Message]:
+    def correction(self, ctx: Context, reply: Message, problem: Unreadable) -> list[Message]:
         return [
             remembered(reply),
             Message("user", f"{rejection(problem)}\n{self.form(ctx.briefing.thought)}"),

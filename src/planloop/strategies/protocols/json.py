@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from planloop.core.context import RunContext
 from planloop.core.examples import ExampleStep
+from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -33,8 +33,8 @@ class JsonProtocol(WrittenProtocol):
         thought = {"thought": "I have the answer."} if thinks else {}
         return dump(thought | {"action": {"answer": answer}})
 
-    def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
-        window, output = ctx.session.window, ctx.briefing.output
+    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
+        window, output = ctx.window, ctx.briefing.output
         tools = [*ctx.tools.values(), *([window.tool] if window.has_cut else [])]
         actions = [closed_object({"tool": {"const": t.name}, "args": t.parameters}) for t in tools]
         actions.append(closed_object({"answer": output.schema if output else {"type": "string"}}))

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from planloop.core.context import Briefing, RunContext
 from planloop.core.examples import Example
+from planloop.core.interface import Briefing, Context
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.messages import Message
 from planloop.core.model import Request
@@ -34,7 +34,7 @@ _TAG_END = re.compile(r"\s*</tool_call>")
 
 
 class NativeProtocol(Protocol):
-    def system(self, ctx: RunContext) -> str:
+    def system(self, ctx: Context) -> str:
         # Examples go in as prose: made-up native calls lack the signatures that some APIs want.
         examples = "\n\n".join(
             filter(
@@ -50,10 +50,10 @@ class NativeProtocol(Protocol):
         system = prompt(ctx, "react", tools="", form="" if thought == Briefing.thought else form)
         return f"{system}\n\n{examples}".strip()
 
-    def request(self, ctx: RunContext, history: Sequence[Message]) -> Request:
+    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
         # The reading tool is offered from the start: a change of tools would void the prefix
         # cache, and any signed reasoning.
-        tools = [*ctx.tools.values(), ctx.session.window.tool] if ctx.tools else []
+        tools = [*ctx.tools.values(), ctx.window.tool] if ctx.tools else []
         return Request(messages=history, tools=tools)
 
     def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:

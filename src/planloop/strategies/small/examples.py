@@ -2,8 +2,8 @@
 
 from typing import TypeAlias
 
-from planloop.core.context import RunContext
 from planloop.core.examples import Example, ExampleStep
+from planloop.core.interface import Context
 from planloop.core.messages import Message
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject
@@ -135,7 +135,7 @@ def is_search(tool: Tool) -> bool:
     return tool.parameters.get("required") == ["query"]
 
 
-def for_extract(ctx: RunContext) -> list[Message]:
+def for_extract(ctx: Context) -> list[Message]:
     text = "Vienna lies on the Danube. The Seine flows through Paris."
     asked = prompt(ctx, "extract_task", text=text, question="Which river flows through Paris?")
     return [Message("user", asked), Message("assistant", "Seine")]

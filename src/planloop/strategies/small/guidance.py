@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from planloop.core.context import RunContext
+from planloop.core.interface import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.schemas import closed_object
@@ -37,7 +37,7 @@ class Guidance:
         self._tools = own + (extract if self._searches else [])
         self._only_searches = self._searches and bool(extract) and len(own) <= 2
 
-    def request(self, ctx: RunContext, progress: Progress) -> Request:
+    def request(self, ctx: Context, progress: Progress) -> Request:
         """Each plan starts afresh, since a small model only repeats a plan that it is shown.
 
         Finished calls are not run again, and the grammar rules out the guesses that failed.
@@ -70,7 +70,7 @@ class Guidance:
             grammar=grammar.text(),
         )
 
-    def _first_move(self, ctx: RunContext) -> str | None:
+    def _first_move(self, ctx: Context) -> str | None:
         """How every example starts on a page. Left to choose, it clicks the page from the top."""
         starts = [example.steps[0].tool for example in ctx.briefing.examples if example.steps]
         on_a_page = all(example.observation for example in ctx.briefing.examples)

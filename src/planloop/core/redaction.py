@@ -1,0 +1,52 @@
+"""Masks the credentials that an error's message may hold."""
+
+import logging
+import os
+import re
+import traceback
+from urllib.parse import quote
+
+MASK = "***"
+
+_SECRET_WORDS = r"pass(?:word|wd|phrase)|pwd|secret|token|credential|signature|[_-](?:key|pass)"
+_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORDS}|apikey)s?(?:_|$)", re.IGNORECASE)
+# Anything shorter is a placeholder or a switch, and a word that messages may well hold.
+_SHORTEST_SECRET = 8
+_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|\{[^}\n]*\}|[^\s&;,"')]+)"""
+_PATTERNS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        # Up to the last @, since people put one in a password without escaping it.
+        r"(://[^\s/:@]{0,200}:)(?!\d+(?:[/?\s]|$))\S{1,500}(?=@)",
+        r"(://)[\w-]{20,500}(?=@)",
+        r"(\bbearer\s+|\bauthorization\W{1,4}\w+\s+)[\w.~+/=-]{8,}",
+        rf"((?:{_SECRET_WORDS}|apikey|accountkey|[?&](?:key|sig))=){_VALUE}",
+        rf"""((?:{_SECRET_WORDS}|apikey)["']\s*:\s*){_VALUE}""",
+        rf"((?:password|api[_-]?key):\s*){_VALUE}",
+    )
+]
+
+
+def mask_credentials(text: str) -> str:
+    """Mask passwords in addresses, values that are named as secrets, and secret variables."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and _is_secret(name, value):
+            text = text.replace(value, MASK).replace(quote(value, safe=""), MASK)
+    for pattern in _PATTERNS:
+        text = pattern.sub(rf"\g<1>{MASK}", text)
+    return text
+
+
+def log_traceback(message: str, error: BaseException) -> None:
+    """Log an exception. Formatters use the text that a record brings, so that is masked."""
+    logger = logging.getLogger("planloop")
+    if logger.isEnabledFor(logging.ERROR):
+        caught = type(error), error, error.__traceback__
+        record = logger.makeRecord(logger.name, logging.ERROR, __file__, 0, message, (), caught)
+        record.exc_text = mask_credentials("".join(traceback.format_exception(error)).rstrip())
+        logger.handle(record)
+
+
+def _is_secret(name: str, value: str) -> bool:
+    # A path, as in PWD or SSL_KEY_FILE, says where something is and is not itself a secret.
+    return bool(_SECRET_NAME.search(name)) and not os.path.exists(value)  # noqa: PTH110
