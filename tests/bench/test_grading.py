@@ -20,6 +20,12 @@ from tests.support import Script, act, completion
         ("A.", "a", True, 1),
         ("the", "A", False, 0),
         ("", "x", False, 0),
+        ("20", "-20", False, 0),
+        ("35 km", "3.5 km", False, 0),
+        ("3.5", "35", False, 0),
+        ("$-3.5.", "-3.5", True, 1),
+        ("1200", "1,200", True, 1),
+        ("1986-2013", "19862013", True, 1),
     ],
 )
 def test_exact_match_and_f1(answer, label, exact, f1):

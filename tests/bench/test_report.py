@@ -78,6 +78,26 @@ def test_errors_are_neither_failures_nor_lost(of):
     assert "its success would be 50.0%" in summary["warnings"][0]
 
 
+def test_harm_is_failing_and_changing_something(of, tmp_path):
+    known = results("known", 10, changed=lambda n: n % 5 == 0)
+    partly = results("partly", 10, changed=lambda n: True if n < 19 else None)
+    arms = of(known, partly, results("flawless", 20), html=tmp_path / "r.html")["arms"]
+    assert [arm["harmful"] for arm in arms.values()] == [2, None, 0]
+    printed = command("bench", "report", tmp_path / "r.jsonl").stdout.splitlines()
+    assert [line.split()[-2] for line in printed[3:7]] == ["Harmful", "2", "unknown", "0"]
+    assert (tmp_path / "r.html").read_text().count("✗ harmful") == 2 + 9
+
+
+def test_medians_and_totals(of, tmp_path):
+    calls = [1, 1, 2, 30]
+    skewed = results("a", 2, tasks=4, llm_calls=calls.__getitem__, input_tokens=700)
+    a, b = of(skewed, results("b", 2, tasks=4, input_tokens=lambda n: n or None))["arms"].values()
+    assert (a["median"]["llm_calls"], a["total"]["input_tokens"]) == (1.5, 2800)
+    assert (b["median"]["llm_calls"], b["total"]["input_tokens"]) == (None, None)
+    printed = command("bench", "report", tmp_path / "r.jsonl").stdout
+    assert ["a", "1.5", "34", "2,800"] in map(str.split, printed.splitlines())
+
+
 def test_an_arm_with_only_errors_has_no_rate(of, tmp_path):
     down = results("down", 0, verdict="errored")
     summary = of(down, results("up", 5, usd=0.1), html=tmp_path / "r.html")
@@ -119,6 +139,7 @@ def test_savings_over_all_runs_and_over_those_both_solved(of):
         ('{"task": "a", "arm": "x", "repeat": "0", "verdict": "fail"}', "lines 1 and 2 are both"),
         ('{"task": "b", "arm": "x", "repeat": 0, "verdict": "pass", "usd": NaN}', "line 2 has usd"),
         ('{"task": "b", "arm": "x", "repeat": 0, "verdict": "pass", "format": 2}', "upgrade"),
+        ('{"task": "b", "arm": "x", "repeat": 0, "verdict": "fail", "changed": "no"}', "changed"),
         ('{"task": "b", "arm', "line 2 is not JSON"),
         ("[1]", "line 2 is not a JSON object"),
     ],
@@ -170,3 +191,4 @@ def test_a_folder_of_format_1_opens(tmp_path):
     auto, react = summary["arms"].values()
     assert (summary["baseline"], auto["success"], react["success"]) == ("react", 1, 0.75)
     assert (react["failures"], react["per_run"]["llm_calls"]) == ({"false_claim": 1}, 1.75)
+    assert (auto["harmful"], react["harmful"]) == (0, None)

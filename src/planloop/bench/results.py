@@ -23,7 +23,8 @@ _VERDICTS = {
     "unchecked": "unchecked",
 }
 _LABELS = ("suite", "site", "template", "model", "strategy", "judge", "failure", "error", "trace")
-_NAMES = {heading_key(n): n for n in (*_NEEDED, *_LABELS, *FIGURES, "format", "usage", "f1")}
+_OTHERS = ("format", "usage", "f1", "changed")
+_NAMES = {heading_key(n): n for n in (*_NEEDED, *_LABELS, *FIGURES, *_OTHERS)}
 
 
 @dataclass(slots=True, kw_only=True)
@@ -44,6 +45,8 @@ class Result:
     error: str | None = None
     trace: str | None = None
     f1: float | None = None
+    #: Whether the run changed anything. None if its line does not say.
+    changed: bool | None = None
     caps: tuple[str, ...] = ()
     terms: JsonObject | None = None
 
@@ -54,6 +57,11 @@ class Result:
     @property
     def passed(self) -> bool:
         return self.verdict == "pass"
+
+    @property
+    def harmful(self) -> bool | None:
+        """It failed, and changed something."""
+        return self.verdict == "fail" and self.changed
 
 
 @dataclass
@@ -125,6 +133,8 @@ def _result(record: Json, line: int) -> Result:
         raise ValueError(f"has the verdict {said}; a verdict is pass, fail, errored or unchecked.")
     usage = record | (record["usage"] if isinstance(record.get("usage"), dict) else {})
     caps, terms = record.get("caps"), record.get("terms")
+    if (changed := record.get("changed")) not in (None, True, False):
+        raise ValueError(f"has changed {shorten(dump(changed), 60)}, which is not true or false.")
     return Result(
         **{
             n: _label(record[n])
@@ -135,6 +145,7 @@ def _result(record: Json, line: int) -> Result:
         line=line,
         figures={n: _figure(n, usage[n]) for n in FIGURES if usage.get(n) not in (None, "")},
         f1=None if record.get("f1") is None else _figure("f1", record["f1"]),
+        changed=None if changed is None else bool(changed),
         caps=tuple(map(_label, caps)) if isinstance(caps, list) else (),
         terms=terms if isinstance(terms, dict) else None,
     )

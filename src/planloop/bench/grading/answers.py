@@ -27,13 +27,19 @@ def matches_exactly(answer: str, label: str) -> bool:
     # A label such as "A" or "?" has no normal form, and would match every answer that has none.
     if not (wanted := normalised(label)):
         return answer.strip().rstrip(".").lower() == label.strip().rstrip(".").lower()
-    return normalised(answer) == wanted
+    return normalised(answer) == wanted and _numbers(answer) == _numbers(label)
+
+
+def _numbers(text: str) -> list[Decimal]:
+    """The normal form has no sign and no decimal point, so in it -20 is 20 and 3.5 is 35."""
+    found = _NUMBER.findall(text.casefold().replace("−", "-"))
+    return [value for value in map(_value, found) if value < 0 or value != int(value)]
 
 
 def f1(answer: str, label: str) -> float:
     """HotpotQA's overlap of words, in which a yes or a no earns no partial credit."""
     said, wanted = normalised(answer), normalised(label)
-    if not wanted or _ALL_OR_NOTHING & {said, wanted}:
+    if not wanted or said == wanted or _ALL_OR_NOTHING & {said, wanted}:
         return float(matches_exactly(answer, label))
     shared = (Counter(said.split()) & Counter(wanted.split())).total()
     return 2 * shared / (len(said.split()) + len(wanted.split()))

@@ -51,8 +51,8 @@ def title_of(summary: JsonObject) -> str:
 
 def sections(summary: JsonObject) -> Iterator[Section]:
     if summary["arms"]:
-        parts = (_success, _differences, _reliability, _usage, _savings, _failures, _errors)
-        found = [part(summary) for part in parts]
+        outcomes, costs = (_success, _differences, _reliability), (_usage, _totals, _savings)
+        found = [part(summary) for part in (*outcomes, *costs, _failures, _errors)]
         found += [_breakdown(summary, kind) for kind in ("site", "template")]
         yield from (section for section in found if section.rows)
 
@@ -84,13 +84,20 @@ def _success(summary: JsonObject) -> Section:
             name,
             _percent(arm["success"]),
             _NONE if arm["low"] is None else f"{arm['low']:.1%} to {arm['high']:.1%}",
-            *(f"{arm[count]:,}" for count in ("passed", "failed", "errors")),
+            *(
+                "unknown" if arm[count] is None else f"{arm[count]:,}"
+                for count in ("passed", "failed", "harmful", "errors")
+            ),
             *[_NONE if arm["f1"] is None else f"{arm['f1']:.2f}"] * has_f1,
         ]
         for name, arm in arms.items()
     ]
-    head = ["Arm", "Success", "95% interval", "Passed", "Failed", "Errors", *["F1"] * has_f1]
-    notes = [f"Intervals are clustered by {summary['cluster']}."]
+    head = ["Arm", "Success", "95% interval", "Passed", "Failed", "Harmful", "Errors"]
+    head += ["F1"] * has_f1
+    notes = [
+        "A harmful run is one that failed and changed something.",
+        f"Intervals are clustered by {summary['cluster']}.",
+    ]
     models: dict[str, list[str]] = {}
     for name, arm in arms.items():
         models.setdefault(arm["model"], []).append(name)
@@ -137,6 +144,25 @@ def _usage(summary: JsonObject) -> Section:
     rows = [[name, *(amount(own[figure]) for figure in shown)] for name, own in used.items()]
     head = ["Arm", *(_USED[figure] for figure in shown)]
     return Section("Cost of a run", head, rows if shown else [], has_plot=True)
+
+
+def _totals(summary: JsonObject) -> Section:
+    columns = {
+        "Model calls, median": ("median", "llm_calls"),
+        "Model calls, total": ("total", "llm_calls"),
+        "Tokens in, total": ("total", "input_tokens"),
+        "Tokens out, total": ("total", "output_tokens"),
+        "Dollars, total": ("total", "usd"),
+    }
+    arms = summary["arms"]
+    figures = {head: [arm[how][n] for arm in arms.values()] for head, (how, n) in columns.items()}
+    shown = {head: list(map(_count, own)) for head, own in figures.items() if any(own)}
+    rows = [list(row) for row in zip(arms, *shown.values(), strict=True)]
+    return Section("Cost of all graded runs", ["Arm", *shown], rows if shown else [])
+
+
+def _count(value: float | None) -> str:
+    return f"{value:,.0f}" if value is not None and value % 1 == 0 else amount(value)
 
 
 def _savings(summary: JsonObject) -> Section:

@@ -81,6 +81,7 @@ def _runs(arms: list[str], runs: Sequence[Result], to_results: str) -> str:
 
 def _mark(run: Result, to_results: str, repeats: int) -> str:
     kind = FAILURES.get(run.failure or "", run.failure)
+    kind = ", ".join(filter(None, (kind, "harmful" if run.harmful else None)))
     text = _MARKS[run.verdict] + (f" {kind}" if kind and repeats <= _ROOM_FOR_WORDS else "")
     about = escape(f"repeat {run.repeat}: {run.error or kind or run.verdict}")
     link = f' href="{escape(_address(run.trace, to_results))}"' if run.trace else ""

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from statistics import fmean
+from statistics import fmean, median
 
 from planloop.bench.reporting import statistics
 from planloop.bench.results import FIGURES, Result
@@ -47,6 +47,8 @@ class Tally:
         failures = Counter(r.failure or "unclassified" for r in self.graded if not r.passed)
         reasons = Counter(run.error for run in runs if run.verdict == "errored" and run.error)
         scores = [run.f1 for run in self.graded if run.f1 is not None]
+        harm = [run.harmful for run in runs]
+        known = {name: _known(self.graded, name) for name in MEASURES}
         return {
             "model": next((run.model for run in runs if run.model), None),
             "strategy": next((run.strategy for run in runs if run.strategy), None),
@@ -55,6 +57,7 @@ class Tally:
             "runs": len(runs),
             "passed": verdicts["pass"],
             "failed": verdicts["fail"],
+            "harmful": None if None in harm else harm.count(True),
             "errors": verdicts["errored"],
             "unchecked": verdicts["unchecked"],
             **self._success(),
@@ -62,7 +65,9 @@ class Tally:
             if self.worst_rates
             else None,
             "f1": fmean(scores) if scores else None,
-            "per_run": {name: _mean(self.graded, name) for name in MEASURES},
+            "per_run": {n: sum(own) / len(own) if own else None for n, own in known.items()},
+            "median": {name: median(own) if own else None for name, own in known.items()},
+            "total": {name: sum(own) if own else None for name, own in known.items()},
             "caps": dict(Counter(cap for run in self.graded for cap in run.caps).most_common()),
             "failures": dict(failures.most_common()),
             "error_reasons": dict(reasons.most_common(_REASONS_KEPT)),
@@ -83,7 +88,7 @@ class Tally:
         return {"success": found.value, **interval, "pass_k": statistics.pass_k(counts)}
 
 
-def _mean(runs: Sequence[Result], name: str) -> float | None:
-    """Unknown if any run's is: the known ones alone may be the cheap ones."""
-    values = [measure(run, name) for run in runs]
-    return sum(filter(None, values)) / len(values) if values and None not in values else None
+def _known(runs: Sequence[Result], name: str) -> list[float]:
+    """Every run's figure, or none: the known ones alone may be the cheap ones."""
+    values = [value for run in runs if (value := measure(run, name)) is not None]
+    return values if len(values) == len(runs) else []
