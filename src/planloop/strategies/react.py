@@ -27,8 +27,6 @@ class Episode:
     calls: list[tuple[Action, ToolResult]] = field(default_factory=list)
     answer: Any = None
     failure: str | None = None
-    #: The model itself said that it could not do it.
-    gave_up: bool = False
 
 
 async def react(ctx: Context, task: str) -> Any:

@@ -209,12 +209,9 @@ class _Execution:
             call.result, call.examined = reused, True
             self.ctx.note(StepPassedOver(step=step.id, state="reused", reason="It ran before."))
             return
-        ctx = self.ctx
-        if step.tool.built_in:  # it may go on to call tools of its own choosing
-            ctx = ctx.derive(veto=self.safeguards.veto_for(step, call.args))
         label = Origin(self.plan.number, step.id)
         call.result = step.judged(
-            await ctx.call(step.tool.name, call.args, origin=label), call.known
+            await self.ctx.call(step.tool.name, call.args, origin=label), call.known
         )
         self.progress.see(call.result)
         if not self._in_trouble(step, call):
@@ -242,8 +239,7 @@ class _Execution:
         if self.repair and not self.failure and self._repairs < MAX_REPAIRS:
             self._repairs += 1
             needed = any(step.id in references_in(other.args) for other in self.plan.steps)
-            veto = self.safeguards.veto_for(step, call.args)
-            ctx = self.ctx.derive(tools=self.own_tools, veto=veto)
+            ctx = self.ctx.derive(tools=self.own_tools)
             mended = await self.repair(ctx, Trouble(step, call.args, result, needed))
         if mended:
             self._remember(step, call.args, mended.result)

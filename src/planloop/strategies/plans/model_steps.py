@@ -13,14 +13,11 @@ from planloop.core.results import ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.values import Json, as_text
 from planloop.strategies.fitting import reading_room
-from planloop.strategies.plans.progress import Progress
-from planloop.strategies.plans.repair import keep_calls, results_so_far, side_loop
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import strip_final_label
 from planloop.strategies.replies import spoken, unfenced
 from planloop.strategies.small import examples
 
-EXPLORE_STEPS = 10
 MAX_EXTRACT_WINDOWS = 8
 
 _NOT_THERE = re.compile(
@@ -80,25 +77,3 @@ def _extracted(reply: str, source: str) -> Json:
 @functools.cache
 def extract_step() -> Tool:
     return replace(make_tool(extract), built_in=True)
-
-
-async def explore(ctx: Context, task: str) -> None:
-    """Hand a sub-task whose steps cannot be known yet to an agent with the same tools."""
-
-
-@functools.cache
-def _explore_template() -> Tool:
-    return replace(make_tool(explore), built_in=True)
-
-
-def explore_step(outer: Context, whole_task: str, progress: Progress) -> Tool:
-    async def run(ctx: Context, task: str) -> ToolResult:
-        ctx = progress.up_to_date(ctx.derive(tools=outer.tools))
-        results = results_so_far(ctx, progress)
-        asked = prompt(ctx, "explore", task=whole_task, results=results, part=task)
-        episode = await side_loop(ctx, asked, EXPLORE_STEPS, "explore")
-        keep_calls(ctx, progress, episode)
-        return failure(episode.failure) if episode.failure else ToolResult(episode.answer)
-
-    read_only = all(tool.read_only for tool in outer.tools.values())
-    return replace(_explore_template(), function=run, read_only=read_only)

@@ -1,7 +1,7 @@
 """Writes the answer from what the plans found."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from planloop.core.interface import Context
@@ -11,43 +11,31 @@ from planloop.core.model import Request
 from planloop.strategies.answers import answer_format, answer_schema, read_answer
 from planloop.strategies.fitting import within_context
 from planloop.strategies.plans.progress import Progress, report
-from planloop.strategies.prompts import NEED, SMALL_REPORT, prompt
+from planloop.strategies.prompts import SMALL_REPORT, prompt
 from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.replies import ask_until_read, unfenced
 
-_NEED = re.compile(r"[*`]*NEED[*`]*[:：][*`]*\s*")
 _A_PLAN = re.compile(
     r"""(\{\s*"steps"\s*:\s*)?\[\s*\{\s*("id"\s*:\s*"E\d+"\s*,\s*)?"tool"\s*:\s*"[\w-]+"\s*,\s*"args"\s*:"""
 )
 
 
-@dataclass(frozen=True)
-class Need:
-    """The solver's word that the evidence is not enough."""
-
-    what: str
-
-
-async def solve(ctx: Context, task: str, progress: Progress, *, may_need: bool = False) -> Any:
+async def solve(ctx: Context, task: str, progress: Progress) -> Any:
     def read(text: str) -> Any:
         text = strip_final_label(text)
-        if may_need and (need := _NEED.match(text)):
-            return Need(text[need.end() :])
         if not text or _A_PLAN.match(unfenced(text)) or attempts_call(text, ctx.tools):
             raise Unreadable("the answer itself is wanted now")
         return read_answer(ctx, text)
 
     async def ask(room: int | None) -> Any:
-        messages = _messages(ctx, task, progress, room, may_need=may_need)
+        messages = _messages(ctx, task, progress, room)
         request = Request(messages=messages, schema=answer_schema(ctx))
         return (await ask_until_read(ctx, request, read, "solve"))[0]
 
     return await within_context(ctx, progress.size, ask)
 
 
-def _messages(
-    ctx: Context, task: str, progress: Progress, room: int | None, *, may_need: bool
-) -> list[Message]:
+def _messages(ctx: Context, task: str, progress: Progress, room: int | None) -> list[Message]:
     if not ctx.tools:
         return ctx.opening("", task + answer_format(ctx))
     findings, form = progress.findings, None
@@ -59,7 +47,7 @@ def _messages(
         form = SMALL_REPORT if acted or progress.barred else None
     results, images = report(findings, room)
     ctx = progress.up_to_date(ctx, room)
-    system = prompt(ctx, "solve", need=NEED if may_need else "")
+    system = prompt(ctx, "solve")
     asked = prompt(
         ctx, "solve_task", default=form, results=results or "(no call was made)", task=task
     )
