@@ -15,6 +15,9 @@ from planloop.core.values import Json, as_text, shorten, to_json
 from planloop.strategies.replies import ask_until_read, unfenced
 
 _INFEASIBLE = re.compile(r"[*`]*(?:(?i:infeasible)[*`]*\s*[:：]|INFEASIBLE\b)[*`.\s]*", re.DOTALL)
+_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+(\w*+)[ \t]*+\r?$", re.MULTILINE)
+# A bracket inside a sentence is a citation or a link, as in "not in the source [2]".
+_OPENING = re.compile(r"((?<=[^\s:])[ \t]?\[[^\[\]{}\n]{0,200}\])|[\[{]")
 
 
 def declared_infeasible(text: str) -> str | None:
@@ -53,18 +56,49 @@ def read_answer(ctx: Context, text: str) -> Any:
 
 def _readings(text: str) -> list[Json]:
     """The text as JSON, if it is or holds some, then as a bare string."""
+    return [*json_in(text), text]
+
+
+def json_in(text: str) -> list[Json]:
+    """The one JSON value that a reply gives, in a list that is empty if it gives none or two."""
     try:
-        return [read_whole(unfenced(text)), text]
+        return [read_whole(unfenced(text))]
     except Unreadable:
-        opening = re.search(r"[\[{]", text)
+        pass
+    # A fence says which part is the value, whatever brackets the words around it hold.
+    if fenced := [value for block in _blocks(text) for value in _whole(block)]:
+        return fenced[:1] if all(value == fenced[0] for value in fenced) else []
+    start = next((found.start() for found in _OPENING.finditer(text) if found[1] is None), None)
+    if start is None:
+        return []
     try:
-        value, end = read_value(text, opening.start() if opening else len(text))
+        value, end = read_value(text, start)
     except Unreadable:
-        return [text]
-    # A list inside a sentence may be a citation, as in "not in the source [2]".
-    before = text[: opening.start() if opening else 0].rstrip(" \t")
-    apart = isinstance(value, dict) or before.endswith(("\n", ":"))
-    return [value, text] if apart and not re.search(r"[\[{]", text[end:]) else [text]
+        return []
+    apart = isinstance(value, dict) or text[:start].rstrip(" \t").endswith(("\n", ":"))
+    another = any(found[1] is None for found in _OPENING.finditer(text, end))
+    return [value] if apart and not another else []
+
+
+def _blocks(text: str) -> list[str]:
+    """The insides of the code fences that are marked as JSON, or not marked."""
+    blocks: list[str] = []
+    opened = None
+    for fence in _FENCE.finditer(text):
+        if opened is None:
+            opened = fence
+        elif len(fence[1]) >= len(opened[1]):
+            if opened[2].lower() in ("", "json", "jsonc", "json5"):
+                blocks.append(text[opened.end() : fence.start()])
+            opened = None
+    return blocks
+
+
+def _whole(text: str) -> list[Json]:
+    try:
+        return [read_whole(text)]
+    except Unreadable:
+        return []
 
 
 def _validated(output: Output, value: Json) -> Any:

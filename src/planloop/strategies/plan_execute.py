@@ -4,7 +4,7 @@ from typing import Any
 
 from planloop.core.interface import Context
 from planloop.strategies.plans.executor import execute
-from planloop.strategies.plans.model_steps import extract_step
+from planloop.strategies.plans.extract import extract_step
 from planloop.strategies.plans.planner import Planner
 from planloop.strategies.plans.progress import Progress
 from planloop.strategies.plans.solver import solve

@@ -23,6 +23,10 @@ _THINK_CLOSES = re.compile(r"^[ \t]*</think>|</think>[ \t]*\r?\n", re.MULTILINE)
 _FENCED = re.compile(r"(`{3,})[\w-]*[ \t]*\r?\n(.*)\1", re.DOTALL)
 
 
+class NoUsableReply(Stop):
+    """Every try was unreadable. This ends the run, unless the strategy can do without."""
+
+
 def spoken(reply: Message) -> str:
     """The text of a reply without its reasoning. A cut-off reply is never acted on."""
     if reply.cut_off:
@@ -81,7 +85,7 @@ async def ask_until_read(
             problem = error
         ctx.note(ReplyRejected(reason=str(problem)))
         history += [remembered(reply), Message("user", f"{rejection(problem)} Try again.")]
-    raise Stop(Status.STUCK, unreadable_reason(TRIES, problem))
+    raise NoUsableReply(Status.STUCK, unreadable_reason(TRIES, problem))
 
 
 def remembered(reply: Message) -> Message:

@@ -1,0 +1,26 @@
+"""The built-in step that uses the model."""
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+from planloop.core.interface import Context
+from planloop.core.results import ToolResult
+from planloop.core.tools import Tool, make_tool, tool
+from planloop.core.values import is_blank
+from planloop.strategies.reader import read_all
+
+
+@tool(read_only=True)
+async def extract(ctx: Context, source: Any, question: str) -> ToolResult:
+    """Have a model pull a value or a list out of earlier results, or choose between them."""
+    # With nothing to read, the model could only make a value up.
+    sources = source if isinstance(source, list) else [source]
+    if all(map(is_blank, sources)):
+        return ToolResult()
+    return await read_all(ctx, question, source, None)
+
+
+@functools.cache
+def extract_step() -> Tool:
+    return replace(make_tool(extract), built_in=True)
