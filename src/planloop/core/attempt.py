@@ -203,7 +203,10 @@ class Attempt:
     def _decide(self, choice: str, doubt: str) -> None:
         shared, call = self.session.shared, self.event
         self.session.admit(self.scope, self.path)
-        shared.recorder.add(CutShort(tool=call.tool, args=call.args, choice=choice), self.path)
+        decided = CutShort(
+            tool=call.tool, args=call.args, choice=choice, program=call.program, line=call.line
+        )
+        shared.recorder.add(decided, self.path)
         if choice == "pause":
             shown = shorten(show_call(call.tool, call.args), 300)
             shared.brake.pull(Halt(Status.PAUSED, f"{shown} {doubt}: retry it or skip it."))

@@ -237,6 +237,8 @@ class CutShort(Event):
     args: Json
     #: `pause`, `retry` or `skip`.
     choice: str
+    program: int | None = None
+    line: int | None = None
 
 
 @dataclass(kw_only=True)
