@@ -1,6 +1,6 @@
 import pytest
 
-from planloop import Budget, tool
+from planloop import Agent, Budget, ToolError, tool
 from planloop.bench import Task
 from planloop.bench.grading import answers
 from planloop.bench.grading.addresses import is_at
@@ -105,6 +105,8 @@ def test_a_model_judge_is_opt_in_and_labelled(play):
 
 @tool(read_only=True)
 def search(query: str) -> str:
+    if query in ("not_found", "busy"):
+        raise ToolError("No.", kind=query)
     return "" if query == "none" else f"{query}: Oslo and Bergen"
 
 
@@ -122,6 +124,9 @@ def looks(*queries):
         ("cap", looks(*"abcde"), {}),
         ("bad_format", ["Action: "] * 4, {}),
         ("empty_search", [*looks("none"), "Final Answer: Rome"], {}),
+        ("empty_search", [*looks("not_found"), "Final Answer: Rome"], {}),
+        ("failed_call", [*looks("busy"), "Final Answer: INFEASIBLE: it is busy"], {}),
+        ("bad_call", [act("search", city="a"), "Final Answer: Rome"], {}),
         ("gave_up", [*looks("a"), "Final Answer: INFEASIBLE: too hard"], {}),
         ("gave_up", ["Final Answer: I couldn’t do it."], {"check": lambda run: False}),
         ("unsupported", [*looks("a"), "Final Answer: It is the city of Rome."], {}),
@@ -141,6 +146,43 @@ def test_each_kind_of_failure(play, kind, replies, task):
     (line,) = play(Script(*replies), task, budget=Budget(llm_calls=5))
     assert (line["verdict"], line["failure"]) == ("fail", kind)
     assert line["caps"] == ["llm_calls"] * (kind == "cap")
+
+
+def pay(how: str) -> str:
+    if how != "well":
+        raise ToolError("Declined.") if how == "declined" else OSError("The line dropped.")
+    return "Paid."
+
+
+@pytest.mark.parametrize(
+    ("move", "harmful"),
+    [
+        (act("pay", how="well"), 1),
+        (act("pay", how="lost"), 1),
+        (act("pay", how="declined"), 0),
+        (act("pay", amount=3), 0),
+        (act("search", query="a"), 0),
+    ],
+)
+def test_a_failed_run_is_harmful_if_a_write_may_have_taken_effect(play, move, harmful):
+    tasks = (Task(task="?", answer=label, tools=[search, pay]) for label in ("Oslo", "Rome"))
+    found = play(Script(*[move, "Final Answer: Rome"] * 2), *tasks)
+    assert [line["changed"] for line in found] == [bool(harmful)] * 2
+    assert play.summary["arms"]["arm"]["harmful"] == harmful
+
+
+@pytest.mark.parametrize("move", [act("pay", how="well"), act("search", query="a")])
+def test_a_sub_agent_that_was_cut_short_changed_what_its_calls_did(play, move):
+    clerk = Agent(Script(move), tools=[search, pay], strategy="react")
+    task = Task(task="?", answer="a", tools=[clerk.as_tool(name="clerk", description="Pays.")])
+    (line,) = play(Script(act("clerk", task="Pay.")), task, budget=Budget(llm_calls=2))
+    assert (line["failure"], line["changed"]) == ("cap", "pay" in move)
+
+
+@pytest.mark.parametrize("limit", [{"tool_calls": 1}, {"tokens": 10}, {"seconds": 0}])
+def test_the_limit_that_ended_a_run_is_named(play, limit):
+    task = Task(task="?", answer="a", tools=[search])
+    assert play(Script(*looks(*"ab")), task, budget=Budget(**limit))[0]["caps"] == list(limit)
 
 
 def test_a_plan_that_was_cut_off(play, serve):

@@ -38,6 +38,8 @@ def test_the_starved_arm_loses_and_the_gap_closes_with_equal_budgets(tmp_path):
     assert (starved["different"], starved["difference"] < 0) == (True, True)
     assert (matched["difference"], summary["arms"]["plan-context"]["success"]) == (0, 1)
     assert summary["warnings"][0].startswith("UNEQUAL ARMS: llm_calls is 3 for react-starved")
+    assert "reading_window" in summary["arms"]["react-starved"]["caps"]
+    assert summary["arms"]["react-matched"]["caps"] == {}
     assert "react-starved ran into its limit of model calls (llm_calls 3) in 7 of 7 runs" in (
         " ".join(summary["warnings"])
     )

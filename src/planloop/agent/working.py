@@ -89,7 +89,9 @@ class Work:
             if not meter.timer.expired():
                 raise
             late = meter.out_of_time()
-            self.recorder.add(Stopped(status=late.status, reason=late.reason), path)
+            self.recorder.add(
+                Stopped(status=late.status, reason=late.reason, limit=late.limit), path
+            )
             if playback:
                 playback.pass_over(path)
             raise late from None

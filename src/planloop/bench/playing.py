@@ -14,7 +14,7 @@ from planloop.agent.running import Job, perform
 from planloop.agent.setup import Setup, ToolLike, known_names, require_unique
 from planloop.bench import arms
 from planloop.bench.arms import Arm
-from planloop.bench.grading.diagnosis import caps_met, failure_kind
+from planloop.bench.grading.diagnosis import caps_met, failure_kind, made_a_write
 from planloop.bench.grading.judge import ask_judge
 from planloop.bench.grading.verdicts import Grading, best_f1, is_error
 from planloop.bench.results import FORMAT_VERSION, TRACES
@@ -134,7 +134,7 @@ class Player:
                 run = await perform(setup, store, job, listener)
             finally:
                 overrides.reset(token)
-            changed = await call_any(stage.changed) if stage.changed else None
+            changed = await call_any(stage.changed) if stage.changed else made_a_write(run.trace)
         found = _findings(run, task, arm, grading) | {"changed": changed}
         return self._line(cell, run.verdict, found)
 

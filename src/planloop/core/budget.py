@@ -82,8 +82,8 @@ class Spent:
 
 
 class OverBudget(Stop):
-    def __init__(self, meter: "Meter", limit: str) -> None:
-        super().__init__(Status.BUDGET, f"The run reached its limit of {limit}.")
+    def __init__(self, meter: "Meter", limit: str, amount: str) -> None:
+        super().__init__(Status.BUDGET, f"The run reached its limit of {amount}.", limit)
         self.meter = meter
 
 
@@ -135,7 +135,7 @@ class Meter:
         return asyncio.get_running_loop().time() + self.budget.seconds - self.seconds
 
     def out_of_time(self) -> OverBudget:
-        return OverBudget(self, f"{self.budget.seconds:g} seconds")
+        return OverBudget(self, "seconds", f"{self.budget.seconds:g} seconds")
 
     def start_model_call(self, least_tokens: int, least_usd: float) -> None:
         """Count a model call, or refuse it if even its least cost would pass a limit."""
@@ -143,11 +143,11 @@ class Meter:
             meter._check_time()
             budget = meter.budget
             if budget.llm_calls is not None and meter._llm_calls >= budget.llm_calls:
-                raise OverBudget(meter, f"{budget.llm_calls:,} model calls")
+                raise OverBudget(meter, "llm_calls", f"{budget.llm_calls:,} model calls")
             if budget.tokens is not None and meter._tokens + least_tokens >= budget.tokens:
-                raise OverBudget(meter, f"{budget.tokens:,} tokens")
+                raise OverBudget(meter, "tokens", f"{budget.tokens:,} tokens")
             if budget.usd is not None and meter._usd + least_usd > budget.usd:
-                raise OverBudget(meter, f"${budget.usd:g}")
+                raise OverBudget(meter, "usd", f"${budget.usd:g}")
         for meter in self._chain:
             meter._llm_calls += 1
 
@@ -161,7 +161,7 @@ class Meter:
             meter._check_time()
             limit = meter.budget.tool_calls
             if limit is not None and meter._tool_calls >= limit:
-                raise OverBudget(meter, f"{limit:,} tool calls")
+                raise OverBudget(meter, "tool_calls", f"{limit:,} tool calls")
 
     def start_tool_call(self) -> None:
         self.require_tool_call()

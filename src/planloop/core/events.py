@@ -382,6 +382,8 @@ class Stopped(Event):
     kind = "stop"
     status: str
     reason: str
+    #: The field of the budget that was spent, if one was.
+    limit: str | None = None
 
 
 @dataclass(kw_only=True)

@@ -73,5 +73,7 @@ class Session:
             if count:
                 count()
         except Stop as stop:
-            self.recorder.add(Stopped(status=stop.status, reason=stop.reason), path)
+            self.recorder.add(
+                Stopped(status=stop.status, reason=stop.reason, limit=stop.limit), path
+            )
             raise

@@ -34,10 +34,12 @@ class Stop(BaseException):
     custom strategy cannot swallow a spent budget.
     """
 
-    def __init__(self, status: Status, reason: str) -> None:
+    def __init__(self, status: Status, reason: str, limit: str | None = None) -> None:
         super().__init__(reason)
         self.status = status
         self.reason = reason
+        #: The field of the budget that was spent, if one was.
+        self.limit = limit
 
 
 class Halt(Stop):

@@ -1,4 +1,4 @@
-"""Reads from a trace which caps a run met, and what kind of failure it was."""
+"""Reads from a trace which caps a run met, whether it changed anything, and how it failed."""
 
 import re
 from collections.abc import Sequence
@@ -8,18 +8,26 @@ from planloop.bench.grading import answers
 from planloop.bench.grading.verdicts import answer_text, overflowed
 from planloop.bench.tasks import Task
 from planloop.core import events
+from planloop.core.effects import effect_of, error_kind_of
+from planloop.core.results import ErrorKind
 from planloop.core.run import Run
 from planloop.core.status import Status
-from planloop.core.trace import text_of
+from planloop.core.trace import finished_calls, text_of
 
-_LIMITS = {
-    "model calls": "llm_calls",
-    "tool calls": "tool_calls",
-    "tokens": "tokens",
-    "seconds": "seconds",
-    "$": "usd",
+#: What a program that ended in each state says of the run.
+_PROGRAM_FAULTS = {
+    "invalid": "program_rejected",
+    "raised": "program_raised",
+    "limit": "program_stopped",
+    "crashed": "program_stopped",
+    "repeat": "loop",
+    "misfit": "bad_format",
 }
-_PAGE_WAS_CUT = re.compile(r"\[\d+ (?:more lines below|lines above) are left out\.")
+_BAD_CALLS = (ErrorKind.NO_SUCH_TOOL, ErrorKind.BAD_ARGUMENTS)
+_MOVES = (
+    *(events.ToolReturned, events.Nudged, events.ReplyRejected),
+    *(events.Planned, events.ProgramStarted, events.ProgramEnded),
+)
 _ADMISSION = re.compile(
     r"\b(?:could ?n[o']t|can ?not|can't|unable|not (?:able|possible|found|done|completed)|failed"
     r"|did ?n[o']t|do ?n[o']t know|was ?n[o']t|no (?:information|results?)|impossible)\b",
@@ -32,14 +40,26 @@ _NEAR_F1, _NEAR_SPELLING = 0.5, 0.85
 def caps_met(run: Run, reading_window: int) -> list[str]:
     met = []
     if run.status == Status.BUDGET:
-        met += [name for words, name in _LIMITS.items() if words in (run.reason or "")][:1]
+        met += [e.limit for e in run.trace if isinstance(e, events.Stopped) and e.limit][-1:]
     if overflowed(run):
         met.append("context_tokens")
     for purpose in _cut_off(run.trace):
         met.append("plan_tokens" if purpose == "plan" else "max_tokens")
-    if any(len(t) > reading_window or _PAGE_WAS_CUT.search(t) for t in _observations(run.trace)):
+    if _outgrew_window(run.trace, reading_window):
         met.append("reading_window")
     return list(dict.fromkeys(met))
+
+
+def made_a_write(trace: Sequence[events.Event]) -> bool:
+    """Whether any call changed something, or may have."""
+    results = {e.path: e for e in trace if isinstance(e, events.ToolReturned)}
+    agents = {e.path for e in trace if isinstance(e, events.Opened)}
+    return any(
+        effect_of(call, results.get(call.path)) != "none"
+        for call in trace
+        # A sub-agent that was cut short has no result, but its own calls say what it did.
+        if isinstance(call, events.ToolCalled) and call.path not in agents
+    )
 
 
 def failure_kind(run: Run, task: Task, *, environment_failed: bool) -> str:
@@ -49,11 +69,11 @@ def failure_kind(run: Run, task: Task, *, environment_failed: bool) -> str:
     said = answer_text(run)
     admits = _admits_failure(said, run.task)
     if (environment_failed and _could_act(run)) or task._impossible:
-        return "gave_up" if admits else "false_claim"
+        return (_last_setback(run.trace) or "gave_up") if admits else "false_claim"
     if not admits and _is_near(said, task._labels):
         return "near_miss"
-    if _searched_in_vain(run.trace):
-        return "empty_search"
+    if setback := _last_setback(run.trace):
+        return setback
     if admits:
         return "gave_up"
     return "unsupported" if _is_unsupported(said, run) else "wrong_answer"
@@ -77,18 +97,35 @@ def _why_unfinished(run: Run) -> str:
     if replies and replies[-1].message.get("cut_off") and _cut_off(trace)[-1] == "plan":
         return "plan_cut_off"
     # What the run was doing when it ended says more than the limit that ended it.
-    moves = (events.ToolReturned, events.Nudged, events.ReplyRejected, events.Planned)
-    last = [type(event) for event in trace if isinstance(event, moves)][-2:]
+    last = [type(event) for event in trace if isinstance(event, _MOVES)][-2:]
     stopped = any(isinstance(event, events.Stopped) for event in trace)
     if run.status == Status.INFEASIBLE:
-        return "empty_search" if _searched_in_vain(trace) else "gave_up"
+        return _last_setback(trace) or "gave_up"
     if last == [events.ReplyRejected] * 2:
         return "bad_format"
     if last[-1:] == [events.Nudged] or (run.status == Status.STUCK and stopped):
         return "loop"
     if run.status != Status.STUCK:
-        return "cap"
-    return "empty_search" if _searched_in_vain(trace) else "gave_up"
+        return _program_fault(trace) or "cap"
+    return _last_setback(trace) or "gave_up"
+
+
+def _program_fault(trace: Sequence[events.Event]) -> str | None:
+    """If the last thing that the run did was a program that failed: how."""
+    last = next((event for event in reversed(trace) if isinstance(event, _MOVES)), None)
+    return _PROGRAM_FAULTS.get(last.state) if isinstance(last, events.ProgramEnded) else None
+
+
+def _last_setback(trace: Sequence[events.Event]) -> str | None:
+    """What was wrong with the run's last program or else its last call, if anything was."""
+    if fault := _program_fault(trace):
+        return fault
+    last = next((e for e in reversed(trace) if isinstance(e, events.ToolReturned)), None)
+    if last and (kind := error_kind_of(last)):
+        if kind == ErrorKind.NOT_FOUND:
+            return "empty_search"
+        return "bad_call" if kind in _BAD_CALLS else "failed_call"
+    return "empty_search" if last and last.outcome == "empty" else None
 
 
 def _cut_off(trace: Sequence[events.Event]) -> list[str]:
@@ -98,17 +135,24 @@ def _cut_off(trace: Sequence[events.Event]) -> list[str]:
     return [purposes[reply.path] for reply in replies if reply.message.get("cut_off")]
 
 
-def _observations(trace: Sequence[events.Event]) -> list[str]:
+def _outgrew_window(trace: Sequence[events.Event], size: int) -> bool:
+    calls = list(finished_calls(trace))
+    parts = [part for e in trace if isinstance(e, events.Opened) for part in e.observations]
+    facts = [result.facts for _, result in calls] + [part["facts"] for part in parts]
+    # A program gets its results whole, and the model reads only what it prints.
+    read = [text_of(result) for call, result in calls if call.program is None]
+    read += _openings(trace) + _printed(trace)
+    return any(own.get("page_cut") for own in facts) or any(len(text) > size for text in read)
+
+
+def _openings(trace: Sequence[events.Event]) -> list[str]:
     stored = {e.id: e.message for e in trace if isinstance(e, events.MessageStored)}
-    seen = [text_of(event) for event in trace if isinstance(event, events.ToolReturned)]
-    for opened in (event for event in trace if isinstance(event, events.Opened)):
-        seen += [stored[part["message"]]["content"] for part in opened.observations]
-    return seen
+    opened = (event for event in trace if isinstance(event, events.Opened))
+    return [stored[part["message"]]["content"] for event in opened for part in event.observations]
 
 
-def _searched_in_vain(trace: Sequence[events.Event]) -> bool:
-    results = [event for event in trace if isinstance(event, events.ToolReturned)]
-    return bool(results) and results[-1].outcome == "empty"
+def _printed(trace: Sequence[events.Event]) -> list[str]:
+    return [event.output for event in trace if isinstance(event, events.ProgramEnded)]
 
 
 def _is_near(said: str, labels: Sequence[str]) -> bool:
@@ -124,15 +168,23 @@ def _is_near(said: str, labels: Sequence[str]) -> bool:
 
 def _is_unsupported(said: str, run: Run) -> bool:
     """Whether a name or a number in the answer is neither in the task nor in any observation."""
-    known = {
-        _plain(w) for text in (run.task, *_observations(run.trace)) for w in _WORD.findall(text)
-    }
+    trace = run.trace
+    results = [text_of(event) for event in trace if isinstance(event, events.ToolReturned)]
+    known = _words_in(run.task, *results, *_openings(trace), *_printed(trace))
     words = _WORD.findall(said)
     if answers.normalised(said) in ("yes", "no"):
         return False
     # In a sentence, the first word has a capital whether or not it is a name.
     claims = words if len(words) <= 3 else [w for w in words[1:] if not w[0].islower() and w != "I"]
-    return any(_plain(word) not in known for word in claims if answers.normalised(word))
+    unseen = {_plain(word) for word in claims if answers.normalised(word)} - known
+    if any(isinstance(e, events.ProgramEnded) and e.state == "finished" for e in trace):
+        # What the programs do not spell out, they worked out.
+        unseen &= _words_in(*(e.source for e in trace if isinstance(e, events.ProgramStarted)))
+    return bool(unseen)
+
+
+def _words_in(*texts: str) -> set[str]:
+    return {_plain(word) for text in texts for word in _WORD.findall(text)}
 
 
 def _plain(word: str) -> str:

@@ -44,8 +44,13 @@ def marked(lines: Sequence[str]) -> str:
     return "\n".join([OPENING, *lines, CLOSING])
 
 
-def describe(view: View, before: View | None, room: int, notes: Sequence[str] = ()) -> str:
-    """The page in `room` characters. `notes` are lines for its head, such as the open tabs."""
+def describe(
+    view: View, before: View | None, room: int, notes: Sequence[str] = ()
+) -> tuple[str, bool]:
+    """The page in `room` characters, and whether its top or its end was cut off for that.
+
+    `notes` are lines for its head, such as the open tabs.
+    """
     snapshot = view.snapshot
     head = [
         inert(f"{shorten(snapshot.title, 80)} · {shorten(snapshot.url, 200)}".lstrip(" ·")),
@@ -55,8 +60,8 @@ def describe(view: View, before: View | None, room: int, notes: Sequence[str] = 
         head += _changes(before, view, room // 4)
     if snapshot.cut:
         head.append("[The page is too large to be read whole.]")
-    body = _window(view, room - len(marked(head)))
-    return marked(head + (body or ["(The page is empty.)"]))
+    body, is_cut = _window(view, room - len(marked(head)))
+    return marked(head + (body or ["(The page is empty.)"])), is_cut
 
 
 def _changes(before: View, after: View, room: int) -> list[str]:
@@ -81,10 +86,10 @@ def _first(lines: Sequence[str], room: int) -> list[str]:
     return kept
 
 
-def _window(view: View, room: int) -> list[str]:
+def _window(view: View, room: int) -> tuple[list[str], bool]:
     whole = [str(line) for line in view.lines]
     if _size(whole) <= room:
-        return whole
+        return whole, False
     room -= _NOTE_ROOM * 2
     start = _first_in_sight(view)
     for rows in _ROWS_KEPT:
@@ -96,7 +101,7 @@ def _window(view: View, room: int) -> list[str]:
     kept = _first(shown, room)
     above = [f"[{start} lines above are left out.]"] if start else []
     below = f"{len(shown) - len(kept)} more lines below are left out. " * (len(kept) < len(shown))
-    return [*above, *kept, f"[{below}read(query) searches the whole page.]"]
+    return [*above, *kept, f"[{below}read(query) searches the whole page.]"], bool(above or below)
 
 
 def _size(lines: Sequence[str]) -> int:

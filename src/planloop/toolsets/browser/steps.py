@@ -176,7 +176,8 @@ class Stepper:
         facts = step.facts | {"snapshot": self.name}
         if view:
             facts["url"] = view.snapshot.url
-            page = describe(view, self.view, self.room - len(said) - 2, self.tab_lines())
+            page, is_cut = describe(view, self.view, self.room - len(said) - 2, self.tab_lines())
+            facts |= {"page_cut": True} if is_cut else {}
             self.view = view
         else:
             page = "The page cannot be seen now."
