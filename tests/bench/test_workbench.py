@@ -1,10 +1,14 @@
+import ast
 import asyncio
+import csv
+import io
 import json
 import os
 import runpy
 import subprocess
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import jsonschema
@@ -13,7 +17,7 @@ import pytest
 from planloop import Budget
 from planloop.bench import Arm, compare, load_suite
 from planloop.bench.published.workbench.office import Office
-from planloop.bench.published.workbench.tasks import Workplace, same_state
+from planloop.bench.published.workbench.tasks import Workplace, read_action, same_state
 from planloop.bench.published.workbench.tools import tools_of
 from planloop.bench.suites.finding import chosen
 from planloop.core.values import to_json
@@ -137,6 +141,24 @@ def test_a_real_clones_actions_pass_and_doing_nothing_fails(real):
         found[bool(task.actions), same_state(place.start, wanted)] += 1
     # Two tasks ask for a value that the record already has.
     assert found == {(True, False): 566, (False, True): 122, (True, True): 2}
+
+
+def test_a_real_clones_published_runs_get_workbenchs_own_figures(real):
+    """Its evaluation code, with the packages that it pins, passes 294 and finds harm in 177."""
+    (suite, place), found = real, Counter()
+    tasks = {task.task: task for task in suite.tasks}
+    csv.field_size_limit(10**7)
+    for file in place.clone.root.glob("data/results/*/gpt-4_all_*.csv"):
+        for run in csv.DictReader(io.StringIO(file.read_text("utf-8"))):
+            office = Office(place.clone)
+            for text in ast.literal_eval(run["function_calls"]):
+                with suppress(Exception):  # as it passes over a call that fails
+                    name, args = read_action(text, place)
+                    office.call(name, **args)
+            state, wanted = office.state(), place.after(tasks[run["query"]].actions)
+            passed = same_state(state, wanted) and not run["error"]
+            found["pass" if passed else "fail" if state == place.start else "harmful"] += 1
+    assert found == {"pass": 294, "harmful": 177, "fail": 219}
 
 
 def test_a_real_clones_reads_return_the_shapes_that_they_state(real):

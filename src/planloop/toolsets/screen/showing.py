@@ -60,7 +60,9 @@ class Presenter:
             return replace(result, text=f"{said}\n\n{problem}")
         picture = await picture_of(shot)
         self._shown = shot, stepper.view, image_id(picture)
-        page = page if self._outlined else self._heading(shot, stepper.view)
+        if not self._outlined:
+            page = self._heading(shot, stepper.view)
+            result.facts.pop("page_cut", None)
         text = f"{said}\n\n{_caption(shot)}\n{page}"
         return replace(result, text=text, images=(picture,))
 

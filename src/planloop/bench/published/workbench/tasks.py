@@ -125,7 +125,7 @@ def _tasks_in(file: Path, root: Path, place: Workplace) -> Iterator[OfficeTask]:
                     template=template,
                     site=domain,
                     root=root,
-                    actions=[_action(text, place) for text in ast.literal_eval(row["answer"])],
+                    actions=[read_action(text, place) for text in ast.literal_eval(row["answer"])],
                     _kit=kit,
                 )
             except (KeyError, ValueError, TypeError, AttributeError, SyntaxError) as error:
@@ -133,7 +133,7 @@ def _tasks_in(file: Path, root: Path, place: Workplace) -> Iterator[OfficeTask]:
                 raise ValueError(f"{file}, task {position}: {problem}") from None
 
 
-def _action(text: str, place: Workplace) -> Action:
+def read_action(text: str, place: Workplace) -> Action:
     """Read `module.tool.func(name="value")`, whose strings may hold line breaks, as data."""
     call = ast.parse(text.replace("\n", "\\n"), mode="eval").body
     if isinstance(call, ast.Call) and not call.args:
