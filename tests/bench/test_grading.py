@@ -187,7 +187,9 @@ def test_the_limit_that_ended_a_run_is_named(play, limit):
 
 def test_a_plan_that_was_cut_off(play, serve):
     server = serve(completion('[{"id": "E1", "to', finish="length"))
-    (line,) = play(server.model, Task(task="?", answer="a", tools=[search]), strategy="auto")
+    (line,) = play(
+        server.model, Task(task="?", answer="a", tools=[search]), strategy="plan-execute"
+    )
     assert (line["failure"], line["caps"]) == ("plan_cut_off", ["plan_tokens"])
 
 

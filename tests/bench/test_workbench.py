@@ -16,10 +16,13 @@ import pytest
 
 from planloop import Budget
 from planloop.bench import Arm, compare, load_suite
+from planloop.bench.playing import Cell, Design, Player
 from planloop.bench.published.workbench.office import Office
 from planloop.bench.published.workbench.tasks import Workplace, read_action, same_state
 from planloop.bench.published.workbench.tools import tools_of
+from planloop.bench.shipping import pack
 from planloop.bench.suites.finding import chosen
+from planloop.core.store import Store
 from planloop.core.values import to_json
 from tests.bench.office_clone import write_clone
 from tests.bench.support import command, lines
@@ -94,6 +97,16 @@ def test_runs_at_the_same_time_have_their_own_state(clone, tmp_path):
         "src",
         "langchain",
     }
+
+
+async def test_a_worker_needs_only_the_files_that_are_sent(clone, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arm = Arm("react", model=Script(amend("1", "Tea\nbreak"), DONE), strategy="react")
+    shipment = pack(Design(suite=load_suite(clone), arms=[arm], judge=None, check_timeout=0))
+    (tmp_path / "clone").rename(tmp_path / "gone")
+    player = Player(*shipment.unpack(tmp_path / "worker"))
+    outcome = await player.play(Cell("calendar-1-1", "react", 0), Store(tmp_path / "traces"))
+    assert outcome.line["verdict"] == "pass"
 
 
 def test_one_task_from_each_template(clone):
