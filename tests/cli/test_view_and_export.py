@@ -9,7 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from tests.cli.test_commands import COMMAND, planloop
-from tests.viewer.support import TASK, file_of, planned_run, react_run
+from tests.viewer.support import TASK, file_of, frozen_run, react_run
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_export_takes_only_runs_that_passed(store, tmp_path):
     assert example["messages"][-1]["content"] == "Final Answer: A kettle."
     assert f"The verdict of {failed.id} is fail." in done.stderr
 
-    planned_run(store)
+    frozen_run(store)
     (store / "broken.jsonl").write_text("{}\n")
     file = tmp_path / "train.jsonl"
     done = planloop("export", "--all", "-o", file, "--json")

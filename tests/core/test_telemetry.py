@@ -14,8 +14,9 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from planloop import Agent, Budget, Model, tool
 from planloop.core.spans import CAPTURE_VARIABLE
+from planloop.core.telemetry import with_spans
 from tests.support import ROOT, Script, act, completion, plan, step
-from tests.viewer.support import TOOLS, planned_run
+from tests.viewer.support import TOOLS, frozen_run, react_run
 
 
 @pytest.fixture
@@ -89,7 +90,7 @@ def test_content_stays_out_by_default(spans, serve):
     errors = {
         s.attributes["error.type"] for s in spans() if s.status.status_code == StatusCode.ERROR
     }
-    assert errors >= {"tool_error", "model_error", "error"}
+    assert errors >= {"exception", "model_error", "error"}
 
 
 @pytest.mark.parametrize(
@@ -115,8 +116,10 @@ def test_content_goes_in_when_asked_for(spans, serve, monkeypatch, setting, capt
         assert call["gen_ai.tool.call.result"] == "30"
 
 
-def test_plans_and_repairs_are_span_events(spans):
-    planned_run(None)
+def test_plans_and_repairs_are_span_events(spans, tmp_path):
+    listen = with_spans(None)
+    for event in frozen_run(tmp_path).trace:
+        listen(event)
     assert [(event.name, dict(event.attributes)) for event in spans()[0].events] == [
         ("planloop.plan", {"planloop.number": 1}),
         ("planloop.repair_start", {"planloop.step": "E2"}),
@@ -187,7 +190,7 @@ def test_a_broken_sampler_does_not_end_the_run(provider, caplog):
             raise OSError("no collector")
 
     provider.sampler = Broken(Decision.DROP)
-    assert planned_run(None).verdict == "pass"
+    assert react_run(None, "kettle").verdict == "pass"
     assert caplog.messages.count("A span could not be made: OSError: no collector") == 1
 
 

@@ -2,8 +2,12 @@
 
 import base64
 import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
 
 from planloop import Agent, Budget, Model, ToolResult, tool
+from planloop.core.store import Store, read_trace
 from planloop.viewer.following import Follower
 from tests.support import ChatServer, Script, act, completion, plan, serving, step
 
@@ -44,17 +48,15 @@ def _shop_run(store, replies, passes, **options):
         return agent.run(TASK, check=lambda _: passes)
 
 
-def planned_run(store):
-    """It passes, after a repair of E2."""
-    steps = [
-        step("price", product="lamp"),
-        step("price", product="ketle"),
-        step("cheaper", lamp="#E1", kettle="#E2"),
-        step("order", product="#E3"),
-        step("price", product="lamp"),
-    ]
-    replies = [plan(*steps), act("price", product="kettle"), "Final Answer: 25", "A kettle."]
-    return _shop_run(store, replies, True)
+def frozen_run(store, name="repaired"):
+    """A run of release 8c17368, whose default strategy made JSON plans and repaired their steps.
+
+    `repaired` passes, after a repair of E2. `explored` has an `explore` step and a failed repair.
+    """
+    file = Path(__file__).with_name("traces") / f"{name}.jsonl"
+    trace = read_trace(file)
+    shutil.copy(file, Store(store).file_for(trace[0].id))
+    return SimpleNamespace(id=trace[0].id, trace=trace)
 
 
 def react_run(store, product="lamp"):
@@ -107,7 +109,9 @@ def cut_after(file, kind):
 def paused_and_resumed(store):
     """A run that waited a day for its order to be approved."""
     model = Script(plan(step("order", product="lamp")), "Done.")
-    agent = Agent(model, tools=TOOLS, approve=lambda _: "pause", store=store)
+    agent = Agent(
+        model, tools=TOOLS, strategy="plan-execute", approve=lambda _: "pause", store=store
+    )
     run = agent.resume(agent.run(TASK).id, approve=True)
     at = next(event.seq for event in run.trace if event.type == "resume")
     records = [e.record | {"time": e.time + 86_400 * (e.seq >= at)} for e in run.trace]

@@ -18,9 +18,9 @@ from tests.viewer.support import (
     TASK,
     append,
     file_of,
+    frozen_run,
     long_run,
     paused_and_resumed,
-    planned_run,
     price,
     react_run,
 )
@@ -65,7 +65,7 @@ def assert_image_is_drawn(page):
 
 
 def test_a_run_shows_its_outcome_plan_steps_and_tokens(page, viewer, store):
-    visit(page, viewer, planned_run(store))
+    visit(page, viewer, frozen_run(store))
     expect(page.get_by_role("heading", level=1)).to_have_text(TASK)
     assert list(tiles(page).items())[:4] == [
         ("Verdict", "Passed"),
@@ -117,7 +117,7 @@ def test_the_prompt_shown_is_the_one_that_was_sent(page, viewer, store):
 
 
 def test_everything_can_be_reached_by_keyboard(page, viewer, store):
-    run = planned_run(store)
+    run = frozen_run(store)
     react_run(store)
     page.goto(viewer.url)
     expect(page.get_by_role("link", name=TASK)).to_have_count(2)
@@ -150,7 +150,7 @@ def test_everything_can_be_reached_by_keyboard(page, viewer, store):
 
 
 def test_two_runs_side_by_side(page, viewer, store):
-    lamp, kettle, planned = react_run(store), react_run(store, "kettle"), planned_run(store)
+    lamp, kettle, planned = react_run(store), react_run(store, "kettle"), frozen_run(store)
     page.goto(f"{viewer.url}#/compare/{lamp.id}/{kettle.id}")
     expect(page.get_by_role("row", name="Verdict")).to_have_text("VerdictFailedPassed")
     expect(page.locator(".relation")).to_have_text(list("≠===≠≠≠≠"))  # the ports differ too
@@ -170,7 +170,7 @@ def test_the_list_is_searched_filtered_and_paged(page, viewer, store):
     expect(page.get_by_text("No runs yet")).to_be_visible()
     failed = react_run(store)
     for number in range(60):
-        Agent(Script("[]", "ok"), store=store).run(f"Task number {number}.")
+        Agent(Script("ok"), store=store).run(f"Task number {number}.")
     (store / "broken.jsonl").write_text("{}\n")
     links = page.locator("tbody a")
     expect(page.get_by_role("button", name="All 61")).to_be_visible()
@@ -199,7 +199,9 @@ def test_a_live_run_is_followed_to_its_end(page, viewer, store):
         go_on.wait(60)
         return "released"
 
-    agent = Agent(Script(plan(step("wait")), "All done."), tools=[wait], store=store)
+    agent = Agent(
+        Script(plan(step("wait")), "All done."), tools=[wait], strategy="plan-execute", store=store
+    )
     with ThreadPoolExecutor() as pool:
         pool.submit(agent.run, "Wait")
         try:
@@ -269,7 +271,7 @@ def test_outside_text_stays_text(page, viewer, store, tmp_path):
 
 
 def test_a_saved_run_needs_nothing_else(page, store, tmp_path):
-    file, saved = file_of(store, planned_run(store)), tmp_path / "run.html"
+    file, saved = file_of(store, frozen_run(store)), tmp_path / "run.html"
     saved.write_bytes(saved_page(file))
     file.unlink()
     asked = []
@@ -283,7 +285,7 @@ def test_a_saved_run_needs_nothing_else(page, store, tmp_path):
 
 
 def test_light_and_dark_and_narrow(page, viewer, store):
-    one, other = planned_run(store), react_run(store)
+    one, other = frozen_run(store), react_run(store)
     light, dark = "rgb(246, 247, 249)", "rgb(14, 16, 21)"
     page.emulate_media(color_scheme="dark")
     page.set_viewport_size({"width": 360, "height": 740})
@@ -310,7 +312,7 @@ class _OtherSite(BaseHTTPRequestHandler):
 
 
 def test_another_page_gets_nothing_even_with_the_address(chromium, viewer, store):
-    run = planned_run(store)
+    run = frozen_run(store)
     (image,) = next(e.images for e in run.trace if e.type == "tool_result" and e.images)
     attempts = """async ([home, data, picture]) => {
         const frame = Object.assign(document.createElement("iframe"), {src: home});

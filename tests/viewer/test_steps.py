@@ -18,8 +18,8 @@ from tests.viewer.support import (
     append,
     cut_after,
     file_of,
+    frozen_run,
     paused_and_resumed,
-    planned_run,
     react_run,
     steps_of,
 )
@@ -45,7 +45,7 @@ def test_the_frozen_trace_opens():
 
 
 def test_a_repair_holds_its_own_calls(store):
-    steps = steps_of(file_of(store, planned_run(store)))
+    steps = steps_of(file_of(store, frozen_run(store)))
     (repair,) = titled(steps, "Repair")
     inside = [one["title"] for one in steps if one["parent"] is not None]
     assert inside == ["repair", 'price(product="kettle")', "repair"]
@@ -54,10 +54,22 @@ def test_a_repair_holds_its_own_calls(store):
     assert titled(steps, "order")[0]["preview"] == "Ordered a kettle."
 
 
+def test_an_old_explore_step_and_a_failed_repair_show_whole(store):
+    steps = steps_of(file_of(store, frozen_run(store, "explored")))
+    (nodes,) = nodes_of(steps)
+    assert (nodes["E1"]["state"], nodes["E2"]["repair"]) == ("ok", "repair failed")
+    inside = [one["title"] for one in steps if one["parent"] == nodes["E1"]["step"]]
+    assert inside == ["explore", 'price(product="lamp")', "explore"]
+    (failed,) = titled(steps, 'price(product="pan")')
+    assert (failed["effect"], failed["error_kind"]) == ("none", "tool_error")
+
+
 def test_a_sub_agents_plan_is_its_own(store):
     helper = Agent(Script(plan(step("price", product="pan")), "No."), tools=TOOLS, strategy="rewoo")
     outer = Script(plan(step("agent", task="Price a pan"), step("price", product="lamp")), "30")
-    run = Agent(outer, tools=[helper.as_tool(), *TOOLS], store=store).run("Prices")
+    run = Agent(outer, tools=[helper.as_tool(), *TOOLS], strategy="plan-execute", store=store).run(
+        "Prices"
+    )
     steps = steps_of(file_of(store, run))
     first, second = nodes_of(steps)
     assert [node["state"] for node in first.values()] == ["ok", "ok"]
@@ -72,7 +84,8 @@ def test_nodes_show_loops_false_conditions_and_skips(store):
         step("price", product="lamp", expect={"less_than": 10}),
         step("order", product="lamp"),
     ]
-    run = Agent(Script(plan(*steps), "No."), tools=TOOLS, store=store).run("Order if cheap")
+    agent = Agent(Script(plan(*steps), "No."), tools=TOOLS, strategy="plan-execute", store=store)
+    run = agent.run("Order if cheap")
     (nodes,) = nodes_of(steps_of(file_of(store, run)))
     assert (nodes["E1"]["calls"], nodes["E2"]["condition"]) == (2, False)
     assert (nodes["E3"]["state"], nodes["E3"]["after"]) == ("skipped", ["E1", "E2"])
@@ -108,7 +121,7 @@ def test_a_pause_is_shown_and_takes_no_time(store):
 
 def test_a_call_that_was_cut_short_and_made_again(store):
     model = Script(plan(step("order", product="lamp")), "Done.")
-    run = Agent(model, tools=TOOLS, store=store).run("Order")
+    run = Agent(model, tools=TOOLS, strategy="plan-execute", store=store).run("Order")
     call, result = (e for e in run.trace if e.type in ("tool_call", "tool_result"))
     file = file_of(store, run)
     cut_after(file, "tool_call")
@@ -117,16 +130,17 @@ def test_a_call_that_was_cut_short_and_made_again(store):
     assert nodes_of(steps_of(file))[0]["E1"]["state"] == "cut"
     append(file, *((event.path, event.type, event.data) for event in (call, result)))
     steps = steps_of(file)
-    assert [one["state"] for one in titled(steps, "order")] == ["cut", "ok"]
+    orders = [(one["state"], one["effect"]) for one in titled(steps, "order")]
+    assert orders == [("cut", "unknown"), ("ok", "done")]
     assert "It was made again." in titled(steps, "Outcome unknown")[0]["preview"]
     node = nodes_of(steps)[0]["E1"]
     assert (node["state"], node["step"]) == ("ok", steps[-1]["id"])
 
 
 def test_a_sub_agent_that_was_paused_is_taken_up_again(store):
-    helper = Agent(Script("[]", "No."), tools=TOOLS)
+    helper = Agent(Script("[]", "No."), tools=TOOLS, strategy="plan-execute")
     outer = Script(plan(step("agent", task="Think")), "No.")
-    run = Agent(outer, tools=[helper.as_tool()], store=store).run("Ask")
+    run = Agent(outer, tools=[helper.as_tool()], strategy="plan-execute", store=store).run("Ask")
     file = file_of(store, run)
     cut_after(file, "opened")
     append(file, ("", "run_end", run.trace[-1].data | {"status": "paused"}))
@@ -136,7 +150,7 @@ def test_a_sub_agent_that_was_paused_is_taken_up_again(store):
 
 
 def test_a_file_read_as_it_grows_adds_up_to_the_whole(store, tmp_path):
-    whole, growing = file_of(store, planned_run(store)), tmp_path / "growing.jsonl"
+    whole, growing = file_of(store, frozen_run(store)), tmp_path / "growing.jsonl"
     data = whole.read_bytes()
     follower, cursor, steps, messages = Follower(growing), "", {}, {}
     for size in [*range(data.index(b"\n"), len(data), 97), len(data)]:

@@ -93,7 +93,9 @@ Seconds: TypeAlias = Annotated[
 ]
 PlanTokens: TypeAlias = Annotated[
     int | None,
-    typer.Option("--plan-tokens", help="Output of one planning call.", rich_help_panel=_LIMITS),
+    typer.Option(
+        "--plan-tokens", help="Output tokens for one program or plan.", rich_help_panel=_LIMITS
+    ),
 ]
 ReadingWindow: TypeAlias = Annotated[
     int,

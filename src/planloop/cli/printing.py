@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Iterator
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, NoReturn, TypeAlias
 
@@ -44,19 +45,37 @@ def warn(text: str) -> None:
 
 
 class _Notices(logging.Handler):
+    def __init__(self, keep: Callable[[str], bool] | None) -> None:
+        super().__init__()
+        self._keep = keep
+        self._places: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
         if record.exc_text:
-            console(stderr=True).print(line((record.exc_text, "dim")))
+            self._traceback(record, f"{record.getMessage()}\n{record.exc_text}")
         elif record.levelno >= logging.WARNING:
             warn(record.getMessage())
         else:
             console(stderr=True).print(line((record.getMessage(), "dim")))
 
+    def _traceback(self, record: logging.LogRecord, text: str) -> None:
+        if self._keep and self._keep(text):
+            return
+        kind, _, frames = record.exc_info or (None, None, None)
+        place = repr([kind, *((f.f_code.co_filename, n) for f, n in traceback.walk_tb(frames))])
+        if place not in self._places:  # a batch may meet one fault in every row
+            self._places.add(place)
+            console(stderr=True).print(line((text, "dim")))
+
 
 @contextmanager
-def showing_notices() -> Iterator[None]:
-    """Print what the library logs."""
-    logger, handler = logging.getLogger("planloop"), _Notices()
+def showing_notices(keep: Callable[[str], bool] | None = None) -> Iterator[None]:
+    """Print what the library logs, and of like tracebacks only the first.
+
+    Args:
+        keep: Takes each traceback, and says whether it has kept it, so that it need not be printed.
+    """
+    logger, handler = logging.getLogger("planloop"), _Notices(keep)
     before = logger.level, logger.propagate
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -40,7 +40,11 @@ def resume(
         ),
     ] = None,
     unknown: Annotated[
-        _Choice | None, typer.Option(help="What to do with a write that was cut short.")
+        _Choice | None,
+        typer.Option(
+            help="For a write that may have taken effect, since it was cut short or it failed "
+            "part-way and is being repeated: make it again, or take it as done."
+        ),
     ] = None,
     mcp: Annotated[
         list[str] | None,
@@ -84,7 +88,7 @@ def resume(
             check_timeout=command["check_timeout"],
         )
     going = partial(resuming.resume, rebuilt.setup, file, said)
-    follow(rebuilt.setup, going, as_json=as_json, earlier=recording.events)
+    follow(rebuilt.setup, going, as_json=as_json, earlier=recording.events, trace=file)
 
 
 def _given(flags: JsonObject) -> JsonObject:

@@ -2,8 +2,12 @@
 
 from rich.text import Text
 
+from planloop.cli import listing
+from planloop.cli.loops import Loops
 from planloop.cli.printing import line
 from planloop.core import events
+from planloop.core.effects import effect_of, error_kind_of
+from planloop.core.programs import FromLine, Programs
 from planloop.core.trace import Prompts, text_of
 from planloop.core.values import JsonObject, as_text, counted, dump, shorten, show_call
 
@@ -12,10 +16,19 @@ _RESULT_MARKS = {"ok": ("→", "green"), "empty": ("→", "yellow"), "error": ("
 
 
 class Timeline:
-    """Takes a run's events in order. With `full`, it adds each prompt and cuts nothing."""
+    """Takes a run's events in order.
 
-    def __init__(self, *, full: bool = False) -> None:
-        self._full = full
+    Args:
+        full: Add each prompt, and cut or fold nothing.
+        live: Someone is watching the run.
+    """
+
+    def __init__(self, *, full: bool = False, live: bool = False) -> None:
+        self._full, self._live = full, live
+        self._programs, self._loops = Programs(), Loops(live=live)
+        #: The programs whose text is in sight, by `seq`.
+        self._listed: set[int] = set()
+        self._last_question: events.Event | None = None
         self._prompts = Prompts()
         self._purposes: dict[str, str] = {}
         self._calls: dict[str, events.ToolCalled] = {}
@@ -23,12 +36,38 @@ class Timeline:
 
     def lines(self, event: events.Event) -> list[Text]:
         self._prompts.take(event)
-        inside = sum(event.path.startswith(f"{path}/") for path in self._calls)
-        found = self._about_model(event) or self._about_tools(event) or self._about_plan(event)
-        found = found or self._about_pauses(event)
+        self._programs.take(event)
+        program, trouble = self._programs.of(event), self._trouble(event)
+        indent = "    " * sum(event.path.startswith(f"{path}/") for path in self._calls)
+        found = (
+            self._about_model(event)
+            or self._about_tools(event, trouble)
+            or self._about_program(event, program)
+            or self._about_plan(event)
+            or self._about_pauses(event)
+        )
         if found and not isinstance(event, events.ToolCalled):
             self._last_call = ""
-        return [Text("    " * inside) + text for text in found]
+        if program and program.seq not in self._listed and (found or event is program):
+            self._listed.add(program.seq)
+            found = [*listing.listing(program, full=self._full), *found]
+        found = [Text(indent) + text for text in found]
+        if self._full:
+            return found
+        return self._loops.fold(event, found, program=program, indent=indent, trouble=trouble)
+
+    def close(self) -> list[Text]:
+        """What was held back, for a trace that has no ending."""
+        return self._loops.close()
+
+    def _trouble(self, event: events.Event) -> str:
+        """A result's kind of error, and its effect if that is unknown."""
+        if not isinstance(event, events.ToolReturned):
+            return ""
+        call = self._calls.get(event.path)
+        kind = shorten(" ".join((error_kind_of(event) or "").replace("_", " ").split()), 40)
+        in_doubt = call and effect_of(call, event) == "unknown"
+        return ", ".join(filter(None, [kind, "effect unknown" if in_doubt else ""]))
 
     def _cut(self, text: str) -> str:
         if self._full:
@@ -81,21 +120,33 @@ class Timeline:
             shown.append(line((f"  {self._cut(said.splitlines()[0])}", "dim")))
         return shown
 
-    def _about_tools(self, event: events.Event) -> list[Text]:
+    def _about_tools(self, event: events.Event, trouble: str) -> list[Text]:
         if isinstance(event, events.ToolCalled):
             self._calls[event.path], self._last_call = event, event.path
-            label = f"{event.step} " if event.step else ""
-            return [line((label, "bold cyan"), self._cut(_call_text(event, self._full)))]
+            return [line(self._origin(event), self._cut(_call_text(event, self._full)))]
         if not isinstance(event, events.ToolReturned):
             return []
         call = self._calls.pop(event.path, None)
         mark, style = _RESULT_MARKS[event.outcome]
         # A result that does not follow its own call says whose it is.
-        whose = "" if self._last_call == event.path or not call else f"{call.step or call.tool} "
+        whose = "" if self._last_call == event.path or not call else f"{_name(call)} "
         text = text_of(event)
         if isinstance(event.facts.get("snapshot"), str) and not self._full:
             text = text.partition("\n\n")[0]  # what happened, without the page
-        return [line((f"  {whose}{mark} ", style), self._cut(text))]
+        told = (f"[{trouble}] " if trouble else "", "red" if event.outcome == "error" else "yellow")
+        return [line((f"  {whose}{mark} ", style), told, self._cut(text))]
+
+    def _about_program(
+        self, event: events.Event, program: events.ProgramStarted | None
+    ) -> list[Text]:
+        match event:
+            case events.ProgramEnded():
+                return listing.ending(program, event, full=self._full)
+            case events.Sampled(source="sleep"):
+                return [line((f"slept {as_text(event.value)} s", "dim"))]
+            case events.Sampled() if self._full:
+                return [line((f"{event.source}: {as_text(event.value)}", "dim"))]
+        return []
 
     def _about_plan(self, event: events.Event) -> list[Text]:
         match event:
@@ -121,18 +172,52 @@ class Timeline:
     def _about_pauses(self, event: events.Event) -> list[Text]:
         match event:
             case events.Resumed():
+                if self._live:  # what came before was printed by another command
+                    self._listed.clear()
                 return [line((f"resumed · model {event.model}", "bold yellow"))]
+            case events.Restarted():
+                title = ("began again from its record: ", "bold yellow")
+                return [line(title, self._cut(event.reason))]
+            case events.RunEnded(status="paused"):
+                return self._waiting_line()
             case events.ApprovalRequested():
+                self._last_question = event
                 asked = f"{show_call(event.tool, event.args)} {event.text}".strip()
-                return [line(("needs approval: ", "yellow"), self._cut(asked))]
+                return [line(self._origin(event), ("needs approval: ", "yellow"), self._cut(asked))]
             case events.ApprovalDecided():
                 style = "green" if event.decision == "allow" else "yellow"
                 said = f"  approval: {event.decision}" + (f" ({event.by})" if event.by else "")
                 return [line((said, style), f" {self._cut(event.reason)}" if event.reason else "")]
             case events.CutShort():
-                call = self._cut(show_call(event.tool, event.args))
-                return [line(("outcome unknown: ", "yellow"), call, (f"  {event.choice}", "dim"))]
+                self._last_question = event
+                call, choice = self._cut(show_call(event.tool, event.args)), f"  {event.choice}"
+                return [
+                    line(
+                        self._origin(event), ("outcome unknown: ", "yellow"), call, (choice, "dim")
+                    )
+                ]
         return []
+
+    def _waiting_line(self) -> list[Text]:
+        asked = self._last_question
+        if not isinstance(asked, FromLine) or not (program := self._programs.of(asked)):
+            return []
+        whose = "a sub-agent's " if "/" in program.path else ""
+        said = line(
+            (f"waiting at line {asked.line} of {whose}program {program.number}", "bold yellow")
+        )
+        return [said, *listing.quote(program, asked.line, full=self._full)]
+
+    def _origin(self, event: FromLine) -> tuple[str, str]:
+        place = f"line {event.line}" if event.line else event.data.get("step")
+        if event.line and self._programs.of(event) is not self._programs.running_at(event.path):
+            place = f"program {event.program} {place}"
+        return f"{place} " if place else "", "bold cyan"
+
+
+def _name(call: events.ToolCalled) -> str:
+    """One line of a program may have many calls of a tool under way."""
+    return shorten(_call_text(call, False), 60) if call.line else call.step or call.tool
 
 
 def _call_text(call: events.ToolCalled, full: bool) -> str:

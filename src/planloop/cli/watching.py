@@ -1,11 +1,13 @@
 """Runs an agent for a command: progress on standard error, the result on standard output."""
 
 import contextlib
+import shlex
 import signal
 import sys
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
 import typer
@@ -15,6 +17,7 @@ from planloop.agent.setup import Setup, SetupError
 from planloop.cli import printing
 from planloop.cli.fix_report import is_fix, print_fix
 from planloop.cli.timeline import Timeline
+from planloop.cli.tracebacks import keep_traceback
 from planloop.core.events import (
     ApprovalRequested,
     CutShort,
@@ -28,7 +31,7 @@ from planloop.core.events import (
 from planloop.core.store import Store, Summary, home
 from planloop.core.terminal import printable
 from planloop.core.threads import run_sync
-from planloop.core.values import as_text
+from planloop.core.values import as_text, counted
 
 Start: TypeAlias = Callable[[Callable[[Event], None]], Coroutine[Any, Any, object]]
 
@@ -42,12 +45,15 @@ class Attended:
 
 
 class _Progress:
-    def __init__(self, *, spin: bool, earlier: Sequence[Event]) -> None:
+    def __init__(self, *, spin: bool, earlier: Sequence[Event], trace: Path | None) -> None:
         self.events = list(earlier)
+        self._trace = trace
+        self._tracebacks = 0
         self._console = printing.console(stderr=True)
-        self._timeline = Timeline()
+        self._timeline = Timeline(live=True)
         for event in earlier:  # so that it knows which calls are still open
             self._timeline.lines(event)
+        self._timeline.close()
         self._spinner = self._console.status("waiting for the model") if spin else None
 
     def show(self, event: Event) -> None:
@@ -59,6 +65,7 @@ class _Progress:
             ):
                 self._spinner.stop()
             if isinstance(event, RunStarted):
+                self._trace = Store(home()).file_for(event.id)
                 about = f"run {event.id} · model {event.model} · strategy {event.strategy}"
                 self._console.print(printing.line((about, "dim")))
             for text in self._timeline.lines(event):
@@ -66,14 +73,44 @@ class _Progress:
             if self._spinner and isinstance(event, ModelRequested):
                 self._spinner.start()
 
+    def keep_traceback(self, text: str) -> bool:
+        if self._trace is None:
+            return False
+        try:
+            keep_traceback(self._trace, text)
+        except OSError:
+            return False
+        self._tracebacks += 1
+        return True
+
+    def point_to_tracebacks(self) -> None:
+        if self._trace and self._tracebacks:
+            stored = self._trace.parent == Store(home()).folder
+            run = self._trace.stem if stored else shlex.quote(str(self._trace))
+            said = (
+                f"To see {counted(self._tracebacks, 'traceback')}: planloop show {run} --tracebacks"
+            )
+            with contextlib.suppress(OSError, SystemExit):
+                self._console.print(printing.line((said, "dim")))
+
 
 def watch(setup: Setup, job: Job, *, as_json: bool) -> NoReturn:
     follow(setup, partial(perform, setup, Store(home()), job), as_json=as_json)
 
 
-def follow(setup: Setup, start: Start, *, as_json: bool, earlier: Sequence[Event] = ()) -> NoReturn:
-    """Show the events that `start` gives to its listener, then the result."""
-    seen = attend(setup, start, earlier)
+def follow(
+    setup: Setup,
+    start: Start,
+    *,
+    as_json: bool,
+    earlier: Sequence[Event] = (),
+    trace: Path | None = None,
+) -> NoReturn:
+    """Show the events that `start` gives to its listener, then the result.
+
+    A resumed run has `earlier` events, which are in the file `trace`.
+    """
+    seen = attend(setup, start, earlier, trace)
     if seen.mistake:
         printing.refuse(seen.mistake)
     if not seen.events:
@@ -83,22 +120,30 @@ def follow(setup: Setup, start: Start, *, as_json: bool, earlier: Sequence[Event
     report(summary, as_json=as_json, hint=hint, interrupted=seen.interrupted, events=seen.events)
 
 
-def attend(setup: Setup, start: Start, earlier: Sequence[Event] = ()) -> Attended:
+def attend(
+    setup: Setup, start: Start, earlier: Sequence[Event] = (), trace: Path | None = None
+) -> Attended:
     """Show the events that `start` gives to its listener."""
     try:
         setup.require_ready()
     except (ValueError, ImportError) as error:
         printing.refuse(str(error))
-    progress = _Progress(spin=sys.stderr.isatty() and setup.model.name != "human", earlier=earlier)
+    spin = sys.stderr.isatty() and setup.model.name != "human"
+    progress = _Progress(spin=spin, earlier=earlier, trace=trace)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # What a tool prints is progress too, and must not get into the result.
-        with printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
+        with (
+            printing.showing_notices(progress.keep_traceback),
+            contextlib.redirect_stdout(sys.stderr),
+        ):
             run_sync(start(progress.show))
     except SetupError as error:
         return Attended(progress.events, mistake=str(error))
     except KeyboardInterrupt:
         return Attended(progress.events, interrupted=True)
+    finally:
+        progress.point_to_tracebacks()
     return Attended(progress.events)
 
 
@@ -132,7 +177,11 @@ def how_to_go_on(summary: Summary, events: Sequence[Event]) -> str:
     if summary.end.status == "paused":
         asked = (e for e in reversed(events) if isinstance(e, ApprovalRequested | CutShort))
         if isinstance(next(asked, None), CutShort):
-            return f"{command} --unknown retry (run it again), or --unknown skip (take it as done)"
+            return (
+                "That write may have taken effect, and making it again could double it. "
+                f"Check whether it did.\n{command} --unknown skip (it did: take it as done), "
+                "or --unknown retry (it did not: make it again)"
+            )
         return f"{command} --approve, or --refuse"
     hints = {"cancelled": command, "budget": f"{command}, with a higher limit"}
     return hints.get(summary.end.status, "")

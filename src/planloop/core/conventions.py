@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from planloop.core import events
+from planloop.core.effects import effect_of, error_kind_of
 from planloop.core.values import Json, JsonObject, as_text, dump
 
 _PROVIDERS = {"gemini": "gcp.gemini", "chat": "openai", "responses": "openai", "local": "llama.cpp"}
@@ -12,6 +13,7 @@ _SAMPLING = ("temperature", "top_p", "top_k", "frequency_penalty", "presence_pen
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # The text fields of a decision that hold planloop's own words, and never a model's or a tool's.
 _OWN_WORDS = ("step", "state", "status", "decision", "by", "choice")
+_PLACES = ("number", "program", "line")
 
 
 def agent(manifest: events.RunStarted) -> JsonObject:
@@ -81,8 +83,21 @@ def tool_call(event: events.ToolCalled, name: str) -> JsonObject:
         "gen_ai.tool.type": "function",
         "planloop.read_only": event.read_only,
         "planloop.step": event.step,
+        "planloop.program": event.program,
+        "planloop.line": event.line,
         "planloop.path": event.path,
     }
+
+
+def tool_result(call: events.ToolCalled, result: events.ToolReturned | None) -> JsonObject:
+    outcome = result.outcome if result else "cut_short"
+    return {"planloop.outcome": outcome, "planloop.effect": effect_of(call, result)}
+
+
+def error_type(result: events.ToolReturned) -> str | None:
+    """A tool may give any text as its kind, and the conventions want few values and no content."""
+    kind = error_kind_of(result)
+    return kind if kind is None or is_name(kind) else "_OTHER"
 
 
 def is_name(text: str) -> bool:
@@ -90,10 +105,13 @@ def is_name(text: str) -> bool:
 
 
 def decision(event: events.Event, *, with_content: bool) -> JsonObject:
-    """The attributes of a span event, for a plan, a repair, an approval or the like."""
+    """The attributes of a span event, for a program, a plan, an approval or the like."""
+    if isinstance(event, events.Sampled):
+        slept = event.value if event.source == "sleep" else None
+        return sendable({"planloop.source": event.source, "planloop.seconds": slept})
     shown = {}
     for name, value in event.data.items():
-        if isinstance(value, bool) or name == "number" or name in _OWN_WORDS:
+        if isinstance(value, bool) or name in _PLACES or name in _OWN_WORDS:
             shown[f"planloop.{name}"] = value
         elif with_content and value is not None:
             shown[f"planloop.{name}"] = as_text(value)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from planloop.core.events import Event, ModelReplied, ModelRequested, ReplyRejected
+from planloop.core.events import Event, ModelReplied, ModelRequested, ProgramEnded, ReplyRejected
 from planloop.core.status import Verdict
 from planloop.core.store import Summary, TraceError, read_trace
 from planloop.core.transcript import Transcript, length_of
@@ -58,7 +58,7 @@ def _turns(events: Sequence[Event]) -> dict[int, _Turn]:
         elif isinstance(event, ModelReplied):
             usable = not event.message.get("cut_off")
             turns[event.path] = _Turn(asked[event.path], event.message, usable)
-        elif isinstance(event, ReplyRejected):
+        elif _rejects(event):
             # It has the next call's address. After a gather, it does not say which branch it means.
             scope, slash, ordinal = event.path.rpartition("/")
             before = f"{scope}{slash}{int(ordinal) - 1}" if ordinal.isdecimal() else ""
@@ -66,6 +66,11 @@ def _turns(events: Sequence[Event]) -> dict[int, _Turn]:
                 if path == before or path.startswith(f"{before}."):
                     turn.usable = False
     return {turn.request.seq: turn for turn in turns.values()}
+
+
+def _rejects(event: Event) -> bool:
+    invalid = isinstance(event, ProgramEnded) and event.state == "invalid"
+    return invalid or isinstance(event, ReplyRejected)
 
 
 def _example(last: _Turn, waiting: dict[int, _Turn], transcript: Transcript) -> JsonObject:

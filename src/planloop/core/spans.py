@@ -27,6 +27,7 @@ class _Open:
     span: trace.Span
     #: Makes the span's parent current again.
     token: Token[context.Context] | None
+    start: events.Event
 
 
 class Spans:
@@ -144,13 +145,18 @@ class Spans:
         self._start(event, event.path, f"execute_tool {name}", attributes)
 
     def _end_tool(self, event: events.ToolReturned) -> None:
-        attributes = {"planloop.outcome": str(event.outcome)}
-        if event.outcome == "error":
-            kind = "refused" if event.facts.get("refused") else "tool_error"
+        attributes = self._outcome(event.path, event)
+        if kind := conventions.error_type(event):
             return self._end(event, event.path, attributes, kind, text_of(event))
         if self._captures:
             attributes["gen_ai.tool.call.result"] = text_of(event)
         return self._end(event, event.path, attributes)
+
+    def _outcome(self, path: str, result: events.ToolReturned | None) -> JsonObject:
+        call = self._calls.get(path)
+        if call and isinstance(call.start, events.ToolCalled):
+            return conventions.tool_result(call.start, result)
+        return {"planloop.outcome": "cut_short"}
 
     def _parent(self, path: str) -> trace.Span:
         holder = next((scope for scope in scopes_around(path) if scope in self._calls), "")
@@ -168,7 +174,7 @@ class Spans:
         span = self._tracer.start_span(
             name, parent, kind, conventions.sendable(attributes), start_time=_when(event)
         )
-        self._calls[path] = _Open(span, context.attach(trace.set_span_in_context(span)))
+        self._calls[path] = _Open(span, context.attach(trace.set_span_in_context(span)), event)
 
     def _end(
         self,
@@ -183,7 +189,7 @@ class Spans:
         for one in reversed(inside):
             if one in self._calls:
                 self._calls[one].token = None  # it may belong to a task that is gone
-                self._end(event, one, {"planloop.outcome": "cut_short"})
+                self._end(event, one, self._outcome(one, None))
         self._end_sub_agent(event, path)
         if not (call := self._calls.pop(path, None)):
             return

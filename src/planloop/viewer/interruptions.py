@@ -19,6 +19,7 @@ def approval_request(event: Event) -> Step:
     call, told = brief_call(data["tool"], data["args"]), data.get("text") or ""
     step = note("running", "Approval", told or call, kind="person", label=data.get("step"))
     step.tag, step.key = "waiting", f"approval {data['hash']}"
+    step.loop = data["tool"]
     step.facts = facts_of({"tool": data["tool"], "target": data.get("target")})
     step.texts = facts_of({"Arguments": readable(data["args"]), "Request": told})
     return step

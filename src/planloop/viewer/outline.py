@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from planloop.core import events
+from planloop.core.effects import effect_of
+from planloop.core.programs import FromLine, Programs
 from planloop.core.transcript import scopes_around
 from planloop.core.values import JsonObject
-from planloop.viewer import interruptions, steps
+from planloop.viewer import interruptions, programs, steps
 from planloop.viewer.heading import figure, readable
 from planloop.viewer.plans import Graph
 from planloop.viewer.steps import Step
@@ -37,7 +39,12 @@ class Outline:
         #: The latest call at each address.
         self._calls: dict[str, Step] = {}
         self._approvals: dict[str, Step] = {}
-        # These three go by scope.
+        self._tool_calls: dict[str, events.ToolCalled] = {}
+        self._programs = Programs()
+        #: The programs with no end, by their steps' ids.
+        self._unended: dict[int, Step] = {}
+        # These four go by scope.
+        self._last_asked: dict[str, Step] = {}
         self._graphs: dict[str, Graph] = {}
         self._repairs: dict[str, Step] = {}
         self._read_only: dict[str, dict[str, bool]] = {}
@@ -57,7 +64,14 @@ class Outline:
         if position and event.type not in _AFTER_A_WAIT:
             self._clock += max(event.time - self._time, 0)
         self._time = event.time
-        readers = (self._keep, self._follow_call, self._follow_plan, self._follow_interruption)
+        self._programs.take(event)
+        readers = (
+            self._keep,
+            self._follow_call,
+            self._follow_program,
+            self._follow_plan,
+            self._follow_interruption,
+        )
         if not any(read(event) for read in readers):
             self._follow_run(event)
 
@@ -73,20 +87,42 @@ class Outline:
         match event:
             case events.ModelRequested():
                 self._calls[event.path] = call = self._add(steps.model_call(event), event)
+                self._last_asked[event.path.rpartition("/")[0]] = call
             case events.ToolCalled():
                 self._calls[event.path] = call = self._add(steps.tool_call(event), event)
+                self._tool_calls[event.path] = event
             case events.ModelReplied() if call:
                 steps.add_reply(call, event)
             case events.ModelFailed() if call:
                 steps.add_failure(call, event)
                 call.seconds = figure(self._clock - (call.at or 0))
             case events.ToolReturned() if call:
-                steps.add_result(call, event)
+                steps.add_result(call, self._tool_calls[event.path], event)
                 if call.id != next(reversed(self._steps)):
                     self._cut_short(f"{event.path}/")
             case _:
                 return False
         self._settle(call)
+        return True
+
+    def _follow_program(self, event: events.Event) -> bool:
+        match event:
+            case events.ProgramStarted():
+                step = self._unended[event.seq] = self._add(programs.start(event), event)
+                step.program = step.id
+                if author := self._last_asked.pop(event.path.rpartition("/")[0], None):
+                    author.program = step.id
+                    self._changed(author)
+            case events.ProgramEnded():
+                started = self._programs.of(event)
+                if started and (program := self._unended.pop(started.seq, None)):
+                    programs.add_end(program, event)
+                    program.seconds = figure(self._clock - (program.at or 0))
+                    self._changed(program)
+                if ending := programs.end(event):
+                    self._add(ending, event)
+            case _:
+                return False
         return True
 
     def _follow_plan(self, event: events.Event) -> bool:
@@ -152,9 +188,14 @@ class Outline:
             case events.RunEnded():
                 self._cut_short("", "paused" if event.status == "paused" else "cut")
                 step = steps.ending(event)
+            case events.Restarted():
+                self._abandon_programs()
+                step = steps.decision(event)
             case _:
                 step = steps.decision(event)
         self._add(step, event)
+        if isinstance(event, events.Sampled) and step.seconds:  # a sleep is recorded at its end
+            step.at = max((step.at or 0) - step.seconds, 0)
 
     def _add(self, step: Step, event: events.Event) -> Step:
         step.id, step.path, step.at = event.seq, event.path, figure(round(self._clock, 6))
@@ -163,11 +204,26 @@ class Outline:
         holders = (self._repairs.get(s) or self._calls.get(s) for s in scopes_around(inside))
         holder = next(filter(None, holders), None)
         step.parent = holder.id if holder else None
-        if holder and holder.state in ("cut", "paused"):  # a resume has taken it up again
-            holder.state = "running"
-            self._settle(holder)
+        self._take_up(holder)
+        if running := self._programs.running_at(event.path):
+            self._take_up(self._unended.get(running.seq))
+        is_its_own = isinstance(event, FromLine | events.ProgramEnded | events.Sampled)
+        if is_its_own and (program := self._programs.of(event)):
+            step.program, step.line = program.seq, event.data.get("line")
         self._changed(step)
         return step
+
+    def _take_up(self, step: Step | None) -> None:
+        """Something has happened inside it, so a resume goes on with it."""
+        if step and step.state in ("cut", "paused"):
+            step.state, step.effect = "running", None
+            self._settle(step)
+
+    def _abandon_programs(self) -> None:
+        for program in self._unended.values():
+            program.state = "cut"
+            self._changed(program)
+        self._unended.clear()
 
     def _changed(self, step: Step) -> None:
         self._steps[step.id] = self._position, step
@@ -187,9 +243,11 @@ class Outline:
 
     def _cut_short(self, prefix: str, state: str = "cut") -> None:
         """Close the calls under an address that will get no result."""
-        for step in [*self._calls.values(), *self._repairs.values()]:
+        for step in [*self._calls.values(), *self._repairs.values(), *self._unended.values()]:
             if step.state == "running" and step.path.startswith(prefix):
                 step.state = state
+                if step.kind == "tool" and state == "cut":
+                    step.effect = effect_of(self._tool_calls[step.path], None)
                 self._settle(step)
         for step in self._approvals.values():
             if step.state == "running" and step.path.startswith(prefix):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from planloop.core import events
+from planloop.core.effects import effect_of, error_kind_of
 from planloop.core.trace import text_of
 from planloop.core.values import Json, JsonObject, as_text, digest, dump, shorten, show_call
 from planloop.viewer.clicks import click_facts, click_in
@@ -22,7 +23,7 @@ class Step:
     #: Active seconds since the run began.
     at: float | None = 0
     seconds: float | None = None
-    #: `model`, `tool`, `plan`, `repair`, `person`, `resume` or `note`.
+    #: `model`, `tool`, `program`, `plan`, `repair`, `person`, `resume`, `sample` or `note`.
     kind: str
     #: `running`, `ok`, `empty`, `warning`, `error`, `cut`, `paused` or `plain`.
     state: str
@@ -31,6 +32,14 @@ class Step:
     label: str | None = None
     #: That plan's own step.
     plan: int | None = None
+    #: The step of the program that it belongs to, and its line there.
+    program: int | None = None
+    line: int | None = None
+    #: What it has in common with the same step in a loop's other rounds, such as a tool's name.
+    loop: str | None = None
+    #: A tool call's.
+    effect: str | None = None
+    error_kind: str | None = None
     preview: str = ""
     #: A few words beside the title.
     tag: str | None = None
@@ -46,6 +55,8 @@ class Step:
     #: A model call's prompt and reply by id, as the trace has them, and its tokens.
     call: JsonObject | None = None
     nodes: list[JsonObject] | None = None
+    #: A program's `lines`, and the `error_line` among them.
+    code: JsonObject | None = None
 
 
 def brief(text: str) -> str:
@@ -96,6 +107,7 @@ def tool_call(event: events.ToolCalled) -> Step:
         state="running",
         title=brief_call(event.tool, event.args),
         label=event.step,
+        loop=event.tool,
         tag=None if event.read_only else "writes",
         key=f"tool {event.hash}",
         texts={"Arguments": readable(event.args)},
@@ -117,8 +129,9 @@ def _brief_value(value: Json) -> str:
     return dump(shorten(value, 50)) if isinstance(value, str) else f"{text[0]}…{text[-1]}"
 
 
-def add_result(step: Step, event: events.ToolReturned) -> None:
+def add_result(step: Step, call: events.ToolCalled, event: events.ToolReturned) -> None:
     text = text_of(event)
+    step.effect, step.error_kind = effect_of(call, event), error_kind_of(event)
     step.state, step.preview, step.result = event.outcome, brief(text), digest(text)
     step.seconds, step.images = figure(event.seconds), event.images
     step.facts |= facts_of(click_facts(event.facts))
@@ -217,6 +230,12 @@ def decision(event: events.Event) -> Step:
                 ("ok", "Condition holds") if event.held else ("warning", "Condition false")
             )
             return note(state, title, event.condition, label=event.step)
+        case events.Sampled():
+            return _sample(event)
+        case events.Restarted():
+            step = note("warning", "Began again from its record", event.reason, kind="resume")
+            step.texts = {"Where it parted from the record": event.reason}
+            return step
         case events.Stopped():
             return note("warning", f"Stopped: {event.status}", event.reason)
         case events.Warned():
@@ -225,4 +244,16 @@ def decision(event: events.Event) -> Step:
     step = note("plain", shorten(event.type, _BRIEF), "")
     step.facts = facts_of(event.data)
     step.preview = brief(", ".join(f"{name}: {text}" for name, text in step.facts.items()))
+    return step
+
+
+def _sample(event: events.Sampled) -> Step:
+    if event.source == "sleep":
+        step = note("plain", "Slept", f"{as_text(event.value)} s", kind="sample")
+        step.seconds = figure(event.value)
+    else:
+        titles = {"clock": "Read the clock", "random": "Took a random seed"}
+        title = titles.get(event.source, event.source)
+        step = note("plain", title, as_text(event.value), kind="sample")
+    step.loop = event.source
     return step

@@ -3,13 +3,15 @@
 import { clickPictures } from "viewer/clicks.js";
 import { h } from "viewer/dom.js";
 import { count, counted, dollars, duration } from "viewer/format.js";
+import { codeLine, listing } from "viewer/listing.js";
 import { stepMark, stepTitle } from "viewer/step.js";
 import { copyButton, folded, longText, pictures } from "viewer/text.js";
 
 const MESSAGES_AT_ONCE = 100;
 const FOLDED_TEXTS = ["Tools", "Value", "Command", "Examples"];
 
-export function stepDetail(trace, step) {
+/** `unfold` is for a row that stands for the rest of a loop. */
+export function stepDetail(trace, step, unfold) {
   const place = [step.path && `path ${step.path}`, step.at > 0 && `at ${duration(step.at)}`];
   const [first, ...others] = Object.entries(step.texts).map(text);
   const clicks = clickPictures(trace, step);
@@ -27,6 +29,8 @@ export function stepDetail(trace, step) {
       "div.scrolls",
       { tabindex: 0, role: "group", "aria-label": "The step in full", "data-key": "detail" },
       facts(step),
+      source(trace, step),
+      step.members && h("button.more", { onclick: unfold }, "Show each of them"),
       first,
       clicks && section(step.click ? "The click" : "Clicks", null, clicks),
       images, // before a result, which may be a whole page
@@ -36,8 +40,16 @@ export function stepDetail(trace, step) {
   ];
 }
 
-function facts({ facts, call, seconds }) {
+function source(trace, step) {
+  const whole = () => step.code.lines.join("\n");
+  if (step.code) return section("Code", whole, h("div.block", listing(step)));
+  const program = step.line && trace.step(step.program);
+  return program && section(program.title, null, h("div.block", codeLine(program, step.line)));
+}
+
+function facts({ facts, call, seconds, effect, tag }) {
   const pairs = Object.entries(facts);
+  if (effect && tag) pairs.unshift(["effect", effect]); // a read has no tag, and no effect to tell
   if (call?.reply) {
     const cached = call.cached ? ` (${count(call.cached)} cached)` : "";
     const known = call.input != null || call.output != null;

@@ -5,6 +5,8 @@ import { svg } from "viewer/dom.js";
 const PATHS = {
   model: "M8 2l1.6 4.4L14 8l-4.4 1.6L8 14l-1.6-4.4L2 8l4.4-1.6z",
   tool: "M3 4.5L6.5 8 3 11.5M8.5 12H13",
+  program: "M5 4.5L1.5 8 5 11.5M11 4.5L14.5 8 11 11.5M9.2 3L6.8 13",
+  sample: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2zM8 5v3l2 1.5",
   plan: "M2 6h4v4H2zM10 2h4v4h-4zM10 10h4v4h-4zM6 8h2M10 4H8v8h2",
   repair: "M13 8a5 5 0 1 1-1.6-3.7M12 1.8v3h-3",
   person: "M8 2.5a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5zM3 13.5c.5-4.5 9.5-4.5 10 0",

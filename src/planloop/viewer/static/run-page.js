@@ -1,9 +1,10 @@
-// One run: its summary, plan, chart and timeline, kept up to date while it goes on.
+// One run: its summary, programs or plans, chart and timeline, kept up to date while it goes on.
 
 import { TokenChart } from "viewer/chart.js";
 import { stepDetail } from "viewer/detail.js";
 import { card, fill, h, notice, refill } from "viewer/dom.js";
 import { PlanGraph } from "viewer/graph.js";
+import { ProgramPanel } from "viewer/program.js";
 import { go, link, remember, setTrail } from "viewer/routes.js";
 import { poll, saved } from "viewer/source.js";
 import { isProblem } from "viewer/step.js";
@@ -19,13 +20,19 @@ export function runPage(root, name, query, signal) {
   let shown = null;
 
   const timeline = new Timeline(trace, (step) => {
-    if (step !== shown) refill(detail, stepDetail(trace, step));
-    if (step.id !== shown?.id) remember({ step: step.id });
+    if (step !== shown) refill(detail, stepDetail(trace, step, () => timeline.unfold(step)));
+    if (step.id !== shown?.id) remember({ step: (step.members?.[0] ?? step).id });
     shown = step;
+    programs.follow(step);
     graph.follow(step);
     chart.follow(step);
   });
   const { list } = timeline;
+  const programs = new ProgramPanel(
+    trace,
+    ({ id }) => timeline.reveal(id),
+    (program, line) => timeline.showLine(program, line),
+  );
   const graph = new PlanGraph(trace, (id) => timeline.reveal(id));
   const chart = new TokenChart(trace, (id) => timeline.reveal(id));
 
@@ -36,7 +43,7 @@ export function runPage(root, name, query, signal) {
       root,
       problem,
       h("div.top", summary, !saved && compare),
-      h("div.overview", graph.element, chart.element),
+      h("div.overview", programs.element, graph.element, chart.element),
       h("div.split", timeline.element, detail),
     );
   }
@@ -47,11 +54,12 @@ export function runPage(root, name, query, signal) {
     if (!trace.take(changes)) return;
     if (!shown) open();
     refill(summary, runSummary(trace));
+    programs.draw();
     graph.draw();
     chart.draw();
     timeline.draw();
-    if (!shown) list.select(firstToShow(trace, query).id);
-    else if (atEnd) list.select(trace.steps.at(-1).id);
+    if (!shown) timeline.select(firstToShow(trace, query).id);
+    else if (atEnd) timeline.select(trace.steps.at(-1).id);
     else if (trace.step(shown.id) !== shown) list.select(shown.id);
   }
 

@@ -12,7 +12,9 @@ const STATE_WORDS = {
 };
 
 export const isProblem = (step) =>
-  ["warning", "error", "empty", "cut", "paused"].includes(step.state);
+  step.effect === "unknown" ||
+  // A program's own row would only repeat the problem that ended it.
+  (!step.code && ["warning", "error", "empty", "cut", "paused"].includes(step.state));
 
 export function stepMark(step) {
   return h("span.mark", { "data-kind": step.kind, "data-state": step.state }, icon(step.kind));
@@ -20,15 +22,17 @@ export function stepMark(step) {
 
 export function stepTitle(step) {
   const isCall = ["model", "tool"].includes(step.kind);
-  const word = isCall && STATE_WORDS[step.state];
+  const word = isCall && (step.error_kind?.replaceAll("_", " ") ?? STATE_WORDS[step.state]);
+  const toned = !isCall && !step.code && step.state !== "plain";
+  const label = step.line ? `line ${step.line}` : step.label;
   return h(
     "span.title",
     { "data-kind": step.kind },
-    step.label && h("span.label", step.label),
+    label && h("span.label", label),
     h("span.name", step.kind === "model" ? `Model: ${step.title}` : step.title),
-    step.tag &&
-      h("span.tag", { "data-state": !isCall && step.state !== "plain" && step.state }, step.tag),
-    word && h("span.tag", { "data-state": step.state }, word),
+    step.tag && h("span.tag", { "data-state": toned && step.state }, step.tag),
+    word && h("span.tag", { "data-state": step.state }, word.slice(0, 40)),
+    step.effect === "unknown" && h("span.tag", { "data-state": "warning" }, "effect unknown"),
     step.images.length > 0 && h("span.tag", "image"),
   );
 }

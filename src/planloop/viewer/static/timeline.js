@@ -4,16 +4,28 @@ import { card, fill, h } from "viewer/dom.js";
 import { count, counted, duration } from "viewer/format.js";
 import { icon } from "viewer/icons.js";
 import { Listbox } from "viewer/listbox.js";
+import { foldLoops } from "viewer/loops.js";
 import { isProblem, stepInBrief } from "viewer/step.js";
 
 export class Timeline {
   #total = h("span.aside", { role: "status" });
   #empty = h("p.empty", { hidden: true }, "No step matches.");
   #span = 1;
+  #lift = h("button.only", { hidden: true, onclick: () => this.#showEverything() });
+  /** A test for the only steps to show, along with those inside them. */
+  #only = null;
+  #selected = null;
 
   constructor(trace, chosen) {
     this.trace = trace;
-    this.list = new Listbox({ label: "Steps", draw: (step) => this.#row(step), chosen });
+    this.list = new Listbox({
+      label: "Steps",
+      draw: (step) => this.#row(step),
+      chosen: (step) => {
+        this.#selected = step.id;
+        chosen(step);
+      },
+    });
     const oninput = () => this.#filterAndSelect();
     const onkeydown = (event) => event.key === "Enter" && this.list.element.focus();
     const label = "Filter steps";
@@ -29,6 +41,7 @@ export class Timeline {
       "header",
       h("h2", "Timeline"),
       this.#total,
+      this.#lift,
       h("label.check", this.problems, "Problems"),
       h("label.search", icon("search"), this.search),
     );
@@ -38,24 +51,73 @@ export class Timeline {
   draw() {
     const { steps } = this.trace;
     const words = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const only = this.#only;
     const shown = steps.filter(
-      (step) => (!this.problems.checked || isProblem(step)) && this.#holds(step, words),
+      (step) =>
+        (!only || this.#withHolders(step.id).some(only)) &&
+        (!this.problems.checked || isProblem(step)) &&
+        this.#holds(step, words),
     );
+    const open = new Set(this.#withHolders(this.#selected).map(({ id }) => id));
+    this.#lift.hidden = !only;
     this.#span = steps.reduce((most, step) => Math.max(most, step.at + step.seconds), 1e-6);
     const some = shown.length < steps.length ? `${count(shown.length)} of ` : "";
     fill(this.#total, some, counted(steps.length, "step"));
     this.#empty.hidden = shown.length > 0;
-    this.list.show(shown);
+    this.list.show(only || words.length ? shown : foldLoops(shown, open));
+  }
+
+  /** Select a step, taking it out of a folded loop. */
+  select(id) {
+    this.#selected = id;
+    if (!this.#lists(id)) this.draw();
+    this.list.select(id);
   }
 
   /** Select a step, lifting a filter that hides it. */
   reveal(id) {
-    if (!this.list.items.some((step) => step.id === id)) {
-      this.search.value = "";
-      this.problems.checked = false;
-      this.draw();
-    }
-    this.list.select(id);
+    if (!this.#lists(id)) this.#filter(null);
+    this.select(id);
+  }
+
+  /** List only what one line of a program did. */
+  showLine(program, line) {
+    this.#showOnly(`Line ${line}`, (step) => step.program === program.id && step.line === line);
+  }
+
+  /** List the steps that a folded row stands for. */
+  unfold({ members }) {
+    const ids = new Set(members.map(({ id }) => id));
+    this.#showOnly("Loop", ({ id }) => ids.has(id));
+  }
+
+  #showOnly(name, test) {
+    fill(this.#lift, `${name} ×`);
+    this.#lift.setAttribute("aria-label", `${name} only. Show every step`);
+    this.#filter(test);
+    this.list.select(this.list.items[0].id);
+  }
+
+  #showEverything() {
+    this.#filter(null);
+    this.list.select(this.#selected);
+    this.list.element.focus();
+  }
+
+  #filter(only) {
+    this.#only = only;
+    this.search.value = "";
+    this.problems.checked = false;
+    this.draw();
+  }
+
+  #lists(id) {
+    return this.list.items.some((step) => step.id === id);
+  }
+
+  #withHolders(id) {
+    const step = this.trace.step(id);
+    return step ? [step, ...this.#withHolders(step.parent)] : [];
   }
 
   #filterAndSelect() {
@@ -67,8 +129,9 @@ export class Timeline {
   #holds(step, words) {
     if (!words.length) return true;
     const reply = step.call?.reply ? this.trace.message(step.call.reply) : { calls: [] };
-    const parts = [step.kind, step.label, step.title, step.tag, reply.content, ...reply.calls];
-    const texts = [...Object.values(step.texts), ...Object.values(step.facts)];
+    const tags = [step.tag, step.error_kind, step.effect === "unknown" ? "effect unknown" : ""];
+    const parts = [step.kind, step.label, step.title, ...tags, reply.content, ...reply.calls];
+    const texts = [step.texts, step.facts, step.code?.lines ?? []].flatMap(Object.values);
     step.searched ??= [...parts, ...texts].join(" ").toLowerCase();
     return words.every((word) => step.searched.includes(word));
   }
