@@ -4,8 +4,13 @@ Usage: planloop bench benchmarks/tuning_tasks.py --strategy auto --strategy reac
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from planloop.bench import Task
 from planloop.bench.builtin.tools import add, divide, look_up, multiply, read, subtract, tasks_with
+from planloop.toolsets import Documents
+
+HANDBOOK = Path(__file__).parent.parent / "examples" / "handbook"
 
 
 @read
@@ -77,6 +82,43 @@ def customer_phone(customer: str) -> str:
     return look_up({"Fernwood": "4471", "Quayside": "9038"}, customer)
 
 
+@read
+def products(category: str) -> list[str]:
+    """The products in a category."""
+    return look_up({"desk": ["stapler", "cable"], "computer": ["monitor", "keyboard"]}, category)
+
+
+def reorder(product: str, count: int) -> None:
+    """Order more units of a product."""
+
+
+def release(order_id: str) -> None:
+    """Release an order that is held."""
+
+
+def writing(number, text, *wanted):
+    """A task that passes if the run makes just these writes, each given as its arguments."""
+
+    def check(run):
+        calls = [e for e in run.trace if e.kind == "tool_call" and not e.read_only]
+        made = [[str(value).removesuffix("s") for value in c.args.values()] for c in calls]
+        return run.status == "finished" and sorted(made) == sorted(map(str.split, wanted))
+
+    tools = [price, stock, products, get_order, reorder, release]
+    return Task(id=f"writes-{number}", task=text, site="writes", tools=tools, check=check)
+
+
+WRITES = [
+    ("Order 5 more cables.", "cable 5"),
+    ("Order 10 monitors if we have fewer than 30.", "monitor 10"),
+    ("Order 10 keyboards if we have fewer than 30.",),
+    ("Should order B52 be held, release it.", "B52"),
+    ("Release order A17, but only when its status is held.",),
+    ("Order 2 of each product in the computer category.", "monitor 2", "keyboard 2"),
+    ("Order 3 of every desk product that costs under 10 dollars.", "cable 3"),
+    ("Do not order anything. Just tell me how many staplers we have.",),
+]
+
 SUITE = [
     *tasks_with(
         "supplies",
@@ -113,5 +155,14 @@ SUITE = [
         ("Order A17 is paid in 4 equal parts. How much is each part?", "85", 2),
         ("What is 1234 times 567?", "699678", 1),
         ("Give me the extension for Quayside.", "9038", 1),
+    ),
+    *(writing(number, *row) for number, row in enumerate(WRITES, 1)),
+    *tasks_with(
+        "handbook",
+        [Documents(HANDBOOK)],
+        ("On which day does the on-call shift change hands?", "Wednesday", 1),
+        ("How long do login tokens last?", "twelve|12", 1),
+        ("How many engineers are in the team that owns the reports service?", "nine|9", 2),
+        ("On which day do the owners of the login service hold their review?", "Thursday", 2),
     ),
 ]

@@ -1,49 +1,71 @@
-"""Converts a SmolLM2 checkpoint to GGUF, for hubs that serve only the original weights."""
+"""Converts a SmolLM checkpoint to GGUF, for hubs that serve only the original weights."""
 
 import json
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import gguf
 import numpy as np
-from tqdm.auto import tqdm
 
 from planloop.core.model import ModelError
 from planloop.core.values import JsonObject
+from planloop.models.progress import ProgressBar
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
-_SMOLLM_VOCABULARY = 49152
-_F32, _Q8 = gguf.GGMLQuantizationType.F32, gguf.GGMLQuantizationType.Q8_0
+_Type = gguf.GGMLQuantizationType
+
+
+@dataclass(frozen=True)
+class _Family:
+    pre_tokenizer: str
+    #: The type of the layers' matrices. Embeddings always keep 8 bits.
+    matrices: gguf.GGMLQuantizationType
+
+
+#: By model type, which is also llama.cpp's name for the architecture, and size of vocabulary.
+_FAMILIES = {
+    ("llama", 49152): _Family("smollm", _Type.Q8_0),
+    ("smollm3", 128256): _Family("llama-bpe", _Type.Q4_0),
+}
+_DATE_LINE = re.compile(r'^.*"Today Date: ".*\n', re.MULTILINE)
 
 
 def check_convertible(repository: str, config_file: Path) -> None:
     """Refuse other families before their weights are downloaded: their tokenizers differ."""
-    config = json.loads(config_file.read_bytes())
-    llama = config.get("model_type") == "llama" and not config.get("rope_scaling")
-    if not llama or config.get("vocab_size") != _SMOLLM_VOCABULARY:
+    _family(repository, json.loads(config_file.read_bytes()))
+
+
+def _family(repository: str, config: JsonObject) -> _Family:
+    family = _FAMILIES.get((config.get("model_type", ""), config.get("vocab_size", 0)))
+    if not family or config.get("rope_scaling"):
         raise ModelError(
-            f"{repository} holds no GGUF file, and only SmolLM2 checkpoints can be converted here. "
-            "Name a repository that has GGUF files."
+            f"{repository} holds no GGUF file, and only SmolLM2 and SmolLM3 checkpoints can be "
+            "converted here. Name a repository that has GGUF files."
         )
+    return family
 
 
 def convert(repository: str, checkpoint: Path, target: Path) -> None:
-    """Write the model with 8-bit weights."""
+    """Write the model with quantised weights."""
     config = json.loads((checkpoint / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(target, "llama")
+    family = _family(repository, config)
+    writer = gguf.GGUFWriter(target, config["model_type"])
     try:
         writer.add_name(repository)
         _describe_network(writer, config)
-        _describe_tokenizer(writer, checkpoint)
+        _describe_tokenizer(writer, checkpoint, family)
         names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-        for name, raw in tqdm(list(_weights(checkpoint)), desc="Converting", unit="tensor"):
-            weight = _in_gguf_order(name, _widened(raw), config)
-            kind = _Q8 if weight.ndim == 2 else _F32
+        for name, raw in ProgressBar(list(_weights(checkpoint)), desc="Converting", unit="tensor"):
             known_as = names.get_name(name, try_suffixes=(".weight",))
             if known_as is None:
                 raise ModelError(f"{repository} has a tensor that GGUF has no name for: {name}.")
+            weight = _in_gguf_order(name, _widened(raw), config)
+            matrix = family.matrices if known_as.startswith("blk.") else _Type.Q8_0
+            kind = matrix if weight.ndim == 2 else _Type.F32
             writer.add_tensor(known_as, gguf.quantize(weight, kind), raw_dtype=kind)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
@@ -65,17 +87,23 @@ def _describe_network(writer: gguf.GGUFWriter, config: JsonObject) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path) -> None:
-    tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
-    by_id = {number: token for token, number in tokenizer["model"]["vocab"].items()}
-    control = {added["id"] for added in tokenizer["added_tokens"]}
-    ids, types = range(len(by_id)), gguf.TokenType
+def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, family: _Family) -> None:
+    tokenizer, types = json.loads((checkpoint / "tokenizer.json").read_bytes()), gguf.TokenType
+    by_id = {number: (text, types.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
+    for added in tokenizer["added_tokens"]:
+        kind = types.CONTROL if added["special"] else types.USER_DEFINED
+        by_id[added["id"]] = added["content"], kind
+    texts, kinds = zip(*(by_id[number] for number in range(len(by_id))), strict=True)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list([by_id[number] for number in ids])
-    writer.add_token_types([types.CONTROL if n in control else types.NORMAL for n in ids])
+    writer.add_tokenizer_pre(family.pre_tokenizer)
+    writer.add_token_list(texts)
+    writer.add_token_types(kinds)
     writer.add_add_bos_token(False)
-    gguf.SpecialVocab(checkpoint, load_merges=True).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(checkpoint, load_merges=True)
+    if isinstance(special.chat_template, str):
+        # With the date in its prompt, a model at temperature 0 would answer differently each day.
+        special.chat_template = _DATE_LINE.sub("", special.chat_template)
+    special.add_to_gguf(writer, quiet=True)
 
 
 def _weights(checkpoint: Path) -> Iterator[tuple[str, Array]]:

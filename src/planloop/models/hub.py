@@ -12,11 +12,11 @@ from planloop.core.status import describe
 from planloop.core.store import cache_folder
 
 PREFERRED = "Qwen/Qwen3-4B-GGUF"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FALLBACK = "HuggingFaceTB/SmolLM3-3B"
 
 _QUANTISATIONS = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")
 _CHECKPOINT_FILE = re.compile(
-    r"(config|tokenizer\w*|special_tokens_map)\.json|model[\w-]*\.safetensors"
+    r"(config|tokenizer\w*|special_tokens_map)\.json|chat_template\.jinja|model[\w-]*\.safetensors"
 )
 
 #: A file, a repository on the hub, or None for the default.
@@ -133,11 +133,13 @@ def _list(repository: str) -> list[str]:
 
 
 def _download(repository: str, name: str) -> Path:
-    """The hub's client shows the progress bar, and renames a file into place only when whole."""
+    """The hub's client renames a file into place only when it is whole."""
     import huggingface_hub
 
+    from planloop.models.progress import ProgressBar
+
     with _hub_faults(repository):
-        return Path(huggingface_hub.hf_hub_download(repository, name))
+        return Path(huggingface_hub.hf_hub_download(repository, name, tqdm_class=ProgressBar))
 
 
 @contextmanager
