@@ -64,7 +64,7 @@ class Page(Adaptive):
         click = replace(make_tool(self.click), situated=True, propose=self.propose)
         self.tools = [click, self.look]
 
-    def adapt(self, *, reading_window, small):
+    def adapt(self, *, reading_window):
         pass
 
     def observe(self, task):

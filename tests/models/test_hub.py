@@ -9,7 +9,7 @@ import pytest
 
 from planloop import Agent
 from planloop.core.model import ModelError
-from planloop.models import convert, hub
+from planloop.models import convert, hub, progress
 
 
 class Refused(OSError):
@@ -25,7 +25,7 @@ def repositories(tmp_path, monkeypatch):
             raise Refused
         return list(found[repository])
 
-    def download(repository, name):
+    def download(repository, name, **options):
         content = found[repository][name]
         if isinstance(content, BaseException):
             raise content
@@ -112,3 +112,16 @@ def test_a_file_that_llama_cannot_load_is_an_error(tmp_path):
     run = Agent(f"local:{file}").run("go")
     assert run.status == "error"
     assert "torn.gguf" in run.reason
+
+
+def test_a_log_gets_a_line_of_progress_now_and_then(capsys, monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr("tqdm.std.time", lambda: clock.now)
+    with progress.ProgressBar(total=1000, desc="weights") as bar:
+        for clock.now in range(1, 51):
+            bar.update(20)
+    lines = capsys.readouterr().err.split("\n")
+    assert [line.partition(",")[0] for line in lines] == [
+        *(f"weights: {n}%" for n in (30, 60, 90)),
+        "",
+    ]

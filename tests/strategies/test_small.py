@@ -1,13 +1,14 @@
 import json
 import re
+from contextlib import asynccontextmanager
 
 import jsonschema
 import pytest
 
 from planloop import Agent, Model, tool
 from planloop.core.tools import make_tool
-from planloop.strategies.small.grammar import PlanGrammar
-from planloop.strategies.small.relevance import description_in, named_tools, usable_numbers
+from planloop.models.function import FunctionBackend
+from planloop.strategies.small.plan_grammar import PlanGrammar
 from tests.support import Script, plan, step
 
 read = tool(read_only=True)
@@ -59,9 +60,22 @@ def accepts(grammar, text):
     return bool(re.fullmatch(pattern("root", text.count('"id"')), text))
 
 
+@pytest.fixture
+def requests(monkeypatch):
+    """What a function that plays the model is asked, with the grammar that it cannot see."""
+    sent, connect = [], FunctionBackend.connect
+
+    @asynccontextmanager
+    async def noting(self, warn):
+        async with connect(self, warn) as complete:
+            yield lambda request: sent.append(request) or complete(request)
+
+    monkeypatch.setattr(FunctionBackend, "connect", noting)
+    return sent
+
+
 def grammar(**options):
-    defaults = {"numbers": ["3"], "reads_to_condition": 0, "for_each": False}
-    return PlanGrammar(tools=TOOLS, **defaults | options).text()
+    return PlanGrammar(tools=TOOLS, **options).text()
 
 
 SIZE = step("crew_size", crew="dawn")
@@ -75,20 +89,12 @@ SIZE = step("crew_size", crew="dawn")
         ([step("release", animal='C# "otter"', quietly=True)], True),
         ([step("crew_size", crew="#E1")], False),
         ([SIZE, step("keeper", animal="#E1")], False),
-        ([SIZE, step("times", a="#E1", b=7)], False),
-        ([SIZE, step("times", a=3, b=3)], False),
-        ([SIZE, step("times", a="#E1", b="#E1")], False),
+        ([SIZE | {"expect": {"less_than": 3}}, step("release", animal="otter")], True),
+        ([SIZE | {"expect": {"contains": "x"}}], False),
     ],
 )
-def test_the_grammar_keeps_types_and_invents_no_number(steps, allowed):
+def test_the_grammar_of_plans_keeps_types(steps, allowed):
     assert accepts(grammar(), plan(*steps)) == allowed
-
-
-def test_in_a_conditional_task_no_write_comes_before_the_condition():
-    freeing = step("release", animal="otter")
-    conditional = grammar(reads_to_condition=1)
-    assert accepts(conditional, plan(SIZE | {"expect": {"less_than": 3}}, freeing))
-    assert not accepts(conditional, plan(SIZE, freeing))
 
 
 def test_a_guess_that_failed_cannot_be_made_again():
@@ -98,56 +104,25 @@ def test_a_guess_that_failed_cannot_be_made_again():
     assert accepts(again, plan(step("keeper", animal="otter"), step("crew_size", crew="#E1")))
 
 
-@pytest.mark.parametrize(
-    ("task", "names"),
-    [
-        ("How large is the crew that feeds the otter?", ["keeper", "crew_size"]),
-        ("How large is the dawn crew?", ["crew_size"]),
-        ("What is the number two?", []),
-    ],
-)
-def test_the_tools_that_a_task_names(task, names):
-    assert [found.name for found in named_tools(task, TOOLS)] == names
+@pytest.mark.parametrize("strategy", ["auto", "rewoo", "plan-execute", "react"])
+def test_the_wording_of_a_task_changes_nothing_else_in_the_request(strategy, requests):
+    def first_request(task):
+        agent = Agent(Model(Script("INFEASIBLE"), small=True), tools=FUNCTIONS, strategy=strategy)
+        agent.run(task)
+        sent = requests.pop(0)
+        requests.clear()
+        return [m.content.replace(task, "") for m in sent.messages], sent.grammar, sent.schema
 
-
-@pytest.mark.parametrize(
-    ("task", "numbers"),
-    [
-        ("Buy 1,200 at 2.50 or -3.", ["1200", "2.50", "-3"]),
-        ("Order A17 of srv-104 on 2026-01-02 at 10:30", []),
-        ("Take 15% of three", ["15", "3", "0.15", "100"]),
-        ("Room 007 and 0.05", ["7", "0.05"]),
-    ],
-)
-def test_the_numbers_that_a_task_gives(task, numbers):
-    assert usable_numbers(task) == numbers
-
-
-@pytest.mark.parametrize(
-    ("task", "described"),
-    [
-        ("How large is the crew that feeds the otter?", "the crew that "),
-        ("What is the size of the keeper of the otter?", "the keeper of "),
-        ("What is the price of a lamp?", None),
-        ("How long is a shift?", None),
-    ],
-)
-def test_a_question_that_needs_two_searches(task, described):
-    assert description_in(task) == described
-
-
-def test_a_write_is_never_suggested():
-    model = Script(plan(SIZE), "5")
-    Agent(Model(model, small=True), tools=FUNCTIONS).run(
-        "Say how large the crew is; release nothing"
+    assert first_request("How large is the crew that feeds 3 otters?") == first_request(
+        "Release each otter if it is dawn."
     )
-    assert model.last(0).endswith("Use at least: crew_size")
 
 
 def test_a_served_small_model_gets_examples_and_a_schema(serve):
     good = plan(SIZE, step("times", a="#E1", b=3))
     server = serve(good, "15")
-    run = Agent(Model(server.model, small=True), tools=FUNCTIONS).run("Triple the dawn crew")
+    agent = Agent(Model(server.model, small=True), tools=FUNCTIONS, strategy="rewoo")
+    run = agent.run("Triple the dawn crew")
     request = server.requests[0]
     schema = jsonschema.Draft202012Validator(request["response_format"]["json_schema"]["schema"])
     assert (run.answer, "grammar" in request) == ("15", False)

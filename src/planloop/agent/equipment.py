@@ -47,9 +47,9 @@ class Equipment:
             environment = await stack.enter_async_context(toolset.open(own_folder))
             self.environments.append((toolset, environment))
             if isinstance(environment, Adaptive):
-                environment.adapt(
-                    reading_window=setup.reading_window, small=setup.model.traits.small
-                )
+                environment.adapt(reading_window=setup.reading_window)
+                if setup.model.traits.small:
+                    environment.simplify()
             try:
                 own, prefix = [make_tool(tool) for tool in environment.tools], toolset.prefix
                 if toolset._clash_word:

@@ -32,8 +32,11 @@ class Adaptive(ABC):
     examples: Sequence[Example] = ()
 
     @abstractmethod
-    def adapt(self, *, reading_window: int, small: bool) -> None:
+    def adapt(self, *, reading_window: int) -> None:
         """Called once, before its tools are read."""
+
+    def simplify(self) -> None:  # noqa: B027 - optional
+        """Called next if the model is small, to offer it fewer tools, less text and examples."""
 
 
 class Toolset(ABC):

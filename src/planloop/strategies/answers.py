@@ -13,6 +13,7 @@ from planloop.core.schemas import explain, problems_of
 from planloop.core.status import Status, Stop, describe
 from planloop.core.values import Json, as_text, shorten, to_json
 from planloop.strategies.replies import ask_until_read, unfenced
+from planloop.strategies.style import style_of
 
 _INFEASIBLE = re.compile(r"[*`]*(?:(?i:infeasible)[*`]*\s*[:：]|INFEASIBLE\b)[*`.\s]*", re.DOTALL)
 _FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+(\w*+)[ \t]*+\r?$", re.MULTILINE)
@@ -127,5 +128,5 @@ async def conform(ctx: Context, task: str, answer: object) -> Any:
 
 def answer_schema(ctx: Context) -> Json:
     """The schema to hold a small model's answer to. Others do well unconstrained."""
-    briefing = ctx.briefing
-    return briefing.output.schema if briefing.output and briefing.small else None
+    output = ctx.briefing.output
+    return output.schema if output and style_of(ctx).constrains_answers else None

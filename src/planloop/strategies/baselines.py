@@ -18,7 +18,7 @@ from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import TextProtocol
 from planloop.strategies.react import react, whole_task
 from planloop.strategies.replies import ask_until_read, spoken
-from planloop.strategies.small.examples import EPISODES
+from planloop.strategies.style import style_of
 
 SAMPLES = 21
 REACT_STEPS = 7
@@ -62,7 +62,7 @@ async def cot_sc_then_react(ctx: Context, task: str, samples: int = SAMPLES) -> 
 
 
 def _request(ctx: Context, task: str) -> Request:
-    shown = as_reasoning(ctx.briefing.examples or (EPISODES if ctx.briefing.small else ()))
+    shown = as_reasoning(ctx.briefing.examples or style_of(ctx).episodes)
     return Request(
         messages=ctx.opening(prompt(ctx, "cot"), f"Task: {task}{answer_format(ctx)}", shown)
     )

@@ -11,6 +11,8 @@ from planloop.core.schemas import explain, problems_of
 from planloop.core.values import Json, as_text, dump, to_json
 from planloop.strategies.plans.references import MissingPart, substitute
 
+OTHER_TOOLS = "Example with other tools."
+
 
 def read_examples(given: Iterable[Mapping[str, Json]]) -> tuple[Example, ...]:
     """Check a user's examples. Raises ValueError."""

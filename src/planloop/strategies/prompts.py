@@ -3,6 +3,7 @@
 import re
 
 from planloop.core.interface import Context
+from planloop.strategies.style import style_of
 
 PROMPTS = {
     "react": """\
@@ -62,36 +63,11 @@ Answer from what you know. Reason step by step after "Thought:", then end with a
 Final Answer: the answer, as briefly as it can be put""",
 }
 
-_FOR_SMALL_MODELS = {
-    "plan": """\
-Write the shortest plan of tool calls for the task. Never guess a value: "#E1" stands for the \
-result of step E1.
-{tools}""",
-    "solve": "",
-    "solve_task": "Evidence:\n{results}\n\nAnswer in one short sentence from the evidence: {task}",
-}
-
-#: A small model's `plan` when all its tools act on a page, where results are seldom passed on.
-SMALL_ACTIONS = """\
-List every step that the task needs, in order. Take names and text from the task and the page.
-{tools}"""
-
-#: A small model's `solve_task` when the task was to do something, not to find something out.
-SMALL_REPORT = """\
-Task: {task}
-
-What happened:
-{results}
-
-Report in one short sentence what was done, or why it was not."""
-
 BARRED = "\nNo step that changes anything can run any more, as {reason}"
-HINT = "\nUse at least: {hints}"
 
 
-def prompt(ctx: Context, name: str, *, default: str | None = None, **fields: object) -> str:
+def prompt(ctx: Context, name: str, **fields: object) -> str:
     """The user's prompt of that name, or else ours, with its fields filled in."""
-    small = _FOR_SMALL_MODELS if ctx.briefing.small else {}
-    template = ctx.briefing.prompts.get(name, default or small.get(name, PROMPTS[name]))
+    template = ctx.briefing.prompts.get(name, style_of(ctx).prompts.get(name, PROMPTS[name]))
     # One pass, and only known names: JSON's braces and a result's own "{task}" stay as they are.
     return re.sub(r"\{(\w+)\}", lambda found: str(fields.get(found[1], found[0])), template).strip()

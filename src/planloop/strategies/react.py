@@ -17,7 +17,6 @@ from planloop.strategies.history import History
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Move
 from planloop.strategies.replies import unreadable_reason
-from planloop.strategies.small.hints import hinted, hints_for
 
 
 @dataclass
@@ -37,8 +36,6 @@ async def react(ctx: Context, task: str) -> Any:
 
 
 async def whole_task(ctx: Context, task: str, max_steps: int | None = None) -> Episode:
-    if ctx.briefing.small:  # the same help that a planner gets, or a comparison would be unfair
-        task = hinted(task, hints_for(task, list(ctx.tools.values())))
     asked = task + answer_format(ctx)
     return await react_loop(ctx, asked, lambda text: read_answer(ctx, text), max_steps=max_steps)
 

@@ -16,7 +16,7 @@ from planloop.strategies.fitting import FULL_AT
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import strip_final_label
 from planloop.strategies.replies import NoUsableReply, ask_until_read, unfenced
-from planloop.strategies.small import examples
+from planloop.strategies.style import style_of
 
 MAX_PARTS = 16
 
@@ -104,8 +104,10 @@ async def _read(ctx: Context, question: str, parts: list[str], schema: JsonObjec
         notes += f"[Notes on part {number}]\n{note}\n\n"
     text = f"{notes}[The last part]\n{parts[-1]}" if notes else parts[-1]
     system, asking = _messages(ctx, "extract", text, question)
-    shown = examples.for_extract(ctx) if ctx.briefing.small and not schema else []
-    held_to = {"anyOf": [schema, {"type": "null"}]} if ctx.briefing.small and schema else None
+    style, shown = style_of(ctx), []
+    for passage, asked, answer in () if schema else style.extractions:
+        shown += [_messages(ctx, "extract", passage, asked)[1], Message("assistant", answer)]
+    held_to = {"anyOf": [schema, {"type": "null"}]} if style.constrains_answers and schema else None
     request = Request(messages=[system, *shown, asking], schema=held_to)
     value, _ = await ask_until_read(
         ctx, request, partial(_value, source="".join(parts), schema=schema), "extract"

@@ -36,7 +36,7 @@ async def test_listing_searching_and_reading(tmp_path):
 async def test_long_results_say_how_to_go_on(tmp_path):
     files = {f"many/{n}.txt": "word\n" for n in range(210)} | {"long.txt": "a line\n" * 500}
     async with opened(tmp_path, files) as copy:
-        copy.adapt(reading_window=300, small=False)
+        copy.adapt(reading_window=300)
         assert copy.list_files().text == "long.txt\nmany/ (210 files)"
         assert "first 50" in copy.search_files("word").text
         shown = copy.read_file("long.txt").text

@@ -23,16 +23,15 @@ class FailingCopy(WorkingCopy):
     #: The tests' results on the project as it was.
     before: Outcome
 
-    def adapt(self, *, reading_window: int, small: bool) -> None:
-        super().adapt(reading_window=reading_window, small=small)
-        if small:
-            self.offer_only(_FOR_SMALL_MODELS)
+    def simplify(self) -> None:
+        super().simplify()
+        self.offer_only(_FOR_SMALL_MODELS)
 
     def observe(self, task: str) -> str:
         if self.before.obstacle or self.before.passed:
             lead = CANNOT_START if self.before.obstacle else NOTHING_TO_FIX
             return f"{lead} {self.before.headline}"
-        shown = "\n\n".join(self._suspects()) if self.small else ""
+        shown = "\n\n".join(self._suspects()) if self._brief else ""
         shown = shown or super().observe(task)
         return f"{self.describe(self.before, beside=len(shown) + 2)}\n\n{shown}"
 

@@ -6,14 +6,12 @@ from planloop.core.events import ReplyRejected
 from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable, read_value
 from planloop.core.model import Request
-from planloop.core.schemas import closed_object
-from planloop.core.values import Json, JsonObject, shorten
+from planloop.core.values import Json, shorten
 from planloop.jobs.researching import prompts
 from planloop.jobs.researching.brief import MAX_PLANNED, SOLE_TITLE, Brief, title_key
 from planloop.jobs.researching.citations import without_citations
+from planloop.jobs.researching.style import style_of
 from planloop.strategies.replies import spoken
-
-_SMALL_PLANNED = 3
 
 
 def by_rule(brief: Brief) -> dict[str, str]:
@@ -28,7 +26,7 @@ async def plan(ctx: Context, brief: Brief) -> dict[str, str]:
     asked = "\n".join([prompts.subject(brief), *(f"Section: {t}" for t in brief.sections)])
     request = Request(
         messages=ctx.opening(system, asked),
-        schema=_schema(brief) if ctx.briefing.small else None,
+        schema=style_of(ctx).queries_schema(brief),
         max_tokens=ctx.briefing.plan_tokens,
     )
     reply = await ctx.send(request, "plan")
@@ -67,11 +65,3 @@ def _read(text: str) -> dict[str, tuple[str, str]]:
 
 def _text(value: Json, limit: int) -> str:
     return shorten(" ".join(value.split()), limit) if isinstance(value, str) else ""
-
-
-def _schema(brief: Brief) -> JsonObject:
-    words = {"type": "string", "minLength": 3, "maxLength": 80}
-    if brief.sections:
-        return closed_object(dict.fromkeys(brief.sections, words))
-    section = closed_object({"title": words, "query": words})
-    return {"type": "array", "items": section, "minItems": 2, "maxItems": _SMALL_PLANNED}

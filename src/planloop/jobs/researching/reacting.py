@@ -15,7 +15,7 @@ from planloop.jobs.researching.brief import Brief
 from planloop.jobs.researching.evidence import Ledger, Passage, listing
 from planloop.jobs.researching.relevance import bears_on
 from planloop.jobs.researching.searching import Log, Searcher, is_reader
-from planloop.jobs.researching.small import SmallProtocol
+from planloop.jobs.researching.style import style_of
 from planloop.jobs.researching.writing import write
 from planloop.strategies.fitting import reading_room
 from planloop.strategies.history import History
@@ -91,8 +91,11 @@ class Inquiry:
         ctx, briefing = self._ctx, self._ctx.briefing
         only_searches = all(is_reader(name, ctx.tools) for name in self._others)
         searching = {self._search.name: self._search} if self.searcher.sources else {}
-        if briefing.small and briefing.protocol == "json" and searching and only_searches:
-            protocol = SmallProtocol(self._citable, self.searcher, self._search.name)
+        simpler = style_of(ctx).search_protocol
+        if simpler and briefing.protocol == "json" and searching and only_searches:
+            protocol = simpler(
+                self._citable, lambda: self.searcher.searches_left, self._search.name
+            )
             return ctx.derive(tools=searching), protocol
         rules = f"{prompts.RULES}\nIf a search finds too little, try other words before you write."
         instructions = "\n\n".join(filter(None, [rules, briefing.instructions]))

@@ -11,8 +11,8 @@ from planloop.core.tools import Tool
 from planloop.core.values import Json, shorten
 from planloop.jobs.researching.brief import Brief
 from planloop.jobs.researching.evidence import Passage, passages_in
-from planloop.jobs.researching.relevance import bears_on
 from planloop.jobs.researching.rewording import rewordings
+from planloop.jobs.researching.style import style_of
 from planloop.strategies.fitting import reading_room
 
 _SEARCHING = re.compile(r"search|^find(?![a-z])", re.IGNORECASE)
@@ -99,9 +99,8 @@ class Searcher:
         kept = [passage for passage, size in zip(recent, sizes, strict=True) if size <= room]
         self.log.too_old |= len(recent) < len(every) or bool(result.facts.get("older"))
         self.log.found += len(kept)
-        if self._ctx.briefing.small:
-            kept = [p for p in kept if any(bears_on(p, t, self._brief) for t in self._titles)]
-        return result, kept
+        style = style_of(self._ctx)
+        return result, [p for p in kept if style.shows(p, self._titles, self._brief)]
 
     def _note(self, name: str, args: Json, result: ToolResult) -> None:
         tools, parameter = self._ctx.tools, self.sources.get(name)

@@ -10,7 +10,6 @@ from planloop.core.model import Request
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
 from planloop.jobs.researching import prompts
-from planloop.jobs.researching.searching import Searcher
 from planloop.strategies.protocols.base import Action, Move, Protocol, result_text
 from planloop.strategies.replies import spoken
 
@@ -41,9 +40,12 @@ class SmallProtocol(Protocol):
     """A reply is one line that asks for a search, or else the text."""
 
     def __init__(
-        self, citable: Callable[[], Mapping[str, Collection[str]]], searcher: Searcher, tool: str
+        self,
+        citable: Callable[[], Mapping[str, Collection[str]]],
+        searches_left: Callable[[], int],
+        tool: str,
     ) -> None:
-        self._citable, self._searcher, self._tool = citable, searcher, tool
+        self._citable, self._searches_left, self._tool = citable, searches_left, tool
         self._titles = list(citable())
 
     def system(self, ctx: Context) -> str:
@@ -53,7 +55,7 @@ class SmallProtocol(Protocol):
         return ctx.opening(self.system(ctx), task, prompts.small_example(len(self._titles)))
 
     def request(self, ctx: Context, history: Sequence[Message]) -> Request:
-        citable, may_search = self._citable(), self._searcher.searches_left > 0
+        citable, may_search = self._citable(), self._searches_left() > 0
         if may_search and not any(citable.values()):  # left a choice, it gives up at once
             return Request(messages=history, grammar=f"root ::= search\n{_SEARCHING}")
         return Request(messages=history, grammar=grammar(citable, may_search=may_search))

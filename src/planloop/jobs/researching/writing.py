@@ -1,16 +1,15 @@
 """One call that writes sections from the passages that are already found."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.messages import Message
-from planloop.core.model import Request
 from planloop.core.status import Status, Stop
-from planloop.jobs.researching import prompts, small
+from planloop.jobs.researching import prompts
 from planloop.jobs.researching.brief import Brief
 from planloop.jobs.researching.evidence import Ledger, listing
+from planloop.jobs.researching.style import style_of
 from planloop.strategies.fitting import shared_out, within_context
 from planloop.strategies.replies import spoken
 
@@ -26,11 +25,7 @@ async def write(
     async def ask(room: int | None) -> Message:
         shown = "\n".join(["Passages:", *(shared_out(lines, room) if room else lines)])
         task = prompts.task(brief, titles, shown)
-        request = Request(messages=ctx.opening(prompts.RULES, task))
-        if ctx.briefing.small:
-            messages = ctx.opening(prompts.SMALL_RULES, task, prompts.small_example(len(titles)))
-            request = replace(request, messages=messages, grammar=small.grammar(citable))
-        return await ctx.send(request, "write")
+        return await ctx.send(style_of(ctx).write_request(ctx, task, citable), "write")
 
     try:
         return spoken(await within_context(ctx, sum(map(len, lines)), ask))

@@ -1,6 +1,6 @@
 """Asks the model for plans."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from planloop.core.events import Planned
@@ -20,7 +20,7 @@ from planloop.strategies.plans.progress import Progress, report
 from planloop.strategies.plans.safeguards import require_conditions_kept
 from planloop.strategies.prompts import BARRED, prompt
 from planloop.strategies.replies import ask_until_read
-from planloop.strategies.small.guidance import Guidance
+from planloop.strategies.style import style_of
 
 MAX_REPLANS = 3
 
@@ -34,7 +34,8 @@ class Planner:
         self._ctx, self._task, self._progress = ctx, task, progress
         # A user's own tool wins its name.
         self._tools = {**ctx.tools, **{t.name: t for t in model_steps if t.name not in ctx.tools}}
-        self._guidance = Guidance(task, self._tools) if ctx.briefing.small else None
+        guide = style_of(ctx).plan_guide
+        self._guide = guide(self._tools) if guide else None
         self._history: list[Message] = []
         self._plans = self._highest_id = 0
 
@@ -42,13 +43,17 @@ class Planner:
         ctx, progress = self._ctx, self._progress
         if not ctx.tools:
             return Plan(0, [])  # there is nothing to plan, so no call is spent on it
-        if self._guidance:
-            return await self._ask(self._guidance.request(progress.up_to_date(ctx), progress))
+        if self._guide:
+            ctx, system = progress.up_to_date(ctx), self._system(self._guide.tools)
+            return await self._ask(self._guide.request(ctx, system, self._task, progress))
         return await self._ask(Request(messages=self._opening(ctx)))
 
+    def _system(self, tools: Iterable[Tool]) -> str:
+        listing = "\n".join(tool.listing for tool in tools)
+        return prompt(self._ctx, "plan", tools=listing, comparisons=", ".join(COMPARISONS))
+
     def _opening(self, ctx: Context, rest: str = "") -> list[Message]:
-        listing = "\n".join(tool.listing for tool in self._tools.values())
-        system = prompt(ctx, "plan", tools=listing, comparisons=", ".join(COMPARISONS))
+        system = self._system(self._tools.values())
         return ctx.opening(system, f"Task: {self._task}{rest}", as_plans(ctx.briefing.examples))
 
     async def plan_again(self, problem: str) -> Plan:
@@ -57,7 +62,7 @@ class Planner:
         if self._plans > MAX_REPLANS:
             last = progress.problems[-1]
             raise Stop(Status.STUCK, f"{self._plans} plans were not enough; the last: {last}")
-        if self._guidance:
+        if self._guide:
             return await self.plan()
         barred = BARRED.format(reason=progress.barred) if progress.barred else ""
 

@@ -11,9 +11,10 @@ from planloop.core.model import Request
 from planloop.strategies.answers import answer_format, answer_schema, read_answer
 from planloop.strategies.fitting import within_context
 from planloop.strategies.plans.progress import Progress, report
-from planloop.strategies.prompts import SMALL_REPORT, prompt
+from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.replies import ask_until_read, unfenced
+from planloop.strategies.style import style_of
 
 _A_PLAN = re.compile(
     r"""(\{\s*"steps"\s*:\s*)?\[\s*\{\s*("id"\s*:\s*"E\d+"\s*,\s*)?"tool"\s*:\s*"[\w-]+"\s*,\s*"args"\s*:"""
@@ -38,18 +39,11 @@ async def solve(ctx: Context, task: str, progress: Progress) -> Any:
 def _messages(ctx: Context, task: str, progress: Progress, room: int | None) -> list[Message]:
     if not ctx.tools:
         return ctx.opening("", task + answer_format(ctx))
-    findings, form = progress.findings, None
-    if ctx.briefing.small:
-        # Its latest plan is a whole one, and step ids or old failures would end up in the answer.
-        findings = [replace(finding, step="") for finding in findings[progress.latest :]]
-        acted = any(not c.read_only and c.result.value is None for c in progress.finished)
-        acted |= bool(progress.states) and not task.rstrip().endswith("?")
-        form = SMALL_REPORT if acted or progress.barred else None
+    guide = style_of(ctx).plan_guide
+    findings = guide.evidence(progress) if guide else progress.findings
     results, images = report(findings, room)
     ctx = progress.up_to_date(ctx, room)
     system = prompt(ctx, "solve")
-    asked = prompt(
-        ctx, "solve_task", default=form, results=results or "(no call was made)", task=task
-    )
+    asked = prompt(ctx, "solve_task", results=results or "(no call was made)", task=task)
     *head, last = ctx.opening(system, asked + answer_format(ctx))
     return [*head, replace(last, images=(*last.images, *images))]

@@ -15,11 +15,10 @@ from planloop.core.results import ToolResult, default_text
 from planloop.core.tools import Tool
 from planloop.core.values import Json, as_text
 from planloop.strategies import calls
-from planloop.strategies.examples import as_calls, asking
+from planloop.strategies.examples import OTHER_TOOLS, as_calls, asking
 from planloop.strategies.prompts import prompt
 from planloop.strategies.replies import rejection, remembered, spoken
-from planloop.strategies.small.examples import EPISODES, HEADING, HINTS
-from planloop.strategies.small.hints import hinted
+from planloop.strategies.style import style_of
 
 _THOUGHT = re.compile(
     r"""^\W{0,4}Thought\W{0,4}:\**(.*)|<thought>([^<]*)|"thought":\s*"((?:[^"\\]|\\.)*)""",
@@ -105,13 +104,10 @@ class WrittenProtocol(Protocol):
     def examples(self, ctx: Context) -> list[Message]:
         own, thinks = ctx.briefing.examples, ctx.briefing.thought is not None
         turns = []
-        ours = [
-            replace(one, task=hinted(one.task, h)) for one, h in zip(EPISODES, HINTS, strict=True)
-        ]
-        for example in own or (ours if ctx.briefing.small and ctx.tools else ()):
+        for example in own or (style_of(ctx).episodes if ctx.tools else ()):
             if (steps := as_calls(example)) is None:
                 continue
-            turns.append(asking(example) if own else asking(example, HEADING))
+            turns.append(asking(example) if own else asking(example, OTHER_TOOLS))
             for step in steps:
                 call = self.write_call(step if thinks else replace(step, thought=""))
                 result = self.write_result(default_text(step.result, "ok"))

@@ -1,1 +1,4 @@
-"""Help for models of one or two billion parameters. docs/models.md says what it consists of."""
+"""Help for models of a few billion parameters, which strategies reach through `style`.
+
+Nothing here reads a task's words: it has fixed examples, and constraints from the tools' schemas.
+"""

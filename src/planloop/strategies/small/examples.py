@@ -3,17 +3,10 @@
 from typing import TypeAlias
 
 from planloop.core.examples import Example, ExampleStep
-from planloop.core.interface import Context
-from planloop.core.messages import Message
-from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject
-from planloop.strategies.prompts import prompt
 
-HEADING = "Example with other tools."
-
-
-#: A task, its hints and its steps.
-PlanExample: TypeAlias = tuple[str, list[str], list[JsonObject]]
+#: A task and its steps.
+PlanExample: TypeAlias = tuple[str, list[JsonObject]]
 
 
 def _step(tool: str, **args: Json) -> JsonObject:
@@ -73,23 +66,18 @@ EPISODES = [
     ),
 ]
 
-#: The hints that each of those tasks would come with.
-HINTS = [["length", "river"], ["planet"], ["4"], ["height"]]
-
 PLANS: list[PlanExample] = [
-    (episode.task, hints, [_step(step.tool, **step.args) for step in episode.steps])
-    for episode, hints in zip(EPISODES, HINTS, strict=True)
+    (episode.task, [_step(step.tool, **step.args) for step in episode.steps])
+    for episode in EPISODES
 ]
 
 SEARCH_PLANS: list[PlanExample] = [
     (
         "When did the Hubble telescope launch?",
-        [],
         [_step("search", query="Hubble telescope launch")],
     ),
     (
         "How long is the river that flows through Vienna?",
-        [],
         [
             _step("search", query="river that flows through Vienna"),
             _step("extract", source="#E1", question="Which river flows through Vienna?"),
@@ -100,13 +88,11 @@ SEARCH_PLANS: list[PlanExample] = [
 
 PART_PLAN: PlanExample = (
     "How far from the Sun is the planet that Io orbits?",
-    ["moon", "distance"],
     [_step("moon", name="Io"), _step("distance", planet="#E1[planet]")],
 )
 
 FOR_EACH_PLAN: PlanExample = (
     "How wide is each moon of Mars?",
-    ["moons", "width"],
     [
         _step("moons", planet="Mars"),
         {"tool": "width", "for_each": "#E1", "args": {"moon": "#item"}},
@@ -116,12 +102,10 @@ FOR_EACH_PLAN: PlanExample = (
 EXPECT_PLANS: list[PlanExample] = [
     (
         "Close the roof if the sky is cloudy.",
-        ["sky"],
         [_step("sky") | {"expect": {"equals": "cloudy"}}, _step("close", thing="roof")],
     ),
     (
         "If the wind on the pier is over 30, lower the flag.",
-        ["wind"],
         [
             _step("wind", place="pier") | {"expect": {"greater_than": 30}},
             _step("lower", thing="flag"),
@@ -129,13 +113,10 @@ EXPECT_PLANS: list[PlanExample] = [
     ),
 ]
 
-
-def is_search(tool: Tool) -> bool:
-    """Whether it looks like a search, whose result is prose that a value has to be read from."""
-    return tool.parameters.get("required") == ["query"]
-
-
-def for_extract(ctx: Context) -> list[Message]:
-    text = "Vienna lies on the Danube. The Seine flows through Paris."
-    asked = prompt(ctx, "extract_task", text=text, question="Which river flows through Paris?")
-    return [Message("user", asked), Message("assistant", "Seine")]
+EXTRACTIONS = [
+    (
+        "Vienna lies on the Danube. The Seine flows through Paris.",
+        "Which river flows through Paris?",
+        "Seine",
+    )
+]

@@ -9,7 +9,7 @@ from planloop.core.results import ToolResult
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
 from planloop.core.values import Json
-from planloop.toolsets.browser.examples import examples_for
+from planloop.toolsets.browser.examples import EXAMPLES
 from planloop.toolsets.browser.names import FOR_SMALL_MODELS, TOOL_NAMES
 from planloop.toolsets.browser.steps import Action
 from planloop.toolsets.browser.thread import BrowserThread
@@ -59,10 +59,11 @@ class OpenBrowser(Adaptive):
         if result.outcome == "error" and "answered with HTTP 4" not in result.text:
             raise ConnectionError(result.text.partition("\n")[0])
 
-    def adapt(self, *, reading_window: int, small: bool) -> None:
+    def adapt(self, *, reading_window: int) -> None:
         self._visit.stepper.room = reading_window
-        if small:
-            self._names = FOR_SMALL_MODELS
+
+    def simplify(self) -> None:
+        self._names, self.examples = FOR_SMALL_MODELS, EXAMPLES
 
     @property
     def tools(self) -> list[Tool]:
@@ -73,10 +74,7 @@ class OpenBrowser(Adaptive):
         ]
 
     async def observe(self, task: str) -> ToolResult:
-        seen = await self._thread.call(self._visit.observe())
-        if self._names is FOR_SMALL_MODELS:
-            self.examples = examples_for(task, self._visit.stepper.view)
-        return seen
+        return await self._thread.call(self._visit.observe())
 
     def _proposer(self, name: str) -> Callable[..., Awaitable[ToolResult]]:
         argument, action = _TARGETS.get(name, ("", ""))

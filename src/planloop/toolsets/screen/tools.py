@@ -139,8 +139,8 @@ class OpenScreen(_WithPixels):
         super().__init__(visit, thread)
         self._presenter, self._names = Presenter(visit.stepper, display, outlined=False), names
 
-    def adapt(self, *, reading_window: int, small: bool) -> None:
-        super().adapt(reading_window=reading_window, small=False)  # its examples use other tools
+    def simplify(self) -> None:
+        """The browser's short list and its examples are of other tools."""
 
     @property
     def tools(self) -> list[Tool]:

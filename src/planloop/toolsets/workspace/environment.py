@@ -28,7 +28,7 @@ TOOL_NAMES = ("list_files", "read_file", "search_files", "edit_file", "write_fil
 SHELL = "run_shell"
 
 _SHOWN_AT_FIRST = 1500
-_ROOM_FOR_A_SMALL_MODEL = 1200
+_BRIEF_ROOM = 1200
 
 
 class WorkingCopy(Adaptive):
@@ -43,7 +43,7 @@ class WorkingCopy(Adaptive):
         self.selection, self.runner = selection, runner
         self.files = Files(self.folder, selection)
         self.warnings: list[str] = []
-        self.small = False
+        self._brief = False
         #: If the run is being resumed, this means that its files are lost.
         self._made_afresh = not (self.folder.is_dir() and self.original.is_dir())
         self._home = home
@@ -89,9 +89,11 @@ class WorkingCopy(Adaptive):
         """Write the changes to the project. Raises ValueError if those files have changed."""
         apply_changes(self.selection.source, self.changes())
 
-    def adapt(self, *, reading_window: int, small: bool) -> None:
-        self.files.room, self.files.numbered, self.small = reading_window, not small, small
-        self.examples = EXAMPLES if small else ()
+    def adapt(self, *, reading_window: int) -> None:
+        self.files.room = reading_window
+
+    def simplify(self) -> None:
+        self.files.numbered, self._brief, self.examples = False, True, EXAMPLES
 
     def offer_only(self, names: tuple[str, ...]) -> None:
         self._names = [name for name in self._names if name in (*names, SHELL)]
@@ -109,8 +111,8 @@ class WorkingCopy(Adaptive):
 
     def describe(self, outcome: Outcome, beside: int = 0) -> str:
         room = max(self.files.room - beside, self.files.room // 2)
-        room = min(room, _ROOM_FOR_A_SMALL_MODEL) if self.small else room
-        return outcome.described(room, only_failures=self.small)
+        room = min(room, _BRIEF_ROOM) if self._brief else room
+        return outcome.described(room, only_failures=self._brief)
 
     @tool(read_only=True)
     def list_files(self, path: str = ".") -> ToolResult:
