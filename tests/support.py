@@ -1,6 +1,7 @@
 """Scripted models, sample tools and a loopback server, shared by the tests."""
 
 import json
+import textwrap
 import threading
 import time
 from contextlib import contextmanager
@@ -48,6 +49,10 @@ def step(name, /, *, for_each=None, expect=None, **args):
 
 def plan(*steps, start=1):
     return json.dumps([{"id": f"E{n}"} | one for n, one in enumerate(steps, start)])
+
+
+def program(source):
+    return f"```python\n{textwrap.dedent(source).strip()}\n```"
 
 
 def events(run, kind):

@@ -244,7 +244,7 @@ class RunContext(Context):
             read_only=tool is None or tool.read_only,
             counted=False,
             step=origin.step if origin else None,
-            program=origin.plan if origin and origin.line else None,
+            program=origin.program if origin else None,
             line=origin.line if origin else None,
         )
         if origin:

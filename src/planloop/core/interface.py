@@ -54,6 +54,8 @@ class Origin:
 
     plan: int
     step: str | None = None
+    #: The program that holds the line: an earlier one, for a call in a function that it defined.
+    program: int | None = None
     line: int | None = None
 
 

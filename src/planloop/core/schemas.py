@@ -67,6 +67,12 @@ def show_type(schema: Json) -> str:
         return f"list[{show_type(schema['items'])}]" if schema.get("items") else "list"
     if kind == "object" and schema.get("properties"):
         return "{" + show_fields(schema, described=True) + "}"
+    if (
+        kind == "object"
+        and isinstance(values := schema.get("additionalProperties"), dict)
+        and values
+    ):
+        return f"dict[str, {show_type(values)}]"
     bounds = "".join(f" {sign} {schema[key]}" for key, sign in _BOUNDS.items() if key in schema)
     return str(schema.get("format") or _TYPE_NAMES.get(kind, kind)) + bounds
 

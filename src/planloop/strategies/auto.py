@@ -1,10 +1,55 @@
-"""The default strategy."""
+"""The default: the model writes a program, which then runs without it."""
 
+from collections import Counter
 from typing import Any
 
+from planloop.core.events import ReplyRejected
 from planloop.core.interface import Context
+from planloop.core.lenient import Unreadable
+from planloop.core.repeats import STUCK_AT
+from planloop.core.status import Status, Stop
+from planloop.strategies.answers import answer_format, read_answer
+from planloop.strategies.history import History
 from planloop.strategies.plan_execute import plan_execute
+from planloop.strategies.program.interpreter import Interpreter
+from planloop.strategies.program.protocol import ProgramProtocol, report
+from planloop.strategies.replies import unreadable_reason
 
 
 async def auto(ctx: Context, task: str) -> Any:
-    return await plan_execute(ctx, task)
+    """One model call, unless the model has to look at something or its program fails."""
+    if ctx.briefing.small:
+        return await plan_execute(ctx, task)
+    interpreter = Interpreter(ctx, task)
+    protocol = ProgramProtocol(interpreter.functions)
+    history = History(ctx, protocol, task + answer_format(ctx), lists_writes=True)
+    turns: Counter[tuple[str, str]] = Counter()
+    unusable = 0
+    while True:
+        reply = await history.ask("program")
+        try:
+            move = protocol.read(reply, ctx.tools)
+            if not move.actions:
+                return read_answer(ctx, move.answer)
+        except Unreadable as problem:
+            ctx.note(ReplyRejected(reason=str(problem)))
+            history.reject(reply, problem)
+            unusable = _one_more(unusable, problem)
+            continue
+        source = move.actions[0].args
+        outcome = await interpreter.run(source)
+        if outcome.end.state == "finished":
+            return outcome.answer
+        result = report(outcome)
+        history.add(reply, move, [result])
+        invalid = outcome.end.state in ("invalid", "misfit")
+        unusable = _one_more(unusable, Unreadable(outcome.end.error)) if invalid else 0
+        turns[source, result.text] += not outcome.slept
+        if turns[source, result.text] == STUCK_AT:
+            raise Stop(Status.STUCK, f"The same program gave the same result {STUCK_AT} times.")
+
+
+def _one_more(unusable: int, problem: Unreadable) -> int:
+    if unusable + 1 == STUCK_AT:
+        raise Stop(Status.STUCK, unreadable_reason(STUCK_AT, problem))
+    return unusable + 1

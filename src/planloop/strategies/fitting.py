@@ -30,9 +30,9 @@ def estimate_tokens(messages: Sequence[Message]) -> int:
     )
 
 
-def reading_room(ctx: Context) -> int:
+def reading_room(ctx: Context, windows: int = 1) -> int:
     """The reading window in characters, or about half of the model's context if that is less."""
-    size = ctx.window.size
+    size = ctx.window.size * windows
     return min(size, max((ctx.context_tokens or size) * 3 // 2, _LEAST_SHARE))
 
 

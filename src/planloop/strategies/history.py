@@ -73,7 +73,11 @@ def _size(steps: Sequence[Step]) -> int:
 
 
 class History:
-    def __init__(self, ctx: Context, protocol: Protocol, task: str) -> None:
+    def __init__(
+        self, ctx: Context, protocol: Protocol, task: str, *, lists_writes: bool = False
+    ) -> None:
+        """`lists_writes` is for moves that are not themselves the calls, such as programs."""
+        self._lists_writes = lists_writes
         self._ctx, self._protocol, self._task = ctx, protocol, task
         self._messages = protocol.opening(ctx, task)
         self._summary = ""
@@ -167,6 +171,8 @@ class History:
     def _writes_so_far(self) -> str:
         # At most a quarter of the window, at three characters a token.
         room = (self._ctx.context_tokens or 32_000) * 3 // 4
+        if self._lists_writes:
+            self._writes = [str(write) for write in self._ctx.writes]
         sizes = accumulate(len(line) + 1 for line in reversed(self._writes))
         shown = sum(size <= room for size in sizes)
         if not shown:

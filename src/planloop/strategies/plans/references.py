@@ -62,6 +62,28 @@ def substitute(value: Json, results: Mapping[str, Json]) -> Json:
     return _REFERENCE.sub(spliced, value)
 
 
+def as_python(value: Json) -> str:
+    """A value with references, as an expression in which `e1` is the result of step E1."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_python, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {as_python(item)}" for key, item in value.items()) + "}"
+    if not references_in(value):
+        return repr(substitute(value, {}))
+    if is_reference(value):
+        return _variable(value)
+    pieces = (piece for piece in split_at_references(value) if piece)
+    return " + ".join(f"str({_variable(p)})" if is_reference(p) else as_python(p) for p in pieces)
+
+
+def _variable(reference: str) -> str:
+    match = _REFERENCE.fullmatch(reference)
+    assert match is not None
+    keys = ((part[1] or part[2]).strip().strip("\"'") for part in _PART.finditer(match["parts"]))
+    parts = (key if re.fullmatch(r"-?[0-9]+", key) else repr(key) for key in keys)
+    return match["name"].lower() + "".join(f"[{part}]" for part in parts)
+
+
 def _resolve(match: re.Match[str], results: Mapping[str, Json]) -> tuple[Json, str]:
     """The value meant, and any text after it that was no part, like the `.txt` of `#E1.txt`."""
     if match["escape"]:

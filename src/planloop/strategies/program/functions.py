@@ -1,0 +1,75 @@
+"""Tools as a program sees them: Python functions, with names and positional arguments."""
+
+import keyword
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from planloop.core.tools import Tool
+from planloop.core.values import JsonObject
+
+#: The keyword that marks a repeat of an earlier program's write as meant.
+AGAIN = "_again"
+#: The functions that every program has, beside the tools.
+BUILT_INS = ("finish", "parallel", "ask", "explore")
+
+# A constant as a default or a choice in a signature, and not inside a string.
+_JSON_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|(?<=[=|:>] )(null|true|false)\b')
+_CONSTANTS = {"null": "None", "true": "True", "false": "False"}
+
+
+def identifier(name: str) -> str:
+    """The name as Python can write it."""
+    plain = re.sub(r"\W|^(?=\d)", "_", name)
+    return f"{plain}_" if keyword.iskeyword(plain) else plain
+
+
+class Functions:
+    """The names that a program may call. A tool keeps its name, and a built-in gives way."""
+
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        self.tools: dict[str, Tool] = {}
+        # A tool whose name Python can write comes first, so that `a-b` cannot displace `a_b`.
+        for tool in sorted(tools.values(), key=lambda tool: identifier(tool.name) != tool.name):
+            self.tools[self._free(identifier(tool.name))] = tool
+        self._names = {tool.name: name for name, tool in self.tools.items()}
+        #: Each built-in's name here, and what each such name stands for.
+        self.own = {name: self._free(name) for name in BUILT_INS}
+        self.built_ins = {here: name for name, here in self.own.items()}
+
+    def _free(self, name: str) -> str:
+        while name in self.tools or name == "print":
+            name += "_"
+        return name
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.tools or name in self.built_ins
+
+    def name_of(self, tool: str) -> str:
+        return self._names.get(tool) or identifier(tool)
+
+    def listing(self, tool: Tool) -> str:
+        """Its entry in the prompt."""
+        text = f"- {self.name_of(tool.name)}{tool.listing.removeprefix(f'- {tool.name}')}"
+        for name in _parameters(tool):
+            if identifier(name) != name:
+                text = re.sub(rf"(?<=[( ]){re.escape(name)}(?=\??: )", identifier(name), text)
+        return _JSON_CONSTANT.sub(lambda found: _CONSTANTS.get(found[1], found[0]), text)
+
+
+def arguments(tool: Tool, positional: Sequence[Any], keywords: Mapping[str, Any]) -> JsonObject:
+    """A call's arguments by the tool's own names for them. Raises TypeError."""
+    names = _parameters(tool)
+    if len(positional) > len(names):
+        raise TypeError(f"it takes at most {len(names)} by position, and got {len(positional)}")
+    named = dict(zip(names, positional, strict=False))
+    spelled = {identifier(name): name for name in names} | {name: name for name in names}
+    for written, value in keywords.items():
+        if (name := spelled.get(written, written)) in named:
+            raise TypeError(f"{written} is given twice")
+        named[name] = value
+    return named
+
+
+def _parameters(tool: Tool) -> list[str]:
+    return list(tool.parameters.get("properties", {}))

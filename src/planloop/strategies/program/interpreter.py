@@ -1,0 +1,326 @@
+"""Runs an agent's programs one after another, and answers their calls through the context."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+from planloop.core.dispatch import bad_arguments
+from planloop.core.effects import Write
+from planloop.core.events import ProgramEnded, ProgramStarted
+from planloop.core.interface import Briefing, Context, Origin
+from planloop.core.lenient import Unreadable
+from planloop.core.results import ToolResult
+from planloop.core.tools import Tool
+from planloop.core.values import Json, JsonObject, as_text, digest, dump, shorten, to_json
+from planloop.core.window import clip
+from planloop.strategies.answers import read_answer, stop_if_infeasible
+from planloop.strategies.fitting import reading_room
+from planloop.strategies.program.functions import AGAIN, Functions, arguments
+from planloop.strategies.program.model_calls import ask_tool, explore_tool, schema_of
+from planloop.strategies.program.prelude import PRELUDE
+from planloop.strategies.program.sandbox import Fault, HostCall, Memory, Raise, Sandbox
+from planloop.strategies.program.source import Invalid, Source
+from planloop.strategies.program.system import Overslept, System, denied
+
+#: Calls that no budget counts, such as refused ones and those of the clock, between two that are.
+MAX_FREE_CALLS = 1000
+#: A program's output is shown up to this many reading windows.
+OUTPUT_WINDOWS = 3
+
+_MAX_ERROR_CHARACTERS = 3000
+# What a call inside `parallel(...)` gives, until `parallel` makes it.
+_TICKET = "\0call "
+
+
+@dataclass(kw_only=True)
+class Outcome:
+    """How a program ended, and what the model must be told of it."""
+
+    end: ProgramEnded
+    answer: Any = None
+    writes: Sequence[Write] = ()
+    #: The latest view of each environment that it acted in, and its images.
+    views: Sequence[ToolResult] = ()
+    slept: bool = False
+
+
+class _Ended(Exception):
+    """The host ends a program."""
+
+    def __init__(self, state: str, error: str | None = None, line: int | None = None) -> None:
+        self.state, self.error, self.line = state, error, line
+
+
+@dataclass(kw_only=True)
+class _Program:
+    """The one that is running."""
+
+    number: int
+    system: System
+    #: The writes from before it, each of which it must mark if it means to make it again.
+    earlier: list[Write]
+    #: The end that a limit or a crash gave it when it was recorded.
+    recorded: ProgramEnded | None
+    host_calls: int = 0
+    free_calls: int = 0
+    answer: Any = None
+    #: Set once it has been told to stop. It is unwound so that its variables survive.
+    stop: _Ended | None = None
+    put_off: list[tuple[Tool, JsonObject, Origin]] = field(default_factory=list)
+    views: dict[Json, ToolResult] = field(default_factory=dict)
+
+
+class Interpreter:
+    def __init__(self, ctx: Context, task: str) -> None:
+        reader = ctx.window.tool
+        self.functions = Functions({**ctx.tools, reader.name: reader})
+        own = self.functions.own
+        self._ask = ask_tool(own["ask"])
+        self._explore = explore_tool(own["explore"], ctx, task, self._briefing)
+        self._outer = ctx
+        self._with_built_ins = ctx.derive(tools={t.name: t for t in (self._ask, self._explore)})
+        self._memory, self._utc_offset = Memory(), 0
+        self._sources: dict[str, tuple[int, Source]] = {}
+        self._variables: set[str] = set()
+        self._defined: set[str] = set()
+        #: Sub-agents' calls that changed something. The context lists only the calls inside them.
+        self._delegated: list[Write] = []
+        self._fingerprints: dict[str, str] = {}
+        self._view: ToolResult | None = None
+        self._number = 0
+        self._interrupted = {
+            end.number: end for end in ctx.recall(ProgramEnded) if end.host_calls is not None
+        }
+
+    async def run(self, text: str) -> Outcome:
+        """Run the next program. A pause, a cancel or a spent budget passes through."""
+        ctx = self._outer
+        self._number += 1
+        ctx.note(ProgramStarted(number=self._number, source=text))
+        program = _Program(
+            number=self._number,
+            system=System(ctx),
+            earlier=[*ctx.writes, *self._delegated],
+            recorded=self._interrupted.get(self._number),
+        )
+        before = len(ctx.writes)
+        try:
+            end = await self._run(program, Source(text, self.functions))
+        except Invalid as problem:
+            end = ProgramEnded(
+                number=program.number, state="invalid", error=str(problem), line=problem.line
+            )
+        ctx.note(end)
+        views = list(program.views.values())
+        return Outcome(
+            end=end,
+            answer=program.answer,
+            writes=ctx.writes[before:],
+            views=views,
+            slept=program.system.slept,
+        )
+
+    async def _run(self, program: _Program, source: Source) -> ProgramEnded:
+        source.check()
+        if source.imports_clock and (offset := (await self._outer.now()).utcoffset()):
+            self._utc_offset = int(offset.total_seconds())
+        async with Sandbox(self._memory, self._utc_offset) as sandbox:
+            try:
+                ended = await self._feed(program, source, sandbox)
+            except _Ended as abandoned:
+                ended = abandoned
+            if ended.state in ("ended", "raised", "repeat", "misfit"):
+                await sandbox.keep()
+                self._variables |= source.assigned
+                self._defined |= source.defined
+        if ended.state == "ended":
+            await program.system.catch_up()
+        interrupted = ended.state in ("limit", "crashed")
+        if interrupted and program.recorded:
+            return replace(program.recorded)
+        return ProgramEnded(
+            number=program.number,
+            state=ended.state,
+            output=clip(sandbox.output, reading_room(self._outer, OUTPUT_WINDOWS)),
+            error=ended.error and clip(ended.error, _MAX_ERROR_CHARACTERS),
+            line=ended.line,
+            host_calls=program.host_calls if interrupted else None,
+        )
+
+    async def _feed(self, program: _Program, source: Source, sandbox: Sandbox) -> _Ended:
+        await self._prepare(source, sandbox)
+        if program.recorded and not program.recorded.host_calls:
+            raise _Ended(program.recorded.state)
+        file = sandbox.next_file
+        self._sources[file] = program.number, source
+        used = [
+            name for name in source.functions_used(self._variables) if name not in self._defined
+        ]
+        value = await sandbox.run(source.text, used, lambda call: self._host(program, call))
+        if not isinstance(value, Fault):
+            if value is not None and not program.stop:  # as at a prompt, the last value is shown
+                sandbox.show(f"{value}\n")
+            return program.stop or _Ended("ended")
+        if program.stop and value.state == "raised":
+            return program.stop
+        line = next((line for name, line in reversed(value.frames) if name == file), None)
+        return _Ended(value.state, value.error.replace("RuntimeError:", "ToolError:", 1), line)
+
+    async def _prepare(self, source: Source, sandbox: Sandbox) -> None:
+        """Raises Invalid if the program uses a name or a module that the interpreter lacks."""
+        probes = source.probes()
+        lines = [
+            "def _probe():",
+            *(f" {statement}" for _, statement in probes),
+            " pass",
+            "_probe()",
+        ]
+        first = "" if self._memory.dump else PRELUDE
+        fault = await sandbox.run(first + "\n".join(lines), (), _nothing_outside)
+        if isinstance(fault, Fault):
+            if fault.state != "raised":
+                raise _Ended(fault.state, fault.error)
+            index = fault.frames[-1][1] - first.count("\n") - 2 if fault.frames else -1
+            raise Invalid(fault.error, probes[index][0] if 0 <= index < len(probes) else None)
+
+    async def _host(self, program: _Program, call: HostCall) -> Any:
+        program.host_calls += 1
+        program.free_calls += 1
+        number, source = self._sources.get(call.file, (program.number, None))
+        line = source.line_at(call.offset) if source else None
+        here = line if number == program.number else None
+        try:
+            if program.free_calls > MAX_FREE_CALLS:
+                raise _Ended("limit", f"It made over {MAX_FREE_CALLS:,} calls that did nothing.")
+            if not program.stop:
+                origin = Origin(program.number, program=number, line=line)
+                overlaps = bool(source and call.offset in source.overlapping)
+                return await self._answer(program, call, origin, overlaps)
+        except Overslept as error:
+            raise _Ended("limit", str(error), here) from None
+        except _Ended as ended:
+            ended.line = here
+            if ended.state not in ("repeat", "misfit"):
+                raise
+            program.stop = ended
+        finally:
+            if program.recorded and program.host_calls == program.recorded.host_calls:
+                raise _Ended(program.recorded.state)
+        raise Raise(SystemExit())
+
+    async def _answer(
+        self, program: _Program, call: HostCall, origin: Origin, overlaps: bool
+    ) -> Any:
+        if call.is_system:
+            return await program.system.answer(call)
+        if call.name not in self.functions:
+            raise denied(call)
+        built_in = self.functions.built_ins.get(call.name)
+        try:
+            if built_in == "finish":
+                self._finish(program, *call.args, **call.kwargs)
+            if built_in == "parallel":
+                return await self._parallel(program, call.args)
+            tool, args = self._tool_call(call, built_in)
+        except (TypeError, ValueError, RecursionError) as error:
+            known = self.functions.tools.get(call.name)
+            text = bad_arguments(known, str(error)) if known else f"{call.name}: {error}"
+            raise Raise(TypeError(text)) from None
+        if overlaps and tool.read_only:
+            program.put_off.append((tool, args, origin))
+            program.free_calls -= 1  # it is counted when it is made
+            return f"{_TICKET}{len(program.put_off) - 1}"
+        if not call.kwargs.get(AGAIN):
+            self._require_new(program, tool, args)
+        await program.system.before_tool()
+        return _value_of(await self._call(program, tool, args, origin))
+
+    def _tool_call(self, call: HostCall, built_in: str | None) -> tuple[Tool, JsonObject]:
+        if built_in == "ask":
+            return self._ask, _asking(*call.args, **call.kwargs)
+        tool = self._explore if built_in else self.functions.tools[call.name]
+        keywords = {name: value for name, value in call.kwargs.items() if name != AGAIN}
+        return tool, to_json(arguments(tool, call.args, keywords))
+
+    def _finish(self, program: _Program, answer: Any) -> NoReturn:
+        ctx, value = self._outer, to_json(answer)
+        if isinstance(value, str):
+            stop_if_infeasible(value)
+        try:
+            program.answer = read_answer(
+                ctx, dump(value) if ctx.briefing.output else as_text(value)
+            )
+        except Unreadable as problem:
+            raise _Ended("misfit", f"The answer was not taken: {problem}.") from None
+        raise _Ended("finished")
+
+    async def _parallel(self, program: _Program, given: Sequence[Any]) -> list[Any]:
+        items = list(given[0] if len(given) == 1 and isinstance(given[0], list) else given)
+        tickets = {f"{_TICKET}{index}": call for index, call in enumerate(program.put_off)}
+        calls = {n: tickets[i] for n, i in enumerate(items) if isinstance(i, str) and i in tickets}
+        await program.system.before_tool()
+        results = await self._outer.gather(*(self._call(program, *one) for one in calls.values()))
+        for index, result in zip(calls, results, strict=True):
+            items[index] = _value_of(result)
+        return items
+
+    async def _call(
+        self, program: _Program, tool: Tool, args: JsonObject, origin: Origin
+    ) -> ToolResult:
+        ctx = self._with_built_ins if tool in (self._ask, self._explore) else self._outer
+        path = ctx.next_path
+        result = await ctx.call(tool.name, args, origin=origin)
+        if not result.facts.get("refused") and tool is not ctx.window.tool:
+            program.free_calls = 0
+        if tool.composite and not tool.built_in and result.effect != "none":
+            self._delegated.append(Write(path=path, tool=tool.name, args=args, result=result))
+        if snapshot := result.facts.get("snapshot"):
+            self._view = program.views[as_text(snapshot)] = result
+        elif result.images:
+            program.views[path] = result
+        return result
+
+    def _require_new(self, program: _Program, tool: Tool, args: JsonObject) -> None:
+        """Neither making a write again nor skipping it is safe, so the model must choose."""
+        if tool.read_only or tool.situated:
+            return
+        earlier = [write for write in program.earlier if write.tool == tool.name]
+        wanted = _fingerprint(tool, args) if earlier else None
+        for write in reversed(earlier):
+            if write.path not in self._fingerprints:
+                self._fingerprints[write.path] = _fingerprint(tool, write.args)
+            if self._fingerprints[write.path] != wanted:
+                continue
+            if write.result.effect == "unknown" and not tool.composite:
+                return  # only the user can allow that, and the context asks
+            raise _Ended(
+                "repeat",
+                f"This write was made before, so it was not made now: {shorten(str(write), 600)}\n"
+                f"Leave it out, or pass {AGAIN}=True if it must happen once more.",
+            )
+
+    def _briefing(self) -> Briefing:
+        briefing, view = self._outer.briefing, self._view
+        return replace(briefing, snapshot=view.text, images=view.images) if view else briefing
+
+
+def _asking(question: str, data: Any = None, type: Any = str) -> JsonObject:
+    return {"question": question, "data": to_json(data), "schema": schema_of(type)}
+
+
+def _value_of(result: ToolResult) -> Json:
+    if result.outcome == "error":
+        raise Raise(RuntimeError(result.text))
+    return result.value
+
+
+def _fingerprint(tool: Tool, args: JsonObject) -> str:
+    """The same for two calls that differ only in defaults and types."""
+    try:
+        return digest(to_json(tool.bind(args)))
+    except Exception:
+        return digest(args)
+
+
+async def _nothing_outside(call: HostCall) -> NoReturn:
+    raise denied(call)

@@ -1,0 +1,126 @@
+"""The conversation under `auto`: the prompt, how a reply is read, and what the model is told."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from planloop.core.effects import list_writes
+from planloop.core.interface import Context
+from planloop.core.lenient import Unreadable
+from planloop.core.messages import Message
+from planloop.core.model import Request
+from planloop.core.results import ToolResult
+from planloop.core.tools import Tool
+from planloop.strategies.calls import ARGUMENT_KEYS, find_tool
+from planloop.strategies.program.examples import as_programs
+from planloop.strategies.program.functions import Functions
+from planloop.strategies.program.interpreter import Outcome
+from planloop.strategies.program.source import Invalid, parse, plain_calls
+from planloop.strategies.prompts import prompt
+from planloop.strategies.protocols.base import Action, Move, Protocol, final
+from planloop.strategies.protocols.text import attempts_call, strip_final_label
+from planloop.strategies.replies import spoken, unfenced
+
+MAX_IMAGES = 4
+
+_WRITE_A_PROGRAM = "write one ```python block, or give the answer in plain prose"
+_OPENS = re.compile(r"(`{3,})[ \t]*(?:python3?|py)[ \t]*\r?\n", re.IGNORECASE)
+_ANY_BLOCK = re.compile(r"^[ \t]*```\w*[ \t]*\r?\n(.*?)```", re.DOTALL | re.MULTILINE)
+_NAMES_TOOL = re.compile(r"""["'](tool|name|action|function)["']\s*:\s*["']([\w.-]+)["']""")
+_HAS_ARGUMENTS = re.compile(rf"""["'](?:{"|".join(ARGUMENT_KEYS)})["']\s*:""")
+_TAGGED_CALL = re.compile(r"<(?:tool_call|function_calls?|invoke|action|function=)")
+_ENDINGS = {
+    "invalid": "None of it ran.",
+    "limit": "It was stopped, and the variables are as they were before it.",
+    "crashed": "The variables are as they were before it.",
+}
+
+
+class ProgramProtocol(Protocol):
+    """A move is one program, or the answer."""
+
+    def __init__(self, functions: Functions) -> None:
+        self._functions = functions
+
+    def system(self, ctx: Context) -> str:
+        groups = {"Reads:": True, "Writes:": False}
+        lines = []
+        for heading, read_only in groups.items():
+            tools = [tool for tool in ctx.tools.values() if tool.read_only == read_only]
+            lines += [heading, *map(self._functions.listing, tools)] if tools else []
+        return prompt(ctx, "program", tools="\n".join(lines), **self._functions.own)
+
+    def examples(self, ctx: Context) -> list[Message]:
+        return as_programs(ctx.briefing.examples, self._functions)
+
+    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
+        return Request(messages=history, max_tokens=ctx.briefing.plan_tokens)
+
+    def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:
+        if reply.tool_calls and not reply.cut_off:
+            raise Unreadable(f"there is no tool-calling interface here; {_WRITE_A_PROGRAM}")
+        text = spoken(reply)
+        programs = _python_blocks(text)
+        if len(programs) > 1:
+            raise Unreadable(f"it has {len(programs)} python blocks; give one whole program")
+        if programs:
+            return Move([Action("program", programs[0])])
+        if self._tries_to_act(text, tools):
+            raise Unreadable(f"only a program can make calls; {_WRITE_A_PROGRAM}")
+        return final(strip_final_label(text))
+
+    def _tries_to_act(self, text: str, tools: Mapping[str, Tool]) -> bool:
+        """Whether it is a plan, a call or bare code, none of which may pass for an answer."""
+        named = [(key, find_tool(name, tools)) for key, name in _NAMES_TOOL.findall(text)]
+        with_arguments = bool(_HAS_ARGUMENTS.search(text))
+        if any((key == "tool") + bool(tool) + with_arguments >= 2 for key, tool in named):
+            return True
+        if attempts_call(text, tools) or _TAGGED_CALL.search(_ANY_BLOCK.sub("", text)):
+            return True
+        return any(map(self._is_code, [unfenced(text), *_ANY_BLOCK.findall(text)]))
+
+    def _is_code(self, text: str) -> bool:
+        try:
+            calls = plain_calls(ast.walk(parse(textwrap.dedent(text))))
+        except Invalid:
+            return False
+        return any(name in self._functions for name, _ in calls)
+
+    def exchange(self, reply: Message, move: Move, results: Sequence[ToolResult]) -> list[Message]:
+        return [reply, Message("user", results[0].text, images=results[0].images)]
+
+
+def _python_blocks(text: str) -> list[str]:
+    blocks, at = [], 0
+    while opening := _OPENS.search(text, at):
+        # A fence on a line of its own closes it; failing that, one at the end of the last line.
+        ends = (rf"^[ \t]*{opening[1]}`*[ \t]*\r?$", rf"{opening[1]}[ \t]*\r?$")
+        closings = (re.compile(end, re.MULTILINE).search(text, opening.end()) for end in ends)
+        if (closing := next(filter(None, closings), None)) is None:
+            raise Unreadable("its python block was never closed, so it may have been cut off")
+        source = re.sub(r"\r\n?", "\n", text[opening.end() : closing.start()])
+        indented = source.lstrip("\n")[:1] in (" ", "\t")
+        blocks.append((textwrap.dedent(source) if indented else source).strip("\n"))
+        at = closing.end()
+    return blocks
+
+
+def report(outcome: Outcome) -> ToolResult:
+    """What the model is told of a program that gave no answer."""
+    end, parts = outcome.end, []
+    if end.output.strip():
+        parts.append(f"Output:\n{end.output.rstrip()}")
+    if end.error:
+        where = f" in line {end.line}" if end.line else ""
+        parts.append(f"Error{where}: {end.error} {_ENDINGS.get(end.state, '')}".rstrip())
+    if outcome.writes:
+        parts.append(f"Writes made:\n{list_writes(outcome.writes)}")
+    pages = [view.text for view in outcome.views if view.facts.get("snapshot")]
+    parts += [f"Now:\n{page}" for page in pages if page not in (end.error or "") + end.output]
+    images = [image for view in outcome.views for image in view.images]
+    return ToolResult(
+        text="\n\n".join(parts) or "It ended with no output and no writes.",
+        images=tuple(images[-MAX_IMAGES:]),
+        facts={"snapshot": True} if pages else {},
+    )
