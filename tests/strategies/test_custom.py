@@ -105,7 +105,7 @@ EXAMPLE = {
 @pytest.mark.parametrize(
     ("strategy", "protocol", "shown", "hidden"),
     [
-        ("auto", "text", '"args": {"query": "route #E1"}', "a road"),
+        ("plan-execute", "text", '"args": {"query": "route #E1"}', "a road"),
         ("react", "text", 'Action Input: {"query": "route 3"}', "#E1"),
         ("react", "xml", "<observation>a road</observation>", "#E1"),
         ("react", "json", '"thought": "Sum first."', "#E1"),
@@ -140,15 +140,14 @@ def test_mistakes_are_refused_at_once(options, hint):
 
 def test_every_planning_prompt_can_be_replaced(bench):
     prompts = {name: f'<{name}> {{"json": 1}} {{task}}' for name in PROMPTS}
-    steps = [
-        step("extract", source="text", question="q"),
-        step("explore", task="t"),
-        step("add", a="#E1", b=1),
-    ]
-    model = Script(plan(*steps), "x", "Final Answer: y", "Final Answer: FAILED", "[]", "ok")
-    run = Agent(model, tools=bench.tools, prompts=prompts).run("the {task}")
+    steps = [step("extract", source="text", question="q"), step("add", a="#E1", b=1)]
+    model = Script(plan(*steps), "text", "[]", "ok")
+    run = Agent(model, tools=bench.tools, strategy="plan-execute", prompts=prompts).run(
+        "the {task}"
+    )
     sent = str([[message.content for message in prompt] for prompt in model.prompts])
-    assert [name for name in PROMPTS if f"<{name}>" not in sent] == ["compact", "cot"]
+    names = ["plan", "plan_again", "solve", "solve_task", "extract", "extract_task"]
+    assert [name for name in PROMPTS if f"<{name}>" in sent] == names
     assert model.last() == '<solve_task> {"json": 1} the {task}'
     assert events(run, "run_start")[0].prompts == prompts
 

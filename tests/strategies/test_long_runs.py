@@ -94,7 +94,7 @@ def test_snapshots_that_pile_up_bring_a_compaction_and_only_the_last_stays(shown
 def test_a_solver_gets_what_fits_and_short_results_stay_whole(serve, bench):
     steps = [*(step("page", n=n) for n in range(10)), step("add", a=20, b=22)]
     server = serve(plan(*steps), OVERFLOW, "42")
-    run = Agent(server.model, tools=[page, bench.add]).run("go")
+    run = Agent(server.model, tools=[page, bench.add], strategy="rewoo").run("go")
     refused, fitted = (request["messages"][-1]["content"] for request in server.requests[1:])
     assert run.answer == "42"
     assert len(fitted) < len(refused) * 0.6
@@ -102,10 +102,10 @@ def test_a_solver_gets_what_fits_and_short_results_stay_whole(serve, bench):
 
 
 def test_a_new_plan_is_asked_for_afresh_when_the_results_do_not_fit():
-    model = Script(plan(*(step("page", n=n) for n in range(20))), "NEED: more", "[]", "done")
-    run = Agent(Model(model, context_tokens=2000), tools=[page]).run("go")
+    model = Script(plan(*(step("page", n=n) for n in [*range(20), "#E1"])), "[]", "done")
+    run = Agent(Model(model, context_tokens=2000), tools=[page], strategy="plan-execute").run("go")
     assert run.answer == "done"
-    assert [len(prompt) for prompt in model.prompts] == [2] * 4
+    assert [len(prompt) for prompt in model.prompts] == [2] * 3
     assert max(len(prompt[-1].content) for prompt in model.prompts) < 2000 * 3
 
 
@@ -177,7 +177,7 @@ def test_one_result_that_overflows_is_cut_and_can_be_read_on(serve, strategy):
     assert "To read on, call read_more" in server.requests[-1]["messages"][-1]["content"]
 
 
-def test_an_overflow_in_a_repair_or_an_extract_fails_only_that_step(serve):
+def test_an_overflow_in_an_extract_fails_only_that_step(serve):
     first = plan(step("page", n=1), step("extract", source="#E1", question="What?"))
-    server = serve(first, OVERFLOW, OVERFLOW, "[]", "done")
-    assert Agent(server.model, tools=[page]).run("go").answer == "done"
+    server = serve(first, *[OVERFLOW] * 4, "[]", "done")
+    assert Agent(server.model, tools=[page], strategy="plan-execute").run("go").answer == "done"

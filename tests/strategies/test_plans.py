@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from planloop import Agent, Budget, Model, tool
 from planloop.core.lenient import Unreadable
-from planloop.strategies.plans.parsing import parse_plan
+from planloop.strategies.plans.parsing import is_prose, parse_plan
 from planloop.strategies.plans.plan import check
 from planloop.strategies.plans.references import MissingPart, references_in, substitute
 from tests.core.test_lenient import values
@@ -31,7 +31,7 @@ def rewoo(tools, *replies):
     return Agent(model, tools=tools, strategy="rewoo").run("go"), model
 
 
-@pytest.mark.parametrize("strategy", ["rewoo", "plan-execute", "auto"])
+@pytest.mark.parametrize("strategy", ["rewoo", "plan-execute"])
 @pytest.mark.parametrize("case", cases("plans.jsonl"), ids=lambda case: case["kind"])
 def test_the_cases(case, strategy, bench):
     bad = "error" in case["expect"]
@@ -82,6 +82,57 @@ def test_a_bad_plan_runs_nothing_and_the_model_is_told_why(bench, bad, hint):
     run, model = rewoo(bench.tools, bad, "[]", "done")
     assert (bench.calls, run.answer) == ([], "done")
     assert hint in model.last(1)
+
+
+@pytest.mark.parametrize("strategy", ["rewoo", "plan-execute"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Which file do you mean?",
+        "どのファイルですか？",
+        "I can search (slowly) or add [1]. Which one:\n- search\n- add\n\n[1] Two numbers.",
+        "Run this yourself:\n```sh\nls -l\n```",
+    ],
+)
+def test_prose_in_place_of_a_plan_is_the_answer(bench, strategy, words):
+    run = Agent(Script(words), tools=bench.tools, strategy=strategy).run("Fix it")
+    assert (run.status, run.answer, run.usage.llm_calls) == ("finished", words, 1)
+
+
+def test_prose_that_is_not_of_the_answers_type_goes_to_the_solver(bench):
+    agent = Agent(Script("It is four.", "4"), tools=bench.tools, strategy="rewoo")
+    assert agent.run("2 + 2", output=int).answer == 4
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Here is the plan:",
+        "Here it is. [",
+        "Here it is.\n```json",
+        '["search", "add"]',
+        "[step one, step two]",
+        '{"answer": 1',
+        "Plan: look it up first",
+        "E1: look it up",
+        "- tool: search\n  args: {query: x}",
+        "First search[x], and then I will see.",
+        "```python\nprint(now())\n```",
+        "Action: now",
+        "<tool_call>now</tool_call>",
+        completion("Which one do", finish="length"),
+        completion("Let me look.", calls=[("now", {})]),
+    ],
+)
+def test_a_broken_plan_or_a_call_is_never_the_answer(serve, bench, reply):
+    run = Agent(serve(reply).model, tools=bench.tools, strategy="rewoo").run("go")
+    assert (run.status, run.answer, bench.calls) == ("stuck", None, [])
+
+
+@pytest.mark.parametrize("frame", ["", "Sure. ", "The plan\n```json\n"])
+def test_no_start_of_a_plan_is_prose(frame):
+    text = plan(step("search", query="x"))
+    assert not any(is_prose(frame + text[:end], TOOLS) for end in range(1, len(text)))
 
 
 @given(
@@ -235,7 +286,9 @@ def test_for_each_does_not_walk_through_a_string(bench):
 )
 def test_only_the_planning_call_is_capped(serve, bench, params, budget, cap):
     server = serve(plan(step("now")), "noon")
-    Agent(Model(server.model, params=params), tools=bench.tools, budget=budget).run("go")
+    Agent(
+        Model(server.model, params=params), tools=bench.tools, strategy="rewoo", budget=budget
+    ).run("go")
     caps = [{k: v for k, v in r.items() if k.startswith("max_")} for r in server.requests]
     assert caps == [cap, params]
 
@@ -243,6 +296,6 @@ def test_only_the_planning_call_is_capped(serve, bench, params, budget, cap):
 def test_a_plan_that_hit_the_cap_is_neither_run_nor_paid_for_twice(serve, bench):
     looping = completion(plan(WRITE) + " and again" * 2000, finish="length")
     server = serve(looping, plan(step("now")), "noon")
-    Agent(server.model, tools=bench.tools).run("go")
+    Agent(server.model, tools=bench.tools, strategy="rewoo").run("go")
     assert [call["tool"] for call in bench.calls] == ["now"]
     assert len(json.dumps(server.requests[1])) < 4000

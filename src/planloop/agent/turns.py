@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from planloop.core.events import RunEnded, RunStarted
 from planloop.core.run import Run
 from planloop.core.trace import finished_calls, text_of
-from planloop.core.values import JsonObject, as_text, shorten, show_call
+from planloop.core.values import JsonObject, as_text, show_call
+from planloop.core.window import clip
 
 
 def turns_up_to(run: Run, room: int) -> list[JsonObject]:
@@ -16,8 +17,8 @@ def turns_up_to(run: Run, room: int) -> list[JsonObject]:
     calls = [(call, result) for call, result in finished_calls(run.trace) if call.counted]
     share = max(room // max(len(calls), 1), 200)
     steps = [
-        f"{shorten(show_call(call.tool, call.args), 200)} "
-        f"{'FAILED:' if result.outcome == 'error' else '='} {shorten(text_of(result), share)}"
+        f"{clip(show_call(call.tool, call.args), 200)} "
+        f"{'FAILED:' if result.outcome == 'error' else '='} {clip(text_of(result), share)}"
         for call, result in calls[-max(room // 200, 1) :]
     ]
     answer = as_text(end.answer) if end and not run.reason else f"(none: {run.reason})"

@@ -73,6 +73,8 @@ class Attempt:
         if result.effect != "none":
             write = Write(path=path, tool=call.tool, args=call.args, result=result, plan=plan)
             self.session.shared.writes.append(write)
+            if result.effect == "unknown":
+                self.session.shared.doubts.append(write)
 
     async def _with_recording(self, playback: Playback) -> ToolResult:
         tool, path = self.tool, self.path
@@ -191,7 +193,7 @@ class Attempt:
     def _in_doubt(self, tool: Tool) -> Write | None:
         """The last time that the run made this call, if its effect is unknown."""
         writes, args = self.session.shared.writes, self.event.args
-        if not any(write.result.effect == "unknown" for write in writes):
+        if not any(write.is_call(tool, args) for write in self.session.shared.doubts):
             return None
         last = next((write for write in reversed(writes) if write.is_call(tool, args)), None)
         if last is None or last.result.effect != "unknown":

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from planloop.core.events import ToolCalled, ToolReturned
 from planloop.core.results import Effect, ErrorKind, ToolResult, default_effect
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject, shorten, show_call
+from planloop.core.values import JsonObject, show_call
+from planloop.core.window import clip
 
 # The facts that stand for a kind of error in a trace that has no `error_kind`.
 _KIND_BY_FACT = {
@@ -41,9 +42,9 @@ class Write:
         return self.tool == tool.name and tool.same_call(self.args, args)
 
     def __str__(self) -> str:
-        call = shorten(show_call(self.tool, self.args), 300)
+        call = clip(show_call(self.tool, self.args), 300)
         doubt = "(effect unknown) " if self.result.effect == "unknown" else ""
-        return f"{call} -> {doubt}{shorten(' '.join(self.result.text.split()), 200)}"
+        return f"{call} -> {doubt}{clip(' '.join(self.result.text.split()), 200)}"
 
 
 def effect_of(call: ToolCalled, result: ToolReturned | None) -> Effect:

@@ -57,4 +57,5 @@ class Losses:
         loss.path, loss.depth, loss.plan = path, depth, self._latest_plan
         seen = await loss.observe() or ToolResult()
         news = failure("\n\n".join(filter(None, [_LOST, seen.text])), ErrorKind.LOST, effect="none")
-        return replace(news, images=seen.images, facts=seen.facts | {"lost": True})
+        moved = {"snapshot_at": len(_LOST) + 2} if "snapshot" in seen.facts else {}
+        return replace(news, images=seen.images, facts=seen.facts | moved | {"lost": True})

@@ -32,6 +32,8 @@ class Shared:
     pacer: Pacer = field(default_factory=Pacer)
     #: In the order in which they ended.
     writes: list[Write] = field(default_factory=list)
+    #: Those of unknown effect, so that a new write need not be compared with them all.
+    doubts: list[Write] = field(default_factory=list)
 
     def stir(self) -> None:
         """Note that a branch has just begun or ended."""

@@ -56,7 +56,8 @@ class Following:
         self._progress, self._stop, self._is_lost = Progress(), None, False
         self._plans += 1
         ctx.note(Planned(number=self._plans, steps=[step.record for step in steps]))
-        return await execute(ctx, Plan(self._plans, steps), self._progress, repair=self._repair)
+        plan = Plan(self._plans, steps)
+        return await execute(ctx, plan, self._progress, repair=self._repair, stop_at_false=True)
 
     def _has_committed(self, steps: list[RoutineStep]) -> bool:
         situated = {step.tool.name for step in steps if step.tool.situated}

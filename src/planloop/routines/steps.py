@@ -17,7 +17,7 @@ from planloop.routines.script import Entry, Script
 from planloop.routines.templates import Values, each_string, varies
 from planloop.strategies.plans.conditions import Condition, NotComparable
 from planloop.strategies.plans.plan import Step, check
-from planloop.strategies.plans.progress import what_happened
+from planloop.strategies.plans.progress import state_in, what_happened
 from planloop.strategies.plans.references import ITEM, MissingPart, references_in
 from planloop.toolsets.browser.grounding.exact import as_compared
 
@@ -87,9 +87,9 @@ class RoutineStep(Step):
         if not problem:
             return result
         said = shorten(what_happened(result), 300) if self.action else "It ran."
-        rest = result.text.partition("\n\n")[2] if self.action else ""
-        text = f"{said} But {problem}\n\n{rest}".strip()
-        return ToolResult(text=text, outcome="error", facts=result.facts | {"fell_short": True})
+        said, rest = f"{said} But {problem}\n\n", state_in(result)
+        facts = result.facts | {"fell_short": True, "snapshot_at": len(said)}
+        return ToolResult(text=f"{said}{rest}".strip(), outcome="error", facts=facts)
 
     def is_signed_out(self, result: ToolResult) -> bool:
         """Whether the site wants a login where the saved run needed none."""

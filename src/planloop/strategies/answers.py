@@ -77,7 +77,9 @@ def json_in(text: str) -> list[Json]:
     except Unreadable:
         return []
     apart = isinstance(value, dict) or text[:start].rstrip(" \t").endswith(("\n", ":"))
-    another = any(found[1] is None for found in _OPENING.finditer(text, end))
+    # After a list, there is no telling a citation from a second list.
+    later = _OPENING.finditer(text, end)
+    another = any(found[1] is None or isinstance(value, list) for found in later)
     return [value] if apart and not another else []
 
 

@@ -11,6 +11,7 @@ from planloop.core.messages import Message
 from planloop.core.model import Overflow
 from planloop.core.results import ToolResult
 from planloop.core.values import Json, shorten, show_call
+from planloop.core.window import clip
 from planloop.strategies.fitting import FULL_AT, SHRINKS, estimate_tokens, shared_out
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Move, Protocol, result_text
@@ -198,7 +199,7 @@ class History:
             summary = spoken(reply)
         except Unreadable:
             summary = "\n".join([*earlier, *_outline(steps, 2000)])
-        self._summary = shorten(summary, max(room // 2, 2000))
+        self._summary = clip(summary, max(room // 2, 2000))
         self._writes += [
             shorten(show_call(step.tool, step.args), 200)
             for step in steps

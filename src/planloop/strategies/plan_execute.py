@@ -16,4 +16,4 @@ async def plan_execute(ctx: Context, task: str) -> Any:
     plan = await planner.plan()
     while failure := await execute(ctx, plan, progress):
         plan = await planner.plan_again(failure)
-    return await solve(ctx, task, progress)
+    return await solve(ctx, task, progress, plan.answer)

@@ -10,7 +10,8 @@ from planloop.core.messages import Message
 from planloop.core.model import Overflow, Request
 from planloop.core.results import ToolResult, failure, settle
 from planloop.core.schemas import show_type
-from planloop.core.values import Json, JsonObject, as_text, dump, shorten
+from planloop.core.values import Json, JsonObject, as_text, dump
+from planloop.core.window import clip
 from planloop.strategies.answers import json_in
 from planloop.strategies.fitting import FULL_AT
 from planloop.strategies.prompts import prompt
@@ -85,7 +86,8 @@ def _parts(text: str, room: int) -> list[str]:
 
     They do not overlap, since an item that was seen twice could not be told from two items.
     """
-    parts, start = [], 0
+    parts: list[str] = []
+    start = 0
     while len(text) - start > room:
         if len(parts) == MAX_PARTS - 1:
             return []
@@ -157,7 +159,7 @@ def _misfit(value: Json, schema: JsonObject) -> str | None:
         or not any(value == one and (value is True) == (one is True) for one in choices)
         or ("anyOf" in schema and all(_misfit(value, option) for option in schema["anyOf"]))
     ):
-        return f"{shorten(dump(value), 80)} is not {show_type(schema)}"
+        return f"{clip(dump(value), 80)} is not {show_type(schema)}"
     inner = []
     if isinstance(value, list):
         inner = [(item, schema.get("items")) for item in value]

@@ -80,6 +80,8 @@ async def ask_until_read(
     for _ in range(TRIES):
         reply = await ctx.send(replace(request, messages=history), purpose)
         try:
+            if reply.tool_calls and not request.tools:
+                raise Unreadable("no tool can be called here; reply with text alone")
             return read(spoken(reply)), [*history, reply]
         except Unreadable as error:
             problem = error

@@ -14,4 +14,4 @@ async def rewoo(ctx: Context, task: str) -> Any:
     progress = Progress()
     plan = await Planner(ctx, task, progress).plan()
     await execute(ctx, plan, progress, read_past_failure=True)
-    return await solve(ctx, task, progress)
+    return await solve(ctx, task, progress, plan.answer)

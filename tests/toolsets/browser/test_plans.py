@@ -22,14 +22,14 @@ def click(target):
     return step("click", target=target)
 
 
-def play(browser, *replies, check=None, **options):
+def play(browser, *replies, check=None):
     left, prompts = list(replies), []
 
     def model(messages):
         prompts.append("\n".join(message.content for message in messages))
         return left.pop(0)
 
-    run = Agent(model, tools=[browser], protocol="text", **options).run(TASK, check=check)
+    run = Agent(model, tools=[browser], strategy="plan-execute").run(TASK, check=check)
     assert (run.status, left) == ("finished", []), run.reason
     return run, prompts
 
@@ -54,14 +54,12 @@ def test_the_demo_is_graded_on_the_cart_and_not_the_answer(shop):
     assert check_for("What does a webcam cost?", shop) is None
 
 
-def test_a_button_that_does_not_exist_is_repaired_on_the_current_page(shop):
+def test_a_button_that_does_not_exist_is_planned_for_again_on_the_current_page(shop):
     steps = plan(SEARCH, click('"Buy now" for "Wireless Mouse"'), click("the cart"))
-    mend = 'Action: click\nAction Input: {"target": "Add to cart for Wireless Mouse"}'
-    run, prompts = play(
-        shop, steps, mend, "Final Answer: Added.", "Done.", check=check_for(TASK, shop)
-    )
+    again = plan(click("Add to cart for Wireless Mouse"), click("the cart"), start=4)
+    run, prompts = play(shop, steps, again, "Done.", check=check_for(TASK, shop))
     assert run.verdict == "pass"
-    assert prompts[1].count("<page>") == 1
+    assert prompts[1].partition("How things stand now")[2].count("<page>") == 1
     assert "Wired Mouse" in prompts[1]
 
 
@@ -69,16 +67,21 @@ PAGER = """<p id=n>Page 1</p><button onclick="hit(1); n.innerText = `Page ${hits
 
 
 @pytest.mark.parametrize(("first_id", "clicks"), [(2, 2), (1, 1)])
-def test_a_new_plan_clicks_again_unless_it_restates_its_step(site, browser, first_id, clicks):
+def test_a_new_plan_clicks_again_but_is_asked_about_a_step_that_it_restates(
+    site, browser, first_id, clicks
+):
     site.pages["/"] = PAGER
     again = plan(click("Next"), start=first_id)
 
     def check(run):
         return run.environment(browser).evaluate("hits.length") == clicks
 
-    run, prompts = play(browser, plan(click("Next")), "NEED: more", again, "Done.", check=check)
+    run, prompts = play(
+        browser, plan(click("Next"), click('"Nowhere"')), again, "Done.", check=check
+    )
     assert run.verdict == "pass"
-    assert "Page 2" in prompts[2]
+    assert "Page 2" in prompts[1]
+    assert ("an earlier plan has made click" in prompts[2]) == (clicks == 1)
 
 
 def test_a_condition_on_the_page_bars_the_click(site, browser):

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from planloop.core.lenient import Unreadable
-from planloop.core.values import Json, JsonObject, as_text, dump, is_blank, shorten
+from planloop.core.values import Json, JsonObject, as_text, dump, is_blank
+from planloop.core.window import clip
+from planloop.strategies.plans import times
 from planloop.strategies.plans.references import structured, substitute, take
 
 
@@ -34,7 +36,22 @@ def _equals(found: Json, wanted: Json) -> bool:
         return bool(structured(found) == wanted)
     if not (isinstance(found, str) and isinstance(wanted, str)) and _number(found) is not None:
         return _number(found) == _number(wanted)
-    return _folded(found) == _folded(wanted)
+    if _folded(found) == _folded(wanted):
+        return True
+    sides = found, wanted
+    dated = all(map(times.starts_with_date, sides)) and any(map(times.is_time, sides))
+    return dated and _of_times(operator.eq, found, wanted)
+
+
+def _of_times(compare: Callable[[Json, Json], bool], found: Json, wanted: Json) -> bool:
+    if not (times.is_time(found) and times.is_time(wanted)):
+        raise NotComparable("only numbers and ISO dates and times can be compared so")
+    outcomes = {compare(order, 0) for order in times.orders(found, wanted)}
+    if len(outcomes) > 1:
+        raise NotComparable(
+            f"against {dump(wanted)} that depends on a zone or an hour which only one of them has"
+        )
+    return outcomes.pop()
 
 
 def _contains(found: Json, wanted: Json) -> bool:
@@ -59,9 +76,7 @@ def _ordering(compare: Callable[[Json, Json], bool]) -> Callable[[Json, Json], b
     def holds(found: Json, wanted: Json) -> bool:
         if _number(found) is not None and _number(wanted) is not None:
             return compare(_number(found), _number(wanted))
-        if all(re.match(r"\d{4}-\d\d-\d\d", as_text(side)) for side in (found, wanted)):
-            return compare(found, wanted)
-        raise NotComparable("only numbers and ISO dates have an order")
+        return _of_times(compare, found, wanted)
 
     return holds
 
@@ -125,7 +140,7 @@ class Condition:
         try:
             return all(COMPARISONS[name](value, wanted) for name, wanted in comparisons.items())
         except NotComparable as error:
-            raise NotComparable(f"it is {shorten(dump(value), 80)}, and {error}.") from None
+            raise NotComparable(f"it is {clip(dump(value), 80)}, and {error}.") from None
 
 
 def _holds_of_nothing(value: Json, name: str, wanted: Json) -> bool:

@@ -8,8 +8,9 @@ from typing import TypeAlias
 
 from planloop.core.events import Expected, StepPassedOver
 from planloop.core.interface import Context, Origin
-from planloop.core.results import ToolResult, failure
-from planloop.core.values import Json, JsonObject, as_text, shorten
+from planloop.core.results import ErrorKind, ToolResult, failure
+from planloop.core.values import Json, JsonObject, as_text
+from planloop.core.window import clip
 from planloop.strategies.plans.conditions import NotComparable
 from planloop.strategies.plans.plan import Plan, Step
 from planloop.strategies.plans.progress import (
@@ -27,7 +28,7 @@ from planloop.strategies.plans.references import (
     structured,
     substitute,
 )
-from planloop.strategies.plans.safeguards import Reuse, Safeguards
+from planloop.strategies.plans.repeats import Repeated, Repeats
 
 MAX_REPAIRS = 5
 
@@ -61,6 +62,8 @@ class _Call:
 
     args: JsonObject
     known: Mapping[str, Json]
+    #: Why its arguments could not be worked out.
+    fault: str | None = None
     result: ToolResult | None = None
     #: The tool that gave the result, if a repair used another.
     tool: str | None = None
@@ -84,34 +87,48 @@ async def execute(
     *,
     repair: Repair | None = None,
     read_past_failure: bool = False,
+    stop_at_false: bool = False,
 ) -> str | None:
     """Run a plan into `progress`, and return what went wrong if it could not be finished.
 
     No write runs after a failure, since it may have relied on the step that failed.
+
+    Args:
+        repair: Gets each call that failed or found nothing, and may give one that stands in for it.
+        read_past_failure: Go on with the reads that do not need a failed step.
+        stop_at_false: A false condition holds back every later write, whatever it is about.
     """
-    execution = _Execution(ctx, plan, progress, repair)
+    execution = _Execution(ctx, plan, progress, repair, stop_at_false)
     for batch in plan.batches():
-        if execution.failure and not read_past_failure:
-            break
-        await execution.run_batch([_Work(step) for step in batch])
-    execution.safeguards.carry_over()
+        if read_past_failure or not execution.failure:
+            await execution.run_batch([_Work(step) for step in batch])
+        progress.guards.reach(batch)
+    try:
+        execution.repeats.require_all_restated()
+    except Repeated as repeated:
+        return execution.failure or str(repeated)
     return execution.failure
 
 
 class _Execution:
-    def __init__(self, ctx: Context, plan: Plan, progress: Progress, repair: Repair | None) -> None:
-        self.plan, self.progress, self.repair = plan, progress, repair
+    def __init__(
+        self, ctx: Context, plan: Plan, progress: Progress, repair: Repair | None, stops: bool
+    ) -> None:
+        self.plan, self.progress, self.repair, self._stops = plan, progress, repair, stops
         self.ctx = ctx.derive(tools={**ctx.tools, **{s.tool.name: s.tool for s in plan.steps}})
         self.own_tools = ctx.tools
         self.failure: str | None = None
-        self.safeguards = Safeguards(plan, progress)
-        self._reuse = Reuse(plan, progress)
+        self.repeats = Repeats(plan, progress, ctx.tools)
         self._repairs = 0
+        #: The steps of which a condition held back every call.
+        self._held: dict[str, str] = {}
         progress.latest = len(progress.findings)
+        progress.guards.begin(plan)
         # A new plan may use an id again. The old value must not stand in if the new step fails.
         self._earlier = dict(progress.values)
         for step in plan.steps:
             progress.values.pop(step.id, None)
+            progress.empty.pop(step.id, None)
 
     async def run_batch(self, batch: list[_Work]) -> None:
         while open_work := [work for work in batch if not work.over]:
@@ -137,7 +154,7 @@ class _Execution:
 
         async def follow(work: _Work) -> None:
             try:
-                ahead = [n for n in work.step.needs if n in by_id and n != work.step.id]
+                ahead = [n for n in work.step.follows if n in by_id and n != work.step.id]
                 for name in ahead:
                     await turn_over[name].wait()
                 if all(by_id[name].over for name in ahead):
@@ -150,76 +167,130 @@ class _Execution:
     async def _advance(self, work: _Work) -> None:
         """Make a step's remaining calls. It is left open if one of them is in trouble."""
         step = work.step
-        if work.calls is None:
-            if reason := self._reason_to_skip(step):
-                return self._pass_over(work, "skipped", reason)
-            try:
-                work.calls = self._calls_of(step)
-            except MissingPart as error:
-                return self._fail(work, str(error))
-        fresh = [call for call in work.calls if call.result is None]
+        if work.calls is None and not self._prepare(work):
+            return None
+        calls = work.calls or []
+        fresh = [call for call in calls if call.result is None]
         if step.tool.read_only and len(fresh) > 1:
             await self.ctx.gather(*(self._make(step, call) for call in fresh))
-        for call in work.calls:
-            if call.result is None:
-                if self.progress.barred and not step.tool.read_only:
-                    return self._pass_over(work, "skipped", self.progress.barred)
-                await self._make(step, call)
+        for index, call in enumerate(calls):
+            if call.result is None and not self._holds_back(work, call.args, index):
+                try:
+                    await self._make(step, call)
+                except Repeated as repeated:
+                    self.failure = self.failure or f"{step.id}: {repeated}"
+                    return self._pass_over(work, "skipped", str(repeated), call.args)
             if self._in_trouble(step, call):
                 return None
-            if not call.settled and (problem := self._settle(work, call)):
+            if call.result and not call.settled and (problem := self._settle(work, call)):
                 return self._fail(work, problem)
-        values = [call.result.value for call in work.calls if call.result]
-        self._keep(step, work.calls, values if step.for_each is not None else values[0])
-        if not values:
+        return self._finish(work, calls)
+
+    def _prepare(self, work: _Work) -> bool:
+        """Work out a step's calls. False if it is over without any."""
+        step, known, problem = work.step, self._known(work.step), None
+        missing = next((name for name in step.needs if name not in known), None)
+        if self.failure and not step.tool.read_only:
+            self._pass_over(work, "skipped", "an earlier step failed.")
+            return False
+        try:
+            calls = [] if missing else self._calls_of(step)
+        except MissingPart as error:
+            calls, problem = [], str(error)
+        # A step that a condition holds back has not failed, even if its arguments are not there.
+        whole = missing or problem or step.tool.read_only
+        if whole and self._holds_back(work, step.args, None):
+            work.over = True
+        elif missing:
+            self._pass_over(work, "skipped", f"it needs {missing}, which has no result.")
+            if missing in self._held:
+                self._keep_held(step, step.args, self._held[missing])
+        elif problem:
+            self._fail(work, problem)
+        else:
+            work.calls = calls
+        return not work.over
+
+    def _holds_back(self, work: _Work, args: JsonObject, index: int | None) -> bool:
+        step, guards = work.step, self.progress.guards
+        stopped = guards.first_false if self._stops and not step.tool.read_only else None
+        item = index if step.for_each is not None else None
+        if not (guard := stopped or guards.holding(step, args, item, len(work.calls or ()))):
+            return False
+        self._tell(work, "skipped", guard.reason, args)
+        self._keep_held(step, args, guard.reason)
+        return True
+
+    def _keep_held(self, step: Step, args: JsonObject, reason: str) -> None:
+        self._held[step.id] = reason
+        if not step.tool.read_only:
+            self.progress.held_back[brief_call(step.tool.name, args)] = reason
+
+    def _finish(self, work: _Work, calls: list[_Call]) -> None:
+        step, progress, work.over = work.step, self.progress, True
+        results = [call.result for call in calls if call.result]
+        if not calls:
             work.findings.append(Finding(step.id, step.tool.name, "NOT RUN: its list is empty."))
             if step.expect:
-                self._conclude(work, held=False)
-        work.over = True
-        return self.safeguards.finish(step)
-
-    def _keep(self, step: Step, calls: list[_Call], value: Json) -> None:
-        """A write that a resume skipped has no value, and null must not stand in for it."""
-        if not any(call.result and call.result.facts.get("skipped") for call in calls):
-            self.progress.values[step.id] = value
+                self._conclude(work, {}, held=False)
+        elif not results:
+            return
+        if step.expect:
+            progress.guards.by_id[step.id].answered = len(results) == len(calls)
+        # A write that a resume skipped has no value, and null must not stand in for it.
+        if any(result.facts.get("skipped") for result in results):
+            return
+        values = [result.value for result in results]
+        value = progress.values[step.id] = values if step.for_each is not None else values[0]
+        # An empty list or object is a value for any step, and so is what a condition asked for.
+        if not (isinstance(value, list | dict) or step.expect) and results[0].outcome == "empty":
+            progress.empty[step.id] = step.tool.name
 
     def _known(self, step: Step) -> ChainMap[str, Json]:
         own = {step.id: self._earlier[step.id]} if step.id in self._earlier else {}
         return ChainMap(own, self.progress.values)
 
-    def _reason_to_skip(self, step: Step) -> str | None:
-        if not step.tool.read_only and (self.progress.barred or self.failure):
-            return self.progress.barred or "an earlier step failed."
-        known = self._known(step)
-        if missing := next((name for name in step.needs if name not in known), None):
-            return f"it needs {missing}, which has no result."
-        return None
-
     def _calls_of(self, step: Step) -> list[_Call]:
-        known = self._known(step)
+        known, empty = self._known(step), self.progress.empty
+        for name in () if step.tool.built_in else references_in(step.args):
+            if name in empty:
+                self.progress.bad_guesses.add(empty[name])
+                raise MissingPart(f"it needs a value from {name}, which found nothing.")
         if step.for_each is None:
             return [_resolved(step, known)]
         items = structured(substitute(step.for_each, known))
         if not isinstance(items, list | None):
-            raise MissingPart(f"for_each needs a list, and got {shorten(as_text(items), 80)}.")
+            raise MissingPart(f"for_each needs a list, and got {clip(as_text(items), 80)}.")
         return [_resolved(step, known.new_child({ITEM: item})) for item in items or []]
 
     async def _make(self, step: Step, call: _Call) -> None:
-        if reused := self._reuse.take(step, call.args):
-            call.result, call.examined = reused, True
+        if call.fault:
+            call.result = failure(call.fault, ErrorKind.BAD_ARGUMENTS, effect="none")
+            return
+        if reused := self.repeats.take(step, call.args):
+            call.result = reused
             self.ctx.note(StepPassedOver(step=step.id, state="reused", reason="It ran before."))
             return
-        label = Origin(self.plan.number, step.id)
-        call.result = step.judged(
-            await self.ctx.call(step.tool.name, call.args, origin=label), call.known
-        )
+        ctx, tool, label = self.ctx, step.tool, Origin(self.plan.number, step.id)
+        path, before = ctx.next_path, len(ctx.writes)
+        result = await ctx.call(tool.name, call.args, origin=label)
+        call.result = step.judged(result, call.known)
         self.progress.see(call.result)
-        if not self._in_trouble(step, call):
+        # The context itself guards a write of unknown effect, but not a sub-agent that made one.
+        changed = result.effect == "done" or (tool.composite and result.effect == "unknown")
+        if not self._in_trouble(step, call) or (changed and result.outcome == "error"):
             self._remember(step, call.args, call.result)
+        self.progress.finished += [
+            FinishedCall(write.tool, write.args, False, write.result)
+            for write in ctx.writes[before:]
+            if write.path.startswith(f"{path}/") and write.result.effect == "done"
+        ]
 
     def _remember(self, step: Step, args: JsonObject, result: ToolResult) -> None:
-        call = FinishedCall(step.tool.name, args, step.tool.read_only, result, step.args, step.id)
-        self.progress.finished.append(call)
+        tool, progress = step.tool, self.progress
+        progress.finished.append(FinishedCall(tool.name, args, tool.read_only, result, step.id))
+        if progress.held_back:
+            progress.held_back.pop(brief_call(tool.name, args), None)
 
     def _in_trouble(self, step: Step, call: _Call) -> bool:
         if call.result is None or call.result.outcome == "ok":
@@ -270,34 +341,37 @@ class _Execution:
             held = step.expect.holds(result.value, call.known)
         except (MissingPart, NotComparable) as error:
             return f"its expect cannot be checked: {error}"
-        self._conclude(work, held=held)
+        self._conclude(work, call.args, held=held)
         return None
 
-    def _conclude(self, work: _Work, *, held: bool) -> None:
+    def _conclude(self, work: _Work, args: JsonObject, *, held: bool) -> None:
         step, last = work.step, work.findings[-1]
+        guard = self.progress.guards.by_id[step.id]
+        guard.take(args, held=held)
         self.ctx.note(Expected(step=step.id, condition=str(step.expect), held=held))
         if not held:
-            reason = f"the condition of {step.id} ({step.expect}) is false."
-            self.progress.barred = self.progress.barred or reason
-            work.findings[-1] = replace(last, text=f"{last.text}\n(So {reason})")
+            work.findings[-1] = replace(last, text=f"{last.text}\n(So {guard.reason})")
 
     def _fail(self, work: _Work, reason: str) -> None:
         self._pass_over(work, "failed", reason)
         self.failure = self.failure or f"{work.step.id} failed: {reason}"
 
-    def _pass_over(self, work: _Work, state: str, reason: str) -> None:
+    def _pass_over(self, work: _Work, state: str, reason: str, args: Json = None) -> None:
+        self._tell(work, state, reason, args or work.step.args)
+        work.over = True
+
+    def _tell(self, work: _Work, state: str, reason: str, args: JsonObject) -> None:
         step = work.step
         self.ctx.note(StepPassedOver(step=step.id, state=state, reason=reason))
         text = f"{'NOT RUN' if state == 'skipped' else 'FAILED'}: {reason}"
-        work.findings.append(Finding(step.id, brief_call(step.tool.name, step.args), text))
-        work.over = True
+        work.findings.append(Finding(step.id, brief_call(step.tool.name, args), text))
 
 
 def _resolved(step: Step, known: Mapping[str, Json]) -> _Call:
     try:
         args = step.arguments(known)
     except MissingPart as error:
-        return _Call(step.args, known, failure(str(error)))
+        return _Call(step.args, known, str(error))
     for name, value in args.items():
         # A price from an earlier step may be written into a note.
         if isinstance(value, int | float) and step.tool.takes_text(name):

@@ -10,6 +10,7 @@ from planloop.strategies import calls
 from planloop.strategies.plans.conditions import Condition
 from planloop.strategies.plans.plan import Step
 from planloop.strategies.plans.references import is_reference
+from planloop.strategies.protocols.text import attempts_call
 
 _GAP = r"(?:\s{1,200}+|//[^\n]{0,200}+\n){0,8}+"
 _JSON_START = re.compile(
@@ -17,9 +18,26 @@ _JSON_START = re.compile(
 )
 _PAPER_STEP = re.compile(r"(#E[0-9]+)\**[ \t]*=[ \t]*\**([^\W\d][\w-]*)[ \t]*(?=[\[(])")
 _PAPER_START = re.compile(r"#E[0-9]+\**[ \t]*=")
-_MEANINGFUL = {"id", "for_each", "expect", *calls.NAME_KEYS, *calls.ARGUMENT_KEYS}
+_MEANINGFUL = {
+    "id",
+    "for_each",
+    "expect",
+    "only_if",
+    "again",
+    *calls.NAME_KEYS,
+    *calls.ARGUMENT_KEYS,
+}
 _REMARKS = {"thought", "description", "reason", "why", "plan", "note", "comment", "purpose"}
 _REMARKS |= {"step", "depends_on", "explanation"}
+# What only a plan or a call has: its keys, its references, or a list or an object that opens a line
+# or ends the reply.
+_MACHINE_SYNTAX = re.compile(
+    r"""["'](tool|args|steps)["']\s*+: | \#E[0-9]{1,4}\b | <(tool|function|invoke) | \[TOOL_CALLS
+    | \[\s*+\{ | [\[{:]\Z
+    | ^[ \t>*-]*+( \{ | \[(?![^\[\]"'\n]{1,200}\][ (:])
+                 | (id:[ ]*)?E[0-9]{1,4}\b | (Plan|tool)\**: )""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 FORM = '[{"id": "E1", "tool": "name", "args": {...}}, ...]'
 
@@ -34,6 +52,18 @@ def parse_plan(text: str, tools: Mapping[str, Tool]) -> list[Step]:
     else:
         raise Unreadable(f"it holds no plan; reply with a JSON list: {FORM}")
     return [_step(found, position, tools) for position, found in enumerate(written, 1)]
+
+
+def is_prose(text: str, tools: Mapping[str, Tool]) -> bool:
+    """Whether a reply has no trace of a plan or a call, be it broken, cut off or misspelt."""
+    called = {found[1] for found in re.finditer(r"(?<![\w-])([\w-]++)[(\[]", text)}
+    return not (
+        _JSON_START.search(text)
+        or _MACHINE_SYNTAX.search(text)
+        or text.count("```") % 2
+        or any(calls.find_tool(name, tools) for name in called)
+        or attempts_call(text, tools)
+    )
 
 
 def _json_steps(text: str, start: int) -> list[Json]:
@@ -73,21 +103,26 @@ def _paper_steps(text: str, tools: Mapping[str, Tool]) -> list[Json]:
 def _step(found: Json, position: int, tools: Mapping[str, Tool]) -> Step:
     if not isinstance(found, dict):
         raise Unreadable(f"step {position} is not an object; a plan is {FORM}")
-    given = shorten(str(found.get("id", position)), 40)
-    number = re.fullmatch(r"#?[Ee]?([0-9]{1,4})", given)
-    if not number:
-        raise Unreadable(f"step ids are E1, E2 and so on, not {given!r}")
+    name = _step_id(found.get("id", position))
     try:
-        return _read_step(f"E{number[1]}", found, tools)
+        return _read_step(name, found, tools)
     except Unreadable as problem:
-        raise Unreadable(f"E{number[1]}: {problem}") from None
+        raise Unreadable(f"{name}: {problem}") from None
+
+
+def _step_id(written: Json) -> str:
+    given = shorten(str(written), 40)
+    if number := re.fullmatch(r"#?[Ee]?([0-9]{1,4})", given):
+        return f"E{number[1]}"
+    raise Unreadable(f"step ids are E1, E2 and so on, not {given!r}")
 
 
 def _read_step(name: str, found: JsonObject, tools: Mapping[str, Tool]) -> Step:
     # Passing over a key such as "if" would run a step that its author meant to be conditional.
     if unknown := [k for k, v in found.items() if k not in _MEANINGFUL | _REMARKS and v]:
         raise Unreadable(
-            f'a step has no "{unknown[0]}"; it has id, tool, args, and may have for_each and expect'
+            f'a step has no "{unknown[0]}"; it has id, tool and args, and may have for_each, '
+            "expect, only_if and again"
         )
     call = {key: found[key] for key in (*calls.NAME_KEYS, *calls.ARGUMENT_KEYS) if key in found}
     tool_name, given = calls.split_call(call)
@@ -96,4 +131,10 @@ def _read_step(name: str, found: JsonObject, tools: Mapping[str, Tool]) -> Step:
     if not (for_each is None or isinstance(for_each, list) or is_reference(for_each)):
         raise Unreadable('"for_each" is a list, or a reference to one such as "#E1"')
     condition = None if expect is None else Condition.read(expect)
-    return Step(name, tool, calls.arguments_from_value(tool, given), for_each, condition)
+    only_if, again = found.get("only_if"), found.get("again") or False
+    if only_if is not None:
+        only_if = tuple(map(_step_id, only_if if isinstance(only_if, list) else [only_if]))
+    if not isinstance(again, bool):
+        raise Unreadable('"again" takes true or false')
+    args = calls.arguments_from_value(tool, given)
+    return Step(name, tool, args, for_each, condition, only_if, again)

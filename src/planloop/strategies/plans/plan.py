@@ -29,12 +29,21 @@ class Step:
     args: JsonObject
     for_each: str | list[object] | None = None
     expect: Condition | None = None
+    #: The steps whose conditions it depends on, if the plan says.
+    only_if: tuple[str, ...] | None = None
+    #: It is meant to repeat a write of an earlier plan.
+    again: bool = False
 
     @cached_property
     def needs(self) -> list[str]:
         """The steps whose results it uses."""
         used = [self.for_each, self.args, self.expect.comparisons if self.expect else None]
         return [name for name in references_in(used) if name != ITEM]
+
+    @property
+    def follows(self) -> list[str]:
+        """The steps that must have had their turn."""
+        return [*self.needs, *(self.only_if or ())]
 
     def arguments(self, known: Mapping[str, Json]) -> JsonObject:
         """Its arguments with their references resolved. Raises MissingPart."""
@@ -52,7 +61,9 @@ class Step:
             record["for_each"] = self.for_each
         if self.expect:
             record["expect"] = self.expect.record
-        return record
+        if self.only_if is not None:
+            record["only_if"] = list(self.only_if)
+        return record | ({"again": True} if self.again else {})
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,10 @@ class Plan:
 
     number: int
     steps: Sequence[Step]
+    #: It was written for the whole task, by a model that was not shown what has been done.
+    is_whole: bool = False
+    #: What the model said instead of planning, such as a question to the user.
+    answer: str | None = None
 
     def batches(self) -> Iterator[list[Step]]:
         """Each write alone, and the reads between two writes together."""
@@ -75,11 +90,14 @@ class Plan:
             yield reads
 
 
-def check(steps: Sequence[Step], finished: Collection[str] = ()) -> list[Step]:
+def check(
+    steps: Sequence[Step], finished: Collection[str] = (), conditions: Collection[str] = ()
+) -> list[Step]:
     """Check every step, and return them in running order. Raises Unreadable.
 
     Args:
         finished: Steps of earlier plans, whose results may be referred to.
+        conditions: Steps of earlier plans that had an `expect`.
     """
     if len(steps) > MAX_STEPS:
         raise Unreadable(f"a plan has at most {MAX_STEPS:,} steps; use for_each for long lists")
@@ -88,10 +106,15 @@ def check(steps: Sequence[Step], finished: Collection[str] = ()) -> list[Step]:
         if step.id in ids:
             raise Unreadable(f"two steps have the id {step.id}")
         ids.add(step.id)
+    conditions = (set(conditions) - ids) | {step.id for step in steps if step.expect}
     problems = [
         f"{step.id}: {problem}"
         for step in steps
-        if (problem := _reference_problem(step, ids, finished) or _argument_problem(step))
+        if (
+            problem := _reference_problem(step, ids, finished)
+            or _guard_problem(step, conditions)
+            or _argument_problem(step)
+        )
     ]
     if problems:
         raise Unreadable(" ".join(problems[:5]))
@@ -116,6 +139,13 @@ def _reference_problem(step: Step, ids: set[str], finished: Collection[str]) -> 
         return '#item needs a "for_each" list (for that very text, write #!item).'
     if step.for_each is not None and ITEM not in references_in(step.args):
         return 'it has "for_each", so its arguments must use #item.'
+    return None
+
+
+def _guard_problem(step: Step, conditions: Collection[str]) -> str | None:
+    for name in step.only_if or ():
+        if name not in conditions or name == step.id:
+            return f'"only_if" names {name}, which is not another step with an "expect".'
     return None
 
 
@@ -147,7 +177,7 @@ def _in_order(steps: Sequence[Step]) -> list[Step]:
     guards: list[str] = []
     for step in steps:
         # Being brought forward must not carry a write past the condition that guards it.
-        ahead = step.needs if step.tool.read_only else [*guards, *step.needs]
+        ahead = step.follows if step.tool.read_only else [*guards, *step.follows]
         waits[step.id] = [name for name in ahead if name in by_id and name != step.id]
         guards += [step.id] if step.expect else []
 

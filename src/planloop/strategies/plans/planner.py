@@ -9,16 +9,16 @@ from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
-from planloop.core.values import shorten
+from planloop.core.window import clip
 from planloop.strategies.answers import stop_if_infeasible
 from planloop.strategies.examples import as_plans
 from planloop.strategies.fitting import within_context
 from planloop.strategies.plans.conditions import COMPARISONS
-from planloop.strategies.plans.parsing import parse_plan
+from planloop.strategies.plans.parsing import is_prose, parse_plan
 from planloop.strategies.plans.plan import Plan, Step, check
 from planloop.strategies.plans.progress import Progress, report
-from planloop.strategies.plans.safeguards import require_conditions_kept
 from planloop.strategies.prompts import BARRED, prompt
+from planloop.strategies.protocols.text import strip_final_label
 from planloop.strategies.replies import ask_until_read
 from planloop.strategies.style import style_of
 
@@ -58,7 +58,7 @@ class Planner:
 
     async def plan_again(self, problem: str) -> Plan:
         progress = self._progress
-        progress.problems.append(shorten(" ".join(problem.split()), 300))
+        progress.problems.append(clip(" ".join(problem.split()), 300 if self._guide else 1000))
         if self._plans > MAX_REPLANS:
             last = progress.problems[-1]
             raise Stop(Status.STUCK, f"{self._plans} plans were not enough; the last: {last}")
@@ -89,16 +89,20 @@ class Planner:
         ctx = self._ctx
         request = replace(request, max_tokens=ctx.briefing.plan_tokens)
         steps, self._history = await ask_until_read(ctx, request, self._read, "plan")
+        if isinstance(steps, str):
+            return Plan(0, [], answer=steps)
         self._plans += 1
         self._highest_id = max([self._highest_id, *(int(step.id[1:]) for step in steps)])
         ctx.note(Planned(number=self._plans, steps=[step.record for step in steps]))
-        return Plan(self._plans, steps)
+        return Plan(self._plans, steps, is_whole=bool(self._guide))
 
-    def _read(self, text: str) -> list[Step]:
+    def _read(self, text: str) -> list[Step] | str:
+        """The steps, or the words that the model gave in place of a plan."""
         stop_if_infeasible(text)
-        reading = self._ctx.window.tool
-        steps = check(
-            parse_plan(text, self._tools | {reading.name: reading}), self._progress.values
-        )
-        require_conditions_kept(steps, self._progress)
+        reading, progress = self._ctx.window.tool, self._progress
+        tools = self._tools | {reading.name: reading}
+        if is_prose(text, tools) and (answer := strip_final_label(text)):
+            return answer
+        steps = check(parse_plan(text, tools), progress.values, progress.guards.by_id)
+        progress.guards.require_kept(steps)
         return steps

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from planloop.core.interface import Context
-from planloop.core.results import ToolResult
-from planloop.core.values import Json, JsonObject, shorten, show_call
+from planloop.core.results import ErrorKind, ToolResult
+from planloop.core.values import Json, JsonObject, show_call
+from planloop.core.window import clip
 from planloop.strategies.fitting import shared_out
+from planloop.strategies.plans.guards import Guards
 
 
 @dataclass(frozen=True)
@@ -26,22 +28,31 @@ class Finding:
 def brief_call(tool: str, args: Json) -> str:
     """A call with long arguments cut, since they repeat results that are shown anyway."""
     if isinstance(args, dict):
-        args = {k: shorten(v, 200) if isinstance(v, str) else v for k, v in args.items()}
-    return shorten(show_call(tool, args), 600)
+        args = {k: clip(v, 200) if isinstance(v, str) else v for k, v in args.items()}
+    return clip(show_call(tool, args), 600)
 
 
 def found(step: str, tool: str, args: Json, result: ToolResult) -> Finding:
-    text = f"{'FAILED:' if result.outcome == 'error' else '='} {what_happened(result)}"
+    lead = "="
+    if result.outcome == "error":
+        lead = "FAILED:" if result.effect in (None, "none") else f"FAILED (effect {result.effect}):"
+    text = f"{lead} {what_happened(result)}"
     return Finding(step, brief_call(tool, args), text, () if _shows(result) else result.images)
 
 
 def what_happened(result: ToolResult) -> str:
     """A result without the state of its environment, of which only the latest is worth showing."""
-    return result.text.partition("\n\n")[0] if _shows(result) else result.text
+    return (
+        result.text[: result.facts.get("snapshot_at")].rstrip() if _shows(result) else result.text
+    )
+
+
+def state_in(result: ToolResult) -> str:
+    return result.text[result.facts.get("snapshot_at") :] if _shows(result) else ""
 
 
 def _shows(result: ToolResult) -> str | None:
-    """The name of the environment whose state follows the result's first paragraph."""
+    """The name of the environment whose state the result's text ends with."""
     name = result.facts.get("snapshot")
     return name if isinstance(name, str) else None
 
@@ -59,9 +70,12 @@ class FinishedCall:
     args: JsonObject
     read_only: bool
     result: ToolResult
-    #: Its arguments as the plan wrote them, with references.
-    written: JsonObject | None = None
+    #: None for a call that a tool made, or whose environment has been lost.
     step: str | None = None
+
+    @property
+    def has_changed(self) -> bool:
+        return not self.read_only and self.result.effect != "none"
 
 
 @dataclass
@@ -75,12 +89,19 @@ class Progress:
     bad_guesses: set[str] = field(default_factory=set)
     #: Where the findings of the latest plan begin.
     latest: int = 0
-    #: Why no write may run any more. A false `expect` sets it for the rest of the run.
-    barred: str | None = None
-    #: For each tool whose `expect` a failure left unanswered, the writing tools that wait on it.
-    guarded: dict[str, set[str]] = field(default_factory=dict)
+    #: For each read that found nothing, its step and its tool.
+    empty: dict[str, str] = field(default_factory=dict)
+    guards: Guards = field(default_factory=Guards)
+    #: The writes that a condition held back and that no later plan has made, each with the reason.
+    held_back: dict[str, str] = field(default_factory=dict)
     #: The latest state of each environment that a call has shown.
     states: dict[str, ToolResult] = field(default_factory=dict)
+
+    @property
+    def barred(self) -> str | None:
+        """The first condition that was false, as a reason."""
+        guard = self.guards.first_false
+        return guard.reason if guard else None
 
     @property
     def size(self) -> int:
@@ -88,10 +109,10 @@ class Progress:
         return sum(len(str(finding)) for finding in self.findings) + len(self.state()[0])
 
     def see(self, result: ToolResult) -> None:
-        if result.facts.get("lost"):  # a new plan must not count on where its old steps led
-            self.finished = [replace(call, step=None) for call in self.finished]
         if name := _shows(result):
-            self.states[name] = replace(result, text=result.text.partition("\n\n")[2])
+            self.states[name] = replace(result, text=state_in(result))
+        if result.error_kind == ErrorKind.LOST:  # a new plan must not count on where its steps led
+            self.finished = [replace(call, step=None) for call in self.finished]
 
     def state(self, room: int | None = None) -> tuple[str, tuple[bytes, ...]]:
         texts = [state.text for state in self.states.values()]

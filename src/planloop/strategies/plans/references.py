@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from planloop.core.lenient import Unreadable, read_whole
-from planloop.core.values import Json, as_text, shorten, strings_in
+from planloop.core.values import Json, as_text, strings_in
+from planloop.core.window import clip
 
 ITEM = "item"
 
@@ -104,12 +105,12 @@ def take(value: Json, part: str, where: str) -> Json:
     if isinstance(value, dict):
         if key in value:
             return value[key]
-        raise MissingPart(f"{where} has no [{key}]; it has: {shorten(', '.join(value), 300)}.")
+        raise MissingPart(f"{where} has no [{key}]; it has: {clip(', '.join(value), 300)}.")
     if isinstance(value, list):
         if re.fullmatch(r"-?[0-9]{1,9}", key) and -len(value) <= int(key) < len(value):
             return value[int(key)]
         raise MissingPart(f"{where} has no [{key}]; it is a list of {len(value)}, counted from 0.")
-    raise MissingPart(f"{where} has no [{key}]; it is just {shorten(repr(value), 80)}.")
+    raise MissingPart(f"{where} has no [{key}]; it is just {clip(repr(value), 80)}.")
 
 
 def structured(value: Json) -> Json:

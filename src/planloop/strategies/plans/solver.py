@@ -1,6 +1,7 @@
 """Writes the answer from what the plans found."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +22,31 @@ _A_PLAN = re.compile(
 )
 
 
-async def solve(ctx: Context, task: str, progress: Progress) -> Any:
+_MOST_LISTED = 20
+
+
+async def solve(ctx: Context, task: str, progress: Progress, said: str | None = None) -> Any:
+    """The answer. What the planner `said` in place of a plan is it, if it has the run's type."""
+    if said:
+        with suppress(Unreadable):
+            return _with_held_back(ctx, progress, read_answer(ctx, said))
+    return _with_held_back(ctx, progress, await _ask(ctx, task, progress))
+
+
+def _with_held_back(ctx: Context, progress: Progress, answer: Any) -> Any:
+    """The model is not relied on to say what was left undone."""
+    lines = [f"Held back: {call}, as {reason}" for call, reason in progress.held_back.items()]
+    if not lines:
+        return answer
+    if (more := len(lines) - _MOST_LISTED) > 0:
+        lines[_MOST_LISTED:] = [f"And {more:,} more."]
+    if not ctx.briefing.output:
+        return "\n".join([answer, "", *lines])
+    ctx.warn(" ".join(lines))  # a typed answer has no place for it
+    return answer
+
+
+async def _ask(ctx: Context, task: str, progress: Progress) -> Any:
     def read(text: str) -> Any:
         text = strip_final_label(text)
         if not text or _A_PLAN.match(unfenced(text)) or attempts_call(text, ctx.tools):

@@ -173,7 +173,7 @@ class Stepper:
         said = shorten(
             hide(" ".join(" ".join(filter(None, sentences)).split())), self.room // 3 + 200
         )
-        facts = step.facts | {"snapshot": self.name}
+        facts = step.facts | {"snapshot": self.name, "snapshot_at": len(said) + 2}
         if view:
             facts["url"] = view.snapshot.url
             page, is_cut = describe(view, self.view, self.room - len(said) - 2, self.tab_lines())
