@@ -255,7 +255,7 @@ class Interpreter:
         raise _Ended("finished")
 
     async def _parallel(self, program: _Program, given: Sequence[Any]) -> list[Any]:
-        items = list(given[0] if len(given) == 1 and isinstance(given[0], list) else given)
+        items = list(given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given)
         tickets = {f"{_TICKET}{index}": call for index, call in enumerate(program.put_off)}
         calls = {n: tickets[i] for n, i in enumerate(items) if isinstance(i, str) and i in tickets}
         await program.system.before_tool()

@@ -1,6 +1,7 @@
 """An interpreter with no files, network or processes, whose variables outlast each program."""
 
 import asyncio
+import math
 import os
 import signal
 from collections.abc import Awaitable, Callable, Sequence
@@ -21,7 +22,6 @@ MAX_OUTPUT = 5_000_000
 MAX_ARGUMENT_SIZE = 20_000_000
 MAX_ARGUMENT_DEPTH = 100
 
-_ITEM_SIZE = 9
 # How long a program waits for its host before it gives its worker to another that needs one.
 _PARK_AFTER = 0.02
 
@@ -245,22 +245,34 @@ class Sandbox:
         Its size is counted here, since a list that holds one part many times is small only
         until it is written out.
         """
-        room = MAX_ARGUMENT_SIZE
+        sizes: dict[int, int] = {}
+        proxy = self._pool.monty.MontyClassProxy
+        fields: dict[int, Any] = {}
 
-        def visit(value: Any, depth: int) -> Any:
-            nonlocal room
-            room -= 1 + (len(value) if isinstance(value, str | bytes) else _ITEM_SIZE)
-            if room < 0 or depth > MAX_ARGUMENT_DEPTH:
-                raise ValueError("an argument is too large, or nested too deeply")
-            if isinstance(value, self._pool.monty.MontyClassProxy):
-                value = value.attributes
-            if isinstance(value, dict):
-                return {key: visit(item, depth + 1) for key, item in value.items()}
-            if isinstance(value, list | tuple):
-                return [visit(item, depth + 1) for item in value]
+        def parts(value: Any) -> Any:
+            if isinstance(value, proxy):
+                return fields.setdefault(id(value), value.attributes)
             return value
 
-        return visit(whole, 0)
+        def size(value: Any, depth: int) -> int:
+            value = parts(value)
+            if not isinstance(value, dict | list | tuple):
+                return 1 + (len(value) if isinstance(value, str | bytes) else 0)
+            if id(value) not in sizes and depth < MAX_ARGUMENT_DEPTH:
+                items = value.values() if isinstance(value, dict) else value
+                sizes[id(value)] = 1 + sum(size(item, depth + 1) for item in items)
+            if sizes.get(id(value), math.inf) > MAX_ARGUMENT_SIZE:
+                raise ValueError("an argument is too large, or nested too deeply")
+            return sizes[id(value)]
+
+        def plain(value: Any) -> Any:
+            value = parts(value)
+            if isinstance(value, dict):
+                return {key: plain(item) for key, item in value.items()}
+            return list(map(plain, value)) if isinstance(value, list | tuple) else value
+
+        size(whole, 0)
+        return plain(whole) if fields else whole
 
     def _print(self, stream: str, text: str) -> None:
         self._output.size += len(text)
