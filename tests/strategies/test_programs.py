@@ -3,10 +3,10 @@
 import asyncio
 import json
 from datetime import date
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from planloop import Agent, Budget, Model, ToolError, ToolResult, tool
 from tests.support import (
@@ -80,11 +80,21 @@ def test_a_task_that_needs_no_look_takes_one_model_call():
     assert lines == {("invoices", 1, 1), ("disputed", 1, 2), ("pay", 1, 3)}
 
 
-def test_the_prompt_has_python_signatures_with_reads_apart_from_writes():
-    _, _, model = run_with("Hello.")
-    reads, writes = model.prompts[0][0].content.split("Reads:")[1].split("Writes:")
-    assert "- disputed(id: str) -> bool: Whether an invoice is disputed." in reads
-    assert "- pay(id: str, amount: int, note: str | None = None) -> str" in writes
+def test_the_prompt_has_short_python_signatures():
+    Day = Annotated[str, Field(description="As YYYY-MM-DD.")]
+
+    @tool(read_only=True)
+    def sales(day: Day, net: bool = True) -> dict[str, float] | None:
+        """A day's sales, or null."""
+
+    def close(day: Day, number: float | None = None): ...
+
+    _, _, model = run_with("Hello.", tools=[sales, close])
+    assert model.prompts[0][0].content.splitlines()[-2:] == [
+        "sales(day: str, net: bool = True) -> dict[str, float] | None"
+        " # A day's sales, or null. day: As YYYY-MM-DD.",
+        "[write] close(day: str, number?: float) # day: as above",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,6 @@ AGAIN = "_again"
 #: The functions that every program has, beside the tools.
 BUILT_INS = ("finish", "parallel", "ask", "explore")
 
-# A constant as a default or a choice in a signature, and not inside a string.
-_JSON_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|(?<=[=|:>] )(null|true|false)\b')
-_CONSTANTS = {"null": "None", "true": "True", "false": "False"}
-
 
 def identifier(name: str) -> str:
     """The name as Python can write it."""
@@ -48,18 +44,10 @@ class Functions:
     def name_of(self, tool: str) -> str:
         return self._names.get(tool) or identifier(tool)
 
-    def listing(self, tool: Tool) -> str:
-        """Its entry in the prompt."""
-        text = f"- {self.name_of(tool.name)}{tool.listing.removeprefix(f'- {tool.name}')}"
-        for name in _parameters(tool):
-            if identifier(name) != name:
-                text = re.sub(rf"(?<=[( ]){re.escape(name)}(?=\??: )", identifier(name), text)
-        return _JSON_CONSTANT.sub(lambda found: _CONSTANTS.get(found[1], found[0]), text)
-
 
 def arguments(tool: Tool, positional: Sequence[Any], keywords: Mapping[str, Any]) -> JsonObject:
     """A call's arguments by the tool's own names for them. Raises TypeError."""
-    names = _parameters(tool)
+    names = list(tool.parameters.get("properties", {}))
     if len(positional) > len(names):
         raise TypeError(f"it takes at most {len(names)} by position, and got {len(positional)}")
     named = dict(zip(names, positional, strict=False))
@@ -69,7 +57,3 @@ def arguments(tool: Tool, positional: Sequence[Any], keywords: Mapping[str, Any]
             raise TypeError(f"{written} is given twice")
         named[name] = value
     return named
-
-
-def _parameters(tool: Tool) -> list[str]:
-    return list(tool.parameters.get("properties", {}))

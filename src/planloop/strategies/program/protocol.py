@@ -16,6 +16,7 @@ from planloop.strategies.calls import ARGUMENT_KEYS, find_tool
 from planloop.strategies.program.examples import as_programs
 from planloop.strategies.program.functions import Functions
 from planloop.strategies.program.interpreter import Outcome
+from planloop.strategies.program.listing import list_tools
 from planloop.strategies.program.source import Invalid, parse, plain_calls
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Action, Move, Protocol, final
@@ -44,12 +45,8 @@ class ProgramProtocol(Protocol):
         self._functions = functions
 
     def system(self, ctx: Context) -> str:
-        groups = {"Reads:": True, "Writes:": False}
-        lines = []
-        for heading, read_only in groups.items():
-            tools = [tool for tool in ctx.tools.values() if tool.read_only == read_only]
-            lines += [heading, *map(self._functions.listing, tools)] if tools else []
-        return prompt(ctx, "program", tools="\n".join(lines), **self._functions.own)
+        tools = list_tools(ctx.tools.values(), self._functions)
+        return prompt(ctx, "program", tools=tools, **self._functions.own)
 
     def examples(self, ctx: Context) -> list[Message]:
         return as_programs(ctx.briefing.examples, self._functions)
