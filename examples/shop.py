@@ -6,7 +6,7 @@ planloop run "Order 2 kettles" --tools examples/shop.py --check examples/shop.py
 
 import os
 
-from planloop import Agent, Run, tool
+from planloop import Agent, Run, ToolError, tool
 
 PRICES = {"lamp": 58.0, "kettle": 37.0}
 cart: dict[str, int] = {}
@@ -15,13 +15,19 @@ cart: dict[str, int] = {}
 @tool(read_only=True)
 def price(product: str) -> float:
     """Look up a product's price in dollars."""
-    return PRICES[product.lower().removesuffix("s")]
+    return PRICES[_sold(product)]
 
 
 def order(product: str, count: int) -> None:
     """Place an order."""
-    price(product)  # raises for a product that is not sold, and the model is told
-    cart[product.lower().removesuffix("s")] = count
+    cart[_sold(product)] = count
+
+
+def _sold(product: str) -> str:
+    name = product.lower().removesuffix("s")
+    if name not in PRICES:
+        raise ToolError(f"There is no {product}.")  # nothing was changed, and the model is told
+    return name
 
 
 def ordered(run: Run) -> bool:

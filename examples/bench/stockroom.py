@@ -1,6 +1,6 @@
 """Tools for tasks.yaml. Each run loads this file afresh, and so has a `stock` of its own."""
 
-from planloop import tool
+from planloop import ToolError, tool
 
 stock = {"lamp": 12, "kettle": 3, "toaster": 7}
 
@@ -13,6 +13,8 @@ def units_left(product: str) -> int:
 
 def restock(product: str, count: int) -> None:
     """Add units of a product to the stock."""
+    if product not in stock:
+        raise ToolError(f"There is no {product}.")
     stock[product] += count
 
 

@@ -1,6 +1,6 @@
 """A fleet with an API, and ways to get a routine."""
 
-from planloop import Agent, Routine, tool
+from planloop import Agent, Routine, ToolError, tool
 from tests.support import Script, act
 
 RESIZE = """\
@@ -48,7 +48,7 @@ class Fleet:
     async def resize(self, server_id: int, size: str) -> None:
         """Resize a server."""
         if size == "huge":
-            raise ValueError("there is no such size")
+            raise ToolError("There is no such size.")
         self.sizes[server_id] = size
         self.changes.append(next(n for n, i in self.ids.items() if i == server_id))
 

@@ -3,10 +3,11 @@
 import asyncio
 import csv
 import re
+from urllib.error import HTTPError
 
 import pytest
 
-from planloop import tool
+from planloop import ToolError, tool
 from tests.routines.support import RESIZE, Fleet, loaded, rows_for
 from tests.support import Script, act
 
@@ -46,12 +47,37 @@ def test_failures_stop_a_batch_at_their_limit(resize, fleet):
     assert (batch.status, outcomes(batch)) == ("stopped", ["failed", "passed", "failed", "pending"])
 
 
-def test_a_check_sees_each_rows_inputs(resize, fleet):
+def test_a_row_that_wrote_and_failed_its_check_is_not_run_again(resize, fleet, file):
     def check(run, inputs):
         return inputs["customer"] == "Birch"
 
-    batch = resize.map(rows_for("Birch", "Cedar"), tools=fleet.tools, check=check)
-    assert outcomes(batch) == ["passed", "failed"]
+    for _ in range(2):
+        batch = resize.map(rows_for("Birch", "Cedar"), tools=fleet.tools, check=check, results=file)
+    assert (outcomes(batch), fleet.changes) == (["passed", "unknown"], ["Birch", "Cedar"])
+
+
+@pytest.mark.parametrize(
+    ("error", "outcome", "tries"),
+    [
+        (ToolError("The gateway timed out with a 504, before the change."), "failed", 2),
+        (KeyError("Nothing was done"), "unknown", 1),
+    ],
+)
+def test_a_row_runs_again_only_if_its_write_had_no_effect(
+    error, outcome, tries, resize, fleet, file
+):
+    tried = []
+
+    @tool(name="resize")
+    async def failing(server_id: int, size: str) -> None:
+        tried.append(server_id)
+        raise error
+
+    for _ in range(2):
+        batch = resize.map(
+            rows_for("Birch"), tools=[fleet.find, failing, fleet.server], results=file
+        )
+    assert (outcomes(batch), len(tried)) == ([outcome], tries)
 
 
 @pytest.mark.parametrize(("concurrency", "most"), [(1, 1), (3, 3)])
@@ -105,14 +131,21 @@ def test_a_row_that_fails_after_its_write_is_not_simply_tried_again(resize, flee
     assert (batch.status, outcomes(batch)) == ("paused", ["unknown", "pending"])
 
 
-def test_an_expired_token_stops_the_batch_unmended(resize, fleet):
+@pytest.mark.parametrize(
+    ("error", "outcome"),
+    [
+        (ToolError("The key is too old.", kind="unauthorized"), "errored"),
+        (HTTPError("/resize", 401, "No", None, None), "unknown"),
+    ],
+)
+def test_an_expired_token_stops_the_batch_unmended(error, outcome, resize, fleet):
     @tool(name="resize")
     async def expired(server_id: int, size: str) -> None:
-        raise OSError("HTTP Error 401: Unauthorized")
+        raise error
 
     tools = [fleet.find, expired, fleet.server]
     batch = resize.map(rows_for("Birch", "Cedar"), tools=tools, mend=Script())
-    assert (batch.status, outcomes(batch)) == ("errored", ["errored", "pending"])
+    assert (batch.status, outcomes(batch)) == ("errored", [outcome, "pending"])
 
 
 def test_a_crash_at_any_byte_of_a_line_loses_no_earlier_one(resize, fleet, file):

@@ -13,11 +13,12 @@ from tests.toolsets.mcp.support import eventually
 SHOP = '''
 import time
 from pathlib import Path
+from planloop import ToolError
 
 def order(code: str, speed: str) -> str:
     """Order a product."""
     if speed == Path("retired").read_text() or code == "404":
-        raise LookupError("there is no such thing")
+        raise ToolError("There is no such thing.")
     with Path("orders").open("a") as file:
         print(code, file=file)
     while Path(f"stall-{code}").exists():

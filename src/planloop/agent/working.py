@@ -152,6 +152,7 @@ class Work:
             examples=setup.examples
             or (read_examples(opened.examples) if opened else self.equipment.examples),
             images=opening.images,
+            observations=seen,
             output=self.output,
             protocol=setup.protocol,
             small=setup.model.traits.small,

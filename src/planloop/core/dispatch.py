@@ -10,7 +10,16 @@ from typing import Any
 from pydantic import ValidationError
 
 from planloop.core.redaction import log_traceback, mask_credentials
-from planloop.core.results import ErrorKind, ToolError, ToolResult, failure, refusal, settle
+from planloop.core.results import (
+    MAY_HAVE_WORKED,
+    ErrorKind,
+    ToolError,
+    ToolResult,
+    failure,
+    kind_of_status,
+    refusal,
+    settle,
+)
 from planloop.core.schemas import explain, problems_of
 from planloop.core.status import describe, unwrapping_stops
 from planloop.core.threads import being_cancelled, in_thread
@@ -18,7 +27,6 @@ from planloop.core.tools import Tool
 from planloop.core.values import Json, as_text, shorten
 
 _MAX_ERROR_CHARACTERS = 2000
-_MAY_HAVE_WORKED = "It may still have taken effect: check, do not repeat."
 
 
 class Refusal(Exception):
@@ -98,9 +106,16 @@ def _raised(tool: Tool, error: BaseException) -> ToolResult:
         return failure(_for_the_model(str(error) or "It failed."), error.kind, effect="none")
     log_traceback(f"The tool {tool.name} raised an exception.", error)
     text = _for_the_model(describe(error))
+    kind = kind_of_status(_http_status(error), ErrorKind.EXCEPTION)
     if tool.read_only or tool.composite:  # the latter's effect is that of its own calls
-        return failure(text, ErrorKind.EXCEPTION, effect="none")
-    return failure(f"{text}\n{_MAY_HAVE_WORKED}", ErrorKind.EXCEPTION, effect="unknown")
+        return failure(text, kind, effect="none")
+    return failure(f"{text}\n{MAY_HAVE_WORKED}", kind, effect="unknown")
+
+
+def _http_status(error: BaseException) -> object:
+    """Where requests and httpx keep it, or urllib and aiohttp."""
+    answered = getattr(getattr(error, "response", None), "status_code", None)
+    return answered or getattr(error, "status", None)
 
 
 def _for_the_model(message: str) -> str:
@@ -109,7 +124,7 @@ def _for_the_model(message: str) -> str:
 
 
 def _timed_out(tool: Tool) -> ToolResult:
-    advice = "Ask for less, or use another tool." if tool.read_only else _MAY_HAVE_WORKED
+    advice = "Ask for less, or use another tool." if tool.read_only else MAY_HAVE_WORKED
     return failure(
         f"{tool.name} timed out after {tool.timeout:g} seconds. {advice}",
         ErrorKind.TIMEOUT,

@@ -35,6 +35,8 @@ class Briefing:
     #: The opening observations that a compaction drops, along with the images.
     snapshot: str = ""
     images: tuple[bytes, ...] = ()
+    #: The opening observations one by one, each with its `facts`.
+    observations: Sequence[ToolResult] = ()
     output: Output | None = None
     prompts: Mapping[str, str] = field(default_factory=dict)
     examples: Sequence[Example] = ()

@@ -11,6 +11,8 @@ Outcome = Literal["ok", "empty", "error"]
 Effect = Literal["none", "done", "unknown"]
 
 MAX_RESULT_CHARACTERS = 20_000_000
+#: What the model is told of an effect that is unknown.
+MAY_HAVE_WORKED = "It may still have taken effect: check, do not repeat."
 
 # Anything shorter is a placeholder such as "ollama", and a word that results may well hold.
 _SHORTEST_KEY = 16
@@ -34,6 +36,14 @@ class ErrorKind(StrEnum):
     #: The tool itself reported a failure, and named no other kind.
     TOOL_ERROR = "tool_error"
     NOT_FOUND = "not_found"
+    #: Several things fit where one was meant.
+    AMBIGUOUS = "ambiguous"
+    #: What it acts on is there, and cannot be used now: it is covered, frozen or out of reach.
+    UNAVAILABLE = "unavailable"
+    #: A login or a key is missing, or has expired.
+    UNAUTHORIZED = "unauthorized"
+    #: The server, the tab or the connection went away.
+    DISCONNECTED = "disconnected"
     #: A sub-agent ended with no answer.
     AGENT = "agent"
 
@@ -87,6 +97,13 @@ def failure(
 def refusal(text: str, kind: str = ErrorKind.REFUSED, **facts: Json) -> ToolResult:
     """The result of a call that did not run."""
     return failure(text, kind, effect="none", refused=True, **facts)
+
+
+def kind_of_status(status: object, otherwise: str = ErrorKind.TOOL_ERROR) -> str:
+    """The kind of error that an HTTP status stands for."""
+    if status == 401:
+        return ErrorKind.UNAUTHORIZED
+    return ErrorKind.NOT_FOUND if status in (404, 410) else otherwise
 
 
 def default_effect(outcome: Outcome, *, read_only: bool) -> Effect:

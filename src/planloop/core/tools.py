@@ -118,6 +118,7 @@ class _Options:
     read_only: bool = False
     timeout: float | None = None
     needs_approval: bool = False
+    returns: Any = None
 
 
 @overload
@@ -130,6 +131,7 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     timeout: float | None = None,
+    returns: Any = None,
 ) -> Callable[P, R]: ...
 
 
@@ -141,6 +143,7 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     timeout: float | None = None,
+    returns: Any = None,
 ) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
 
 
@@ -153,6 +156,7 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     timeout: float | None = None,
+    returns: Any = None,
 ) -> Callable[..., Any]:
     """Set a tool's options. The function can still be called as before.
 
@@ -164,6 +168,7 @@ def tool(
         description: What the model is told about it; by default the docstring.
         timeout: Seconds to wait for it. The default is 120, or no limit if it takes the Context;
             `math.inf` lifts it.
+        returns: The type of its value, where the return hint cannot say, as with `ToolResult`.
     """
     if timeout is not None and not timeout > 0:
         raise ValueError(f"A tool's timeout must be more than 0 seconds, not {timeout!r}.")
@@ -180,7 +185,8 @@ def tool(
             return await target(*args, **kwargs)
 
         wrapper = functools.wraps(target)(awaiting if is_async(target) else plain)
-        setattr(wrapper, _OPTIONS, _Options(name, description, read_only, timeout, needs_approval))
+        options = _Options(name, description, read_only, timeout, needs_approval, returns)
+        setattr(wrapper, _OPTIONS, options)
         return wrapper
 
     return mark if function is None else mark(function)
@@ -250,7 +256,7 @@ def make_tool(function: Callable[..., Any] | Tool) -> Tool:
         name=name,
         description=(options.description or summary).strip(),
         parameters=schema,
-        returns=_return_schema(hints.get("return")),
+        returns=_return_schema(options.returns or hints.get("return")),
         read_only=options.read_only,
         timeout=options.timeout or (None if injected else DEFAULT_TIMEOUT),
         needs_approval=options.needs_approval,

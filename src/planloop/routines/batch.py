@@ -15,7 +15,7 @@ from planloop.core.status import Status, Stop, Verdict, describe
 from planloop.core.store import Store
 from planloop.core.threads import call_any
 from planloop.core.values import Json
-from planloop.routines.failures import SIGNED_OUT, has_committed
+from planloop.routines.failures import has_committed, is_signed_out
 from planloop.routines.mending import mended_source
 from planloop.routines.outcomes import DONE, Batch, BatchStatus, Outcome, RowResult
 from planloop.routines.results import Results, keys_of
@@ -201,6 +201,8 @@ class Batching:
             self.runner = replace(runner, source=source)
         if run.status == Status.PAUSED:
             self._end("paused", f"Row {row.number}: {run.reason}")
+        elif is_signed_out(run):
+            self._end("errored", f"Row {row.number}: {self._rows[key].reason}")
 
     def _keep(self, key: str, row: RowResult) -> None:
         self._rows[key] = row
@@ -226,8 +228,7 @@ class Batching:
         if row.outcome == "errored":
             self._end("errored", f"Row {row.number}: {row.reason}")
         elif row.outcome == "unknown":
-            expired = (row.reason or "").startswith(SIGNED_OUT)
-            self._end("errored" if expired else "paused", f"Row {row.number}: {row.reason}")
+            self._end("paused", f"Row {row.number}: {row.reason}")
         elif most and self._failures >= most and self._waiting:
             self._end("stopped", f"The limit on failed rows, {most:,}, was reached.")
 
@@ -241,11 +242,14 @@ def _result_of(row: RowResult, run: Run, script: Script) -> RowResult:
 
 
 def _outcome_of(run: Run, script: Script) -> tuple[Outcome, str | None]:
-    reason = run.reason or run.verdict_reason
-    if run.status == Status.FINISHED and run.verdict != Verdict.ERRORED:
-        return ("failed", "Its check failed.") if run.verdict == Verdict.FAIL else ("passed", None)
+    judged = run.status == Status.FINISHED and run.verdict != Verdict.ERRORED
+    if judged and run.verdict != Verdict.FAIL:
+        return "passed", None
+    reason = "Its check failed." if judged else run.reason or run.verdict_reason
     if has_committed(script, run.trace):
         return "unknown", f"{reason} It may have taken effect, in whole or in part."
+    if judged:
+        return "failed", reason
     if run.status in (Status.CANCELLED, Status.PAUSED):
         return "pending", reason
     return "errored" if run.status in (Status.ERROR, Status.FINISHED) else "failed", reason

@@ -1,57 +1,66 @@
 """What a step's failure means: for the run's status, for mending, and for running it again."""
 
-import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
+from planloop.core.effects import effect_of
 from planloop.core.events import Event, Opened, ToolCalled, ToolReturned
-from planloop.core.results import ToolResult
+from planloop.core.results import ErrorKind, ToolResult
+from planloop.core.run import Run
 from planloop.core.status import Status
-from planloop.core.trace import text_of
 from planloop.routines.browsing import TARGETS
 from planloop.routines.script import Script
-from planloop.routines.steps import RoutineStep
+from planloop.routines.steps import FELL_SHORT, RoutineStep
 from planloop.routines.templates import varies
-from planloop.toolsets.browser.grounding.exact import ABSENT
+from planloop.toolsets.browser.problems import DISABLED
 
-SIGNED_OUT = "The login has expired or is missing"
 
-_AMBIGUOUS = re.compile(r"Nothing was done: \d+ elements fit ")
-_UNTOUCHED = re.compile(r"Nothing was (done|typed|selected)\b|Not run\b")
-# The request may have arrived, and only its answer have been lost.
-_NO_ANSWER = re.compile(r"Timeout|timed out|ConnectionReset|Disconnected|\b50[24]\b")
+@dataclass(kw_only=True)
+class SignedOut(Event):
+    """A routine stopped because its login has expired, or is missing."""
+
+    kind = "signed_out"
+
+
+def is_signed_out(run: Run) -> bool:
+    return run.status == Status.ERROR and any(isinstance(e, SignedOut) for e in run.trace)
 
 
 def status_after(step: RoutineStep, result: ToolResult) -> Status:
     """`infeasible` if this run's own values are at fault, and `stuck` if the routine is."""
-    text, args = result.text, step.args
-    if result.facts.get("lost") or step.is_signed_out(result):
+    if result.error_kind == ErrorKind.LOST or step.is_signed_out(result):
         return Status.ERROR
-    if result.facts.get("fell_short"):
+    if result.error_kind == FELL_SHORT:
         return Status.STUCK
-    no_such_record = (
-        text.startswith(ABSENT)
-        or (_AMBIGUOUS.match(text) and any(varies(args.get(name)) for name in TARGETS))
-        or (text.startswith("Nothing was selected") and varies(args.get("option")))
-        or ("HTTP 404" in text.partition("\n")[0] and varies(args.get("url")))
-        or ((result.outcome == "empty" or step.tool.built_in) and varies(args))
-    )
-    return Status.INFEASIBLE if no_such_record or result.facts.get("denied") else Status.STUCK
+    denied = result.error_kind == ErrorKind.DENIED
+    return Status.INFEASIBLE if denied or _has_no_record(step, result) else Status.STUCK
+
+
+def _has_no_record(step: RoutineStep, result: ToolResult) -> bool:
+    """Whether what an input names is not there, or is there more than once."""
+    args, kind, facts = step.args, result.error_kind, result.facts
+    if result.outcome == "empty" or step.tool.built_in:
+        return varies(args)
+    if not step.action:
+        return kind in (ErrorKind.NOT_FOUND, ErrorKind.AMBIGUOUS) and varies(args)
+    if "argument" in facts:
+        return varies(args.get(facts["argument"]))
+    if kind == ErrorKind.AMBIGUOUS:
+        return any(varies(args.get(name)) for name in TARGETS)
+    return kind == ErrorKind.NOT_FOUND and bool(facts.get("exact") or varies(args.get("url")))
 
 
 def may_mend(step: RoutineStep, result: ToolResult) -> bool:
     """Only a step that did nothing is tried again, and never one that has no such record."""
-    if status_after(step, result) != Status.STUCK or result.facts.get("fell_short"):
+    if status_after(step, result) != Status.STUCK or result.error_kind == FELL_SHORT:
         return False
     if step.tool.built_in or step.for_each is not None:
         return False
-    if step.action:  # a disabled control is the right one, and the site is saying no
-        is_disabled = result.text.partition("\n")[0].endswith(" is disabled.")
-        return step.action == "navigate" or (_did_nothing(result.text, True) and not is_disabled)
-    return step.tool.read_only or _did_nothing(result.text, False)
-
-
-def _did_nothing(error: str, situated: bool) -> bool:
-    return bool(_UNTOUCHED.match(error)) if situated else not _NO_ANSWER.search(error)
+    if result.error_kind == DISABLED:  # the control is the right one, and the site is saying no
+        return False
+    # These two are known to have gone no further than to open a page or a list.
+    only_opened = step.action in ("navigate", "select") and result.effect == "done"
+    return result.effect == "none" or only_opened
 
 
 def committing(script: Script, situated: Collection[str]) -> set[str]:
@@ -66,15 +75,8 @@ def has_committed(script: Script, trace: Sequence[Event]) -> bool:
     opened = [event for event in trace if isinstance(event, Opened)]
     tools = (tool for event in opened for toolset in event.toolsets for tool in toolset["tools"])
     situated = {tool["name"] for tool in tools if tool["situated"]}
-    marked = committing(script, situated)
+    harmless = {entry.id for entry in script.steps} - committing(script, situated)
     results = {event.path: event for event in trace if isinstance(event, ToolReturned)}
-    calls = [event for event in trace if isinstance(event, ToolCalled) and event.counted]
-    for call in calls:
-        if call.read_only or call.step not in marked:
-            continue
-        result = results.get(call.path)
-        if not result or result.outcome != "error":
-            return True
-        if not _did_nothing(text_of(result), call.tool in situated):
-            return True
-    return False
+    calls = (event for event in trace if isinstance(event, ToolCalled))
+    effects = ((call.step, effect_of(call, results.get(call.path))) for call in calls)
+    return any(effect != "none" and step not in harmless for step, effect in effects)

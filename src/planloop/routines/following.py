@@ -6,11 +6,11 @@ from typing import NoReturn
 from planloop.agent.setup import SetupError
 from planloop.core.events import Planned
 from planloop.core.interface import Context, Origin
-from planloop.core.results import ToolResult
+from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.status import Status, Stop
 from planloop.core.values import Json, JsonObject, shorten
 from planloop.routines import pages
-from planloop.routines.failures import SIGNED_OUT, committing, may_mend, status_after
+from planloop.routines.failures import SignedOut, committing, may_mend, status_after
 from planloop.routines.mending import mend
 from planloop.routines.reading import Source
 from planloop.routines.steps import RoutineStep, argument_problem, require_fit, steps_of, with_pick
@@ -18,6 +18,7 @@ from planloop.strategies.plans.executor import Mended, Trouble, execute
 from planloop.strategies.plans.plan import Plan
 from planloop.strategies.plans.progress import Progress, brief_call, what_happened
 
+_SIGNED_OUT = "The login has expired or is missing"
 _LOST = "the browser was lost after a lasting change. See what took effect, and do the rest."
 
 
@@ -69,16 +70,18 @@ class Following:
 
     def _require_ready(self, ctx: Context, steps: list[RoutineStep]) -> None:
         """Nothing runs if a later step is bound to fail."""
-        script, opening = self._source.script, ctx.briefing.snapshot
+        script = self._source.script
+        openings = [seen for seen in ctx.briefing.observations if "snapshot" in seen.facts]
         for name in script.secrets:
-            if f"{{{{{name}}}}}" not in opening.partition("\n\n")[0]:
+            if not any(name in pages.secrets_offered(seen) for seen in openings):
                 raise SetupError(f"The routine types the secret {name}, and the browser has none.")
         for step in steps:
             if problem := argument_problem(step.tool, step.args, self._inputs):
                 self._stop_at(step, Status.INFEASIBLE, f"nothing was run. {problem}")
-        if pages.demands_sign_in(opening) and not script.sees_sign_in:
-            here = pages.path_of(pages.address_in(opening))
-            raise Stop(Status.ERROR, f"{SIGNED_OUT}: the site asks for one at {here}.")
+        if openings and pages.demands_sign_in(openings[0]) and not script.sees_sign_in:
+            here = pages.path_of(openings[0].facts.get("url", ""))
+            ctx.note(SignedOut())
+            raise Stop(Status.ERROR, f"{_SIGNED_OUT}: the site asks for one at {here}.")
 
     async def _repair(self, ctx: Context, trouble: Trouble) -> Mended | None:
         step, result = trouble.step, trouble.result
@@ -93,16 +96,19 @@ class Following:
             if isinstance(outcome, Mended):
                 return outcome
             result = outcome
-        self._is_lost = bool(result.facts.get("lost"))
-        self._stop = self._stop_for(step, trouble.args, result)
+        self._is_lost = result.error_kind == ErrorKind.LOST
+        self._stop = self._stop_for(ctx, step, trouble.args, result)
         return None
 
-    def _stop_for(self, step: RoutineStep, args: JsonObject, result: ToolResult) -> Stop:
+    def _stop_for(
+        self, ctx: Context, step: RoutineStep, args: JsonObject, result: ToolResult
+    ) -> Stop:
         status, said = status_after(step, result), shorten(what_happened(result), 1000)
-        if result.facts.get("lost"):
+        if result.error_kind == ErrorKind.LOST:
             return Stop(status, self._at(step, _LOST))
         if status == Status.ERROR:
-            return Stop(status, f"{SIGNED_OUT}. {self._at(step, said)}")
+            ctx.note(SignedOut())
+            return Stop(status, f"{_SIGNED_OUT}. {self._at(step, said)}")
         return Stop(status, self._at(step, f"{brief_call(step.tool.name, args)}: {said}"))
 
     def _stop_at(self, step: RoutineStep, status: Status, problem: str) -> NoReturn:

@@ -1,8 +1,9 @@
-"""What a browser's result says about its page."""
+"""The page in a browser's result. Only the outline is read from its text; the rest are fields."""
 
 import re
 from urllib.parse import unquote, urlsplit
 
+from planloop.core.results import ToolResult
 from planloop.routines.browsing import in_quotes
 from planloop.toolsets.browser.observation import CLOSING, OPENING
 
@@ -10,8 +11,7 @@ _SIGN_IN = r"(?:sign|log)[ _-]?(?:in|on)"
 _SIGN_IN_CONTROL = re.compile(rf'\b(?:button|link) "{_SIGN_IN}(?: with [^"]*)?"', re.IGNORECASE)
 _SIGN_IN_PATH = re.compile(rf"(?<![a-z])({_SIGN_IN}|sso|saml2?|oauth2?|authorize)(?![a-z])", re.I)
 _PASSWORD = re.compile(r"\btextbox\b[^\n]*?\(password\b")
-_REFUSED = re.compile(r"(\S+) is outside the allowed sites")
-_UNAUTHORIZED = re.compile(r"\bHTTP(?: Error)? 401\b|\b401\W+(?:Client Error|Unauthori[sz]ed)")
+_SECRET = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 _NOUNS = {"textbox": "field", "combobox": "dropdown", "file": "field", "clickable": ""}
 
 
@@ -36,8 +36,13 @@ def added_in(text: str) -> list[str]:
     return [line[2:] for line in changes if line.startswith("+ ")]
 
 
-def address_in(text: str) -> str:
-    return "".join(_marked(text)[:1]).rpartition(" ")[2]
+def secrets_in(text: str) -> list[str]:
+    return _SECRET.findall(text)
+
+
+def secrets_offered(opening: ToolResult) -> list[str]:
+    """The names of a browser's secrets. In a trace of format 1, only its first lines have them."""
+    return list(opening.facts.get("secrets", secrets_in(opening.text.partition(OPENING)[0])))
 
 
 def _marked(text: str) -> list[str]:
@@ -48,15 +53,15 @@ def offers_sign_in(text: str) -> bool:
     return bool(_SIGN_IN_CONTROL.search("\n".join(page_in(text))))
 
 
-def demands_sign_in(text: str) -> bool:
+def demands_sign_in(result: ToolResult) -> bool:
     """Whether the page is one to sign in on, or the step was sent to one or answered with 401."""
-    said, page = text.partition(OPENING)[0], "\n".join(page_in(text))
-    if refused := _REFUSED.search(said):
-        return bool(_SIGN_IN_PATH.search(refused[1].partition("?")[0]))
-    if _UNAUTHORIZED.search(said) or "The server answered with HTTP 401." in page:
+    text, facts = result.text, result.facts
+    if "blocked" in facts:
+        return _is_sign_in_address(facts["blocked"])
+    if facts.get("status") == 401:
         return True
-    signs = (_PASSWORD.search(page), offers_sign_in(text), _is_sign_in_address(address_in(text)))
-    return sum(map(bool, signs)) >= 2
+    signs = (asks_password(text), offers_sign_in(text), _is_sign_in_address(facts.get("url", "")))
+    return sum(signs) >= 2
 
 
 def _is_sign_in_address(url: str) -> bool:

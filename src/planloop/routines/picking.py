@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.values import Json, as_text, dump, shorten
 from planloop.strategies.plans.references import MissingPart, structured
@@ -81,7 +81,7 @@ async def pick(
     try:
         value = picked(source, where=where, key=key, line=line, after=after, before=before)
     except MissingPart as problem:
-        return failure(str(problem))
+        return failure(str(problem), ErrorKind.NOT_FOUND)
     return ToolResult(value)
 
 

@@ -14,14 +14,14 @@ from planloop.core.budget import Budget
 from planloop.core.checks import Check
 from planloop.core.messages import Message
 from planloop.core.run import Run
-from planloop.core.status import Status, Verdict
+from planloop.core.status import Verdict
 from planloop.core.threads import call_any
 from planloop.core.tools import Tool, make_tool
 from planloop.core.toolset import Toolset
 from planloop.core.values import Json, JsonObject
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import ModelLike
-from planloop.routines.failures import SIGNED_OUT
+from planloop.routines.failures import is_signed_out
 from planloop.routines.following import Following
 from planloop.routines.inputs import values_for
 from planloop.routines.reading import Source
@@ -129,10 +129,6 @@ class Runner:
             command=self.command | {"routine": routine | {"mend": self.mends, "small": self.small}},
         )
         return replace(self.setup, strategy=strategy), job
-
-
-def is_signed_out(run: Run) -> bool:
-    return run.status == Status.ERROR and (run.reason or "").startswith(SIGNED_OUT)
 
 
 def _judging(check: Any, inputs: JsonObject) -> Check:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from planloop.core.dispatch import no_such_tool
 from planloop.core.lenient import Unreadable
-from planloop.core.results import ToolResult
+from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject, dump, shorten
 from planloop.routines import browsing, pages
@@ -21,6 +21,8 @@ from planloop.strategies.plans.progress import state_in, what_happened
 from planloop.strategies.plans.references import ITEM, MissingPart, references_in
 from planloop.toolsets.browser.grounding.exact import as_compared
 
+#: The kind of error for a step that ran, and did not leave what it should.
+FELL_SHORT = "fell_short"
 #: Stands for a value that is not known yet. No routine has a step of this id.
 _LATER = "E0"
 
@@ -88,22 +90,22 @@ class RoutineStep(Step):
             return result
         said = shorten(what_happened(result), 300) if self.action else "It ran."
         said, rest = f"{said} But {problem}\n\n", state_in(result)
-        facts = result.facts | {"fell_short": True, "snapshot_at": len(said)}
-        return ToolResult(text=f"{said}{rest}".strip(), outcome="error", facts=facts)
+        short = failure(f"{said}{rest}".strip(), FELL_SHORT, effect=result.effect)
+        return replace(short, facts=result.facts | {"snapshot_at": len(said)})
 
     def is_signed_out(self, result: ToolResult) -> bool:
         """Whether the site wants a login where the saved run needed none."""
         text, url = result.text, result.facts.get("url")
         failed = result.outcome == "error"
         if not self.action:
-            return failed and pages.demands_sign_in(text)
-        ran = not failed or result.facts.get("fell_short")
+            return result.error_kind == ErrorKind.UNAUTHORIZED
+        ran = not failed or result.error_kind == FELL_SHORT
         wanted = (self.entry.leaves.page if ran else None) or self.page_before
         astray = bool(url and wanted and not pages.fits(url, wanted))
         if self.script.sees_sign_in:
-            return astray and pages.demands_sign_in(text)
+            return astray and pages.demands_sign_in(result)
         hinted = pages.offers_sign_in(text) or (astray and pages.asks_password(text))
-        return pages.demands_sign_in(text) or (failed and hinted)
+        return pages.demands_sign_in(result) or (failed and hinted)
 
     def _shortfalls(self, result: ToolResult, known: Mapping[str, Json]) -> Iterator[str]:
         leaves, url = self.entry.leaves, result.facts.get("url")

@@ -81,10 +81,13 @@ class Fixing:
 
     async def _unless_settled(self, ctx: Context, task: str) -> Any:
         """No model is asked about tests that pass already, or that cannot start."""
-        self._ctx, opening = ctx, ctx.briefing.background
-        if opening.startswith(CANNOT_START):
-            raise Stop(Status.ERROR, opening.removeprefix(CANNOT_START).strip())
-        return opening if opening.startswith(NOTHING_TO_FIX) else await self._strategy(ctx, task)
+        self._ctx = ctx
+        for seen in ctx.briefing.observations:
+            if cause := seen.facts.get(CANNOT_START):
+                raise Stop(Status.ERROR, cause)
+            if seen.facts.get(NOTHING_TO_FIX):
+                return seen.text
+        return await self._strategy(ctx, task)
 
     async def check(self, run: Run) -> Verdict:
         if self._ctx is None:  # the model or the workspace did not open

@@ -5,14 +5,15 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 
+from planloop.core.results import ToolResult
 from planloop.toolsets.workspace.editing import RefusedError
 from planloop.toolsets.workspace.environment import WorkingCopy
 from planloop.toolsets.workspace.outcomes import Outcome
 from planloop.toolsets.workspace.toolset import Workspace
 
-#: An opening observation starts with one of these when there is no work for a model.
-NOTHING_TO_FIX = "There is nothing to fix."
-CANNOT_START = "Nothing can be fixed."
+#: The opening observation has one of these facts when there is no work for a model.
+NOTHING_TO_FIX = "nothing_to_fix"
+CANNOT_START = "cannot_start"
 
 _FOR_SMALL_MODELS = ("read_file", "search_files", "edit_file", "run_tests")
 _SOURCE_CHARACTERS = 1500
@@ -27,13 +28,15 @@ class FailingCopy(WorkingCopy):
         super().simplify()
         self.offer_only(_FOR_SMALL_MODELS)
 
-    def observe(self, task: str) -> str:
-        if self.before.obstacle or self.before.passed:
-            lead = CANNOT_START if self.before.obstacle else NOTHING_TO_FIX
-            return f"{lead} {self.before.headline}"
+    def observe(self, task: str) -> ToolResult:
+        headline = self.before.headline
+        if self.before.obstacle:
+            return ToolResult(f"Nothing can be fixed. {headline}", facts={CANNOT_START: headline})
+        if self.before.passed:
+            return ToolResult(f"There is nothing to fix. {headline}", facts={NOTHING_TO_FIX: True})
         shown = "\n\n".join(self._suspects()) if self._brief else ""
-        shown = shown or super().observe(task)
-        return f"{self.describe(self.before, beside=len(shown) + 2)}\n\n{shown}"
+        shown = shown or super().observe(task).value
+        return ToolResult(f"{self.describe(self.before, beside=len(shown) + 2)}\n\n{shown}")
 
     def save_patch(self) -> None:
         """The job gives its own patch, which leaves out changes to the tests."""

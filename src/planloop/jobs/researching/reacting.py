@@ -8,7 +8,7 @@ from planloop.core.events import ReplyRejected
 from planloop.core.interface import Context
 from planloop.core.lenient import Unreadable
 from planloop.core.repeats import STUCK_AT
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.tools import make_tool, tool
 from planloop.jobs.researching import prompts
 from planloop.jobs.researching.brief import Brief
@@ -109,13 +109,13 @@ class Inquiry:
 
     async def _act(self, action: Action) -> ToolResult:
         if not self._has_room(action):
-            return failure(prompts.NO_SEARCHES_LEFT)
+            return failure(prompts.NO_SEARCHES_LEFT, ErrorKind.REFUSED, effect="none")
         if action.tool != self._search.name and action.tool not in self.searcher.sources:
             return await self._call(action)
         try:
             query = " ".join(bind(self._search, action.args)["query"].split())
         except Refusal as refusal:
-            return failure(str(refusal))
+            return failure(str(refusal), ErrorKind.BAD_ARGUMENTS, effect="none")
         if not query or self.searcher.has_tried(query):
             self.searcher.log.queries.append(query)  # it counts, or nothing would end the repeats
             return self._shown([], "That finds nothing new: use other words.")

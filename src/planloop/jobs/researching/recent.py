@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.threads import in_thread
 from planloop.core.tools import tool
 from planloop.core.toolset import Toolset
@@ -21,7 +21,7 @@ from planloop.toolsets.documents.folder import File, cause, scan
 from planloop.toolsets.documents.formats import extension, read_document
 from planloop.toolsets.web.dates import date_in, declared_date
 from planloop.toolsets.web.pages import Page
-from planloop.toolsets.web.shelf import Shelf, read_result, search_result
+from planloop.toolsets.web.shelf import Found, Shelf, read_result, search_result
 
 _DATE_LINE = re.compile(rb"^\W{0,4}(?:date|updated)\W{0,2}:.{0,80}", re.IGNORECASE | re.MULTILINE)
 _HEAD_BYTES = 1000
@@ -66,16 +66,16 @@ class _Reader:
             if page.document.missing
         ]
 
-    @tool(read_only=True)
+    @tool(read_only=True, returns=list[Found])
     def search(self, query: str) -> ToolResult:
         """Find passages in the documents."""
         return search_result(self.shelf.search(query), older=self._older)
 
-    @tool(read_only=True)
+    @tool(read_only=True, returns=str)
     def read(self, source: str, start: int = 0) -> ToolResult:
         """Read a document that search named."""
         if source not in self._pages:
-            return failure(f"There is no recent document {source[:200]!r}.")
+            return failure(f"There is no recent document {source[:200]!r}.", ErrorKind.NOT_FOUND)
         return read_result(self._pages[source], start, None)
 
 

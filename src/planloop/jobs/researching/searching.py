@@ -109,9 +109,9 @@ class Searcher:
         if mistaken and not parameter:
             return
         key, partly = (name, args[parameter] if parameter else ""), result.facts.get("failures")
-        if result.outcome == "error":
-            self.log.failures[key] = shorten(result.text.removeprefix("The search failed: "), 500)
-        elif isinstance(partly, list) and partly:
+        if isinstance(partly, list) and partly:
             self.log.failures[key] = shorten("; ".join(map(str, partly)), 500)
+        elif result.outcome == "error":
+            self.log.failures[key] = shorten(result.text, 500)
         else:
             self.log.failures.pop(key, None)

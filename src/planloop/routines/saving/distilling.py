@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from planloop.core.events import Event, Opened
+from planloop.core.results import ToolResult
 from planloop.core.values import Json, JsonObject, as_text, shorten, show_call
 from planloop.routines import pages
 from planloop.routines.browsing import TARGETS, quoting_values
@@ -23,15 +24,14 @@ from planloop.strategies.plans.references import (
 )
 from planloop.toolsets.browser.observation import without_references
 
-_SECRET = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
-
 
 def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> tuple[Script, list[str]]:
     """A routine, and what its owner should know about it. Raises ValueError."""
     start = require_success(trace)
     names = [tool["name"] for one in trace if isinstance(one, Opened) for tool in one.tools]
     draft = Draft(task=start.task, inputs=_checked(inputs), pick=pick_name(names))
-    url, opening, read = opening_page(trace)
+    opening, read = opening_page(trace)
+    url = opening.facts.get("url", "")
     writer = _Writer(draft, url, opening, read)
     for _, group in groupby(list(calls_in(trace)), key=lambda call: id(call.planned or call)):
         writer.take(list(group))
@@ -88,12 +88,12 @@ def _checked(inputs: Mapping[str, Json]) -> dict[str, str]:
 
 
 class _Writer:
-    def __init__(self, draft: Draft, url: str, opening: str, read: str) -> None:
+    def __init__(self, draft: Draft, url: str, opening: ToolResult, read: str) -> None:
         self._draft, self._origin, self._read = draft, targets.site_of(url), read
         self.trail = leaving.Trail(draft, url)
         self.secrets: list[str] = []
         self.sees_sign_in = False
-        self._offered = _SECRET.findall(opening.partition("\n\n")[0])
+        self._offered = pages.secrets_offered(opening)
         #: The text of the browser's latest result.
         self._page = ""
         #: For each step of the run's plans, its id here.
@@ -103,7 +103,7 @@ class _Writer:
         self._written: list[str] = []
         self._passwords: dict[str, str] = {}
         self._last_write: tuple[Entry, Call, str] | None = None
-        self._see(opening, is_whole=True)
+        self._see(opening)
 
     def take(self, calls: list[Call]) -> None:
         """The calls of one step of a plan, or else one call."""
@@ -151,7 +151,7 @@ class _Writer:
             entry = Entry(tool=call.tool, args=self._args(call), expect=expect if holds else None)
             self._add(entry, call, result.value)
         if call.action:
-            self._see(result.text, is_whole="snapshot" in result.facts)
+            self._see(result)
 
     def _take_together(self, calls: list[Call], planned: JsonObject) -> bool:
         """Keep a `for_each` as it was planned. False if its list was the model's own."""
@@ -169,7 +169,7 @@ class _Writer:
         entry = Entry(tool=calls[0].tool, for_each=over, args=args, expect=expect)
         self._add(entry, calls[-1], [call.result.value for call in calls])
         if calls[-1].action:
-            self._see(calls[-1].result.text, is_whole="snapshot" in calls[-1].result.facts)
+            self._see(calls[-1].result)
         return True
 
     def _add(self, entry: Entry, call: Call, value: Json) -> None:
@@ -197,12 +197,13 @@ class _Writer:
         if call.action in (None, "read", "download") and not call.result.facts.get("skipped"):
             draft.seen.append(Seen(value=value, entry=entry, is_page=call.action == "read"))
 
-    def _see(self, text: str, *, is_whole: bool) -> None:
+    def _see(self, result: ToolResult) -> None:
         """Put a step here that reads the page, in case a later one copies from it."""
-        if not (is_whole and (lines := pages.page_in(text))):
+        text = result.text
+        if not ("snapshot" in result.facts and (lines := pages.page_in(text))):
             return
         self._page, whole = text, without_references("\n".join(lines))
-        self.sees_sign_in |= pages.offers_sign_in(text) or pages.demands_sign_in(text)
+        self.sees_sign_in |= pages.offers_sign_in(text) or pages.demands_sign_in(result)
         entry = self._draft.add(Entry(tool=self._read), whole)
         self._optional.add(entry.id)
         self._draft.seen.append(Seen(value=whole, entry=entry, is_page=True))
@@ -261,7 +262,7 @@ class _Writer:
     def _with_secrets(self, call: Call, args: JsonObject) -> JsonObject:
         """A password that the task spelled out must not reach a file that is to be committed."""
         typed = as_text(call.args.get("text", "")) if call.action == "type_text" else ""
-        named = [name for name in _SECRET.findall(typed) if name in self._offered]
+        named = [name for name in pages.secrets_in(typed) if name in self._offered]
         if named or not typed or not targets.types_password(call, self._page):
             self.secrets += named
             return args

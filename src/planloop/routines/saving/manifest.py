@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from planloop.core.events import Event, MessageStored, Opened, RunStarted
+from planloop.core.results import ToolResult
 from planloop.core.trace import ending_of
 from planloop.core.values import JsonObject
 from planloop.routines.script import Uses
@@ -26,16 +27,16 @@ def require_success(trace: Sequence[Event]) -> RunStarted:
     return start
 
 
-def opening_page(trace: Sequence[Event]) -> tuple[str, str, str]:
-    """The first browser's address, its first observation, and the name of its `read`."""
+def opening_page(trace: Sequence[Event]) -> tuple[ToolResult, str]:
+    """The first browser's first observation, and the name of its `read`."""
     texts = {e.id: e.message.get("content", "") for e in trace if isinstance(e, MessageStored)}
     for opened in (event for event in trace if isinstance(event, Opened)):
         for seen in opened.observations:
             names = (tool["name"] for tool in opened.toolsets[seen["toolset"]]["tools"])
             read = next((name for name in names if name.endswith("read")), None)
             if read and "url" in seen["facts"] and "snapshot" in seen["facts"]:
-                return seen["facts"]["url"], texts[seen["message"]], read
-    return "", "", ""
+                return ToolResult(text=texts[seen["message"]], facts=seen["facts"]), read
+    return ToolResult(), ""
 
 
 def uses_of(start: RunStarted, first_page: str) -> Uses:

@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 from playwright.async_api import Error
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
+from planloop.core.results import ErrorKind, kind_of_status
 from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import TOGGLES, Element
 from planloop.toolsets.browser.gestures import Hands
@@ -17,7 +18,7 @@ from planloop.toolsets.browser.lasting import lasting_target
 from planloop.toolsets.browser.locating import Locator, in_words
 from planloop.toolsets.browser.looking import address_of, off_site
 from planloop.toolsets.browser.observation import View
-from planloop.toolsets.browser.problems import Problem, first_line
+from planloop.toolsets.browser.problems import NO_REACTION, Declined, Problem, first_line
 from planloop.toolsets.browser.references import reference_in
 from planloop.toolsets.browser.secrets import without_placeholders
 from planloop.toolsets.browser.sites import Site, Sites, is_bare_host, with_scheme
@@ -43,7 +44,11 @@ class Actions:
         await self.open(step, url := self.resolved(url))
         if (status := self._tabs.traffic.status.get(self._tabs.page, 200)) >= 400:
             await self._waiter.settle()
-            raise Problem(f"{url} was opened, but the server answered with HTTP {status}.")
+            raise Problem(
+                f"{url} was opened, but the server answered with HTTP {status}.",
+                kind_of_status(status),
+                effect="done",
+            )
 
     async def open(self, step: Step, url: str) -> None:
         if not self._sites.allow(url):
@@ -55,15 +60,20 @@ class Actions:
         except PlaywrightTimeout:
             self._tabs.give_up_on(page)
             step.said = ""
-            raise Problem(f"{url} did not answer in {_LOAD_MS // 1000} seconds.") from None
+            raise Problem(
+                f"{url} did not answer in {_LOAD_MS // 1000} seconds.", ErrorKind.TIMEOUT
+            ) from None
         except Error as error:
             if "Download is starting" in str(error):
                 step.wants_download = True
                 return
             step.said = ""
             await self._waiter.settle()
+            # The tab now shows an error page, and loading it again is what any user would do.
             raise Problem(
-                f"{url} could not be opened: {first_line(error).partition(' at ')[0]}."
+                f"{url} could not be opened: {first_line(error).partition(' at ')[0]}.",
+                ErrorKind.DISCONNECTED,
+                effect="done",
             ) from None
 
     async def back(self, step: Step) -> None:
@@ -73,7 +83,7 @@ class Actions:
         await session.detach()
         earlier = history["entries"][: history["currentIndex"]]
         if not earlier or earlier[-1]["url"] == "about:blank":
-            raise Problem("There is no earlier page in this tab.")
+            raise Declined("There is no earlier page in this tab.", ErrorKind.NOT_FOUND)
         self._stepper.begin(step, "Went back.", None)
         await page.go_back(wait_until="commit", timeout=_LOAD_MS)
 
@@ -110,16 +120,22 @@ class Actions:
         element = await self._bound(step, target, "check", state.title())
         if await self._hands.is_checked(element) == checked:
             step.said, step.changes_page = f"{in_words(element)} was already {state}.", False
+            step.acted = False
             return
         if element.role == "radio" and not checked:
-            raise Problem("Nothing was done: a radio button is unchecked by checking another.")
+            raise Declined(
+                "Nothing was done: a radio button is unchecked by checking another.",
+                ErrorKind.BAD_ARGUMENTS,
+            )
         await self._hands.click(element)
         await self._waiter.settle()
         view = await self._eyes.look()
         same = (one for one in view.snapshot.elements if one.address == element.address)
         after = next((one for one in same if one.role in TOGGLES), None)
         if after and step.before and view.looks_like(step.before):
-            raise Problem(f"{in_words(element)} was clicked, but it did not become {state}.")
+            raise Problem(
+                f"{in_words(element)} was clicked, but it did not become {state}.", NO_REACTION
+            )
 
     async def select(self, step: Step, target: str, options: Sequence[str]) -> None:
         chosen = ", ".join(f'"{shorten(option, 80)}"' for option in options)
@@ -129,12 +145,15 @@ class Actions:
             await self._hands.select(element, options)
             return
         if element.kind == "submit" or (element.href and "#" not in element.href):
-            raise Problem(f"Nothing was done: {in_words(element)} is not a dropdown. Try click.")
+            raise Declined(
+                f"Nothing was done: {in_words(element)} is not a dropdown. Try click.",
+                ErrorKind.BAD_ARGUMENTS,
+            )
         assert step.before
         for option in options:
-            await self._pick(element, option, step.before)
+            await self._pick(step, element, option, step.before)
 
-    async def _pick(self, dropdown: Element, option: str, closed: View) -> None:
+    async def _pick(self, step: Step, dropdown: Element, option: str, closed: View) -> None:
         """In a dropdown made of ordinary elements, only what opening it showed can be an option."""
         there = {one.address for one in closed.snapshot.elements if one.role != "option"}
         exact = EXACT_QUOTE.fullmatch(option)
@@ -142,11 +161,13 @@ class Actions:
         shown = (await self._eyes.look()).snapshot.elements
         if not any(one.role == "option" and not one.hover for one in shown):
             await self._hands.click(dropdown)
+            step.partly_done = True
             if dropdown.tag == "input" and "readonly" not in dropdown.states:
                 await self._hands.type(dropdown, without_placeholders(option) if exact else option)
             await self._waiter.settle()
         found, _ = await self.locator.find(words, "click", leave_out=there)
         await self._hands.click(found)
+        step.partly_done = True
         await self._waiter.settle()
 
     async def drag(self, step: Step, source: str, destination: str) -> None:
@@ -169,7 +190,9 @@ class Actions:
 
     async def wait(self, step: Step, text: str | None, seconds: float | None) -> None:
         if seconds is not None and not 0 <= seconds <= MAX_WAIT_SECONDS:
-            raise Problem(f"A wait is from 0 to {MAX_WAIT_SECONDS} seconds.")
+            raise Declined(
+                f"A wait is from 0 to {MAX_WAIT_SECONDS} seconds.", ErrorKind.BAD_ARGUMENTS
+            )
         step.changes_page, step.said = False, "Waited."
         if not text:
             await asyncio.sleep(seconds or 0)
@@ -183,25 +206,33 @@ class Actions:
                 if fold(text) in fold(" ".join((await self._eyes.look()).texts)):
                     step.said = f'"{shorten(text, 80)}" is on the page.'
                     return
-        raise Problem(f'"{shorten(text, 80)}" did not appear in {limit:g} seconds.')
+        raise Problem(
+            f'"{shorten(text, 80)}" did not appear in {limit:g} seconds.', ErrorKind.TIMEOUT
+        )
 
     async def switch_tab(self, step: Step, tab: int) -> None:
         pages = self._tabs.pages
         if not 1 <= tab <= len(pages):
-            raise Problem(f"There is no tab {tab}: they are numbered from 1 to {len(pages)}.")
+            raise Declined(
+                f"There is no tab {tab}: they are numbered from 1 to {len(pages)}.",
+                ErrorKind.NOT_FOUND,
+            )
         self._stepper.begin(step, f"Switched to tab {tab}.", None)
         self._tabs.switch(pages[tab - 1])
         await self._tabs.page.bring_to_front()
 
     async def close_tab(self, step: Step) -> None:
         if len(self._tabs.pages) < 2:
-            raise Problem("The only tab stays open.")
+            raise Declined("The only tab stays open.", ErrorKind.REFUSED)
         self._stepper.begin(step, "Closed the tab.", None)
         await self._tabs.close_current()
 
     async def answer_dialog(self, step: Step, *, accept: bool, text: str) -> None:
         if not (dialog := self._tabs.dialog):
-            raise Problem("No dialog is open. One that is drawn in the page has buttons to click.")
+            raise Declined(
+                "No dialog is open. One that is drawn in the page has buttons to click.",
+                ErrorKind.NOT_FOUND,
+            )
         text = self._stepper.secrets.fill_in(text, self._asking_address())
         self._stepper.begin(step, f"{'Accepted' if accept else 'Dismissed'} the dialog.", None)
         self._tabs.dialog = None

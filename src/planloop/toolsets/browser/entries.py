@@ -5,11 +5,12 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
+from planloop.core.results import ErrorKind
 from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, as_compared, exact_quotes
 from planloop.toolsets.browser.grounding.quoting import EXACT, WITHIN, match_quote
-from planloop.toolsets.browser.problems import Problem
+from planloop.toolsets.browser.problems import Declined
 
 _KEYS = {"ctrl": "Control", "cmd": "Meta", "command": "Meta", "option": "Alt", "esc": "Escape"}
 _KEYS |= {"return": "Enter", "del": "Delete", "spacebar": "Space", "pageup": "PageUp"}
@@ -54,7 +55,7 @@ def as_entered(text: str, kind: str) -> str:
         with contextlib.suppress(ValueError):
             readings.add(datetime.strptime(text.strip(), form).strftime(wanted))
     if len(readings) > 1 or (kind == "date" and not readings):
-        raise Problem("Nothing was typed: give the date as YYYY-MM-DD.")
+        raise Declined("Nothing was typed: give the date as YYYY-MM-DD.", ErrorKind.BAD_ARGUMENTS)
     return readings.pop() if readings else text
 
 
@@ -71,8 +72,10 @@ def option_indexes(element: Element, wanted: Sequence[str]) -> list[int]:
             ]
             listed = shorten(" | ".join(near if near and len(options) > 20 else options), 600)
             how_many = "several options" if fitting else "no option"
-            raise Problem(
-                f"Nothing was selected: {element} has {how_many} {text!r}. It has: {listed}"
+            raise Declined(
+                f"Nothing was selected: {element} has {how_many} {text!r}. It has: {listed}",
+                ErrorKind.AMBIGUOUS if fitting else ErrorKind.NOT_FOUND,
+                argument="option",
             )
         indexes.append(fitting[0])
     return indexes

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from playwright.async_api import Download, Error
 
-from planloop.toolsets.browser.problems import Problem, first_line
+from planloop.core.results import ErrorKind
+from planloop.toolsets.browser.problems import Declined, Problem, first_line
 
 DOWNLOAD_SECONDS = 100
 
@@ -30,7 +31,9 @@ class Files:
                 if path.is_relative_to(allowed) and path.is_file():
                     return path
         known = ", ".join([*self.offered, *(path.name for path in self.saved)]) or "none"
-        raise Problem(f"{name!r} is not among the files that may be uploaded: {known}.")
+        raise Declined(
+            f"{name!r} is not among the files that may be uploaded: {known}.", ErrorKind.NOT_FOUND
+        )
 
     async def save(self, download: Download, name: str) -> Path:
         """Keep a download under a name of its own, never over another file. Raises Problem."""
@@ -41,7 +44,10 @@ class Files:
         except (Error, TimeoutError) as error:
             path.unlink()
             cause = first_line(error) or f"it took over {DOWNLOAD_SECONDS} seconds"
-            raise Problem(f"The download of {path.name} failed: {cause}.") from None
+            raise Problem(
+                f"The download of {path.name} failed: {cause}.",
+                ErrorKind.TIMEOUT if isinstance(error, TimeoutError) else ErrorKind.DISCONNECTED,
+            ) from None
         self.saved.append(path)
         return path
 

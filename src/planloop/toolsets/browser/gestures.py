@@ -9,11 +9,12 @@ from typing import Any
 from playwright.async_api import ElementHandle, Error
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
+from planloop.core.results import ErrorKind
 from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.entries import as_entered, key_named, option_indexes
 from planloop.toolsets.browser.looking import Eyes, address_of, call
-from planloop.toolsets.browser.problems import Moved, Problem, first_line
+from planloop.toolsets.browser.problems import NO_REACTION, Declined, Moved, Problem, first_line
 from planloop.toolsets.browser.secrets import Secrets, as_typed
 from planloop.toolsets.browser.tabs import Tabs
 
@@ -53,7 +54,7 @@ class Hands:
         entered = self._secrets.fill_in(text, address_of(frame))
         is_secret, entered = entered != text, as_entered(as_typed(entered), element.kind)
         if "readonly" in element.states:
-            raise Problem(f"Nothing was typed: {element} is read-only. Try clicking it.")
+            raise Declined(f"Nothing was typed: {element} is read-only. Try clicking it.")
         async with self._on(element) as handle:
             if is_secret:
                 await call(frame, "mask", handle)
@@ -82,15 +83,20 @@ class Hands:
             if "Unknown key" not in str(error):
                 raise
             examples = "Enter, Tab, Escape, ArrowDown or Control+a"
-            raise Problem(
-                f"{shorten(key, 40)!r} is not a key. Give one such as {examples}."
+            raise Declined(
+                f"{shorten(key, 40)!r} is not a key. Give one such as {examples}.",
+                ErrorKind.BAD_ARGUMENTS,
             ) from None
 
     async def select(self, element: Element, options: Sequence[str]) -> None:
         indexes = option_indexes(element, options)
         async with self._on(element) as handle:
             if len(indexes) > 1 and not await handle.evaluate("(list) => list.multiple"):
-                raise Problem(f"Nothing was selected: {element} takes only one option.")
+                raise Declined(
+                    f"Nothing was selected: {element} takes only one option.",
+                    ErrorKind.BAD_ARGUMENTS,
+                    argument="option",
+                )
             await handle.select_option(index=indexes, timeout=_READY_MS)
 
     async def upload(self, element: Element, file: Path) -> None:
@@ -102,7 +108,9 @@ class Hands:
                 await self.click(element)
             await (await asked.value).set_files(file)
         except PlaywrightTimeout:
-            raise Problem(f"{element} was clicked, but it asked for no file.") from None
+            raise Problem(
+                f"{element} was clicked, but it asked for no file.", NO_REACTION
+            ) from None
 
     async def drag(self, source: Element, destination: Element) -> None:
         mouse, onto = self._tabs.page.mouse, await self._eyes.handle(destination)
@@ -142,9 +150,9 @@ class Hands:
             if covers := _COVER.findall(str(error)):
                 words = " ".join(re.sub(r"<[^>]*>?", " ", covers[-1]).split())
                 cover = f'"{shorten(words, 80)}"' if words.strip("…") else "something else"
-                raise Problem(f"Nothing was done: {element} is covered by {cover}.") from None
+                raise Declined(f"Nothing was done: {element} is covered by {cover}.") from None
             if isinstance(error, PlaywrightTimeout):
-                raise Problem(f"Nothing was done: {element} is hidden or keeps moving.") from None
+                raise Declined(f"Nothing was done: {element} is hidden or keeps moving.") from None
             raise
 
     async def _reveal(self, element: Element) -> None:

@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 
 from playwright.async_api import Error
 
+from planloop.core.results import ErrorKind
 from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import TOGGLES, Address, Element
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.base import Grounder
-from planloop.toolsets.browser.grounding.exact import ABSENT, as_compared, texts_in
+from planloop.toolsets.browser.grounding.exact import as_compared, texts_in
 from planloop.toolsets.browser.grounding.overlap import nearest
 from planloop.toolsets.browser.grounding.phrase import Kind, Term, read_phrase
 from planloop.toolsets.browser.grounding.quoting import holding_quotes
@@ -18,7 +19,7 @@ from planloop.toolsets.browser.grounding.surroundings import Surroundings, is_re
 from planloop.toolsets.browser.looking import Eyes
 from planloop.toolsets.browser.observation import View
 from planloop.toolsets.browser.outline import inert
-from planloop.toolsets.browser.problems import Moved, Problem
+from planloop.toolsets.browser.problems import DISABLED, Declined, Moved, Problem
 from planloop.toolsets.browser.references import reference_in
 from planloop.toolsets.browser.waiting import Waiter
 
@@ -89,7 +90,10 @@ class Locator:
     ) -> tuple[Element, View]:
         """The element, and the look at the page that it was found in. Raises Problem."""
         if not target.strip() or len(target) > MAX_TARGET_CHARACTERS:
-            raise Problem(f"A target has from 1 to {MAX_TARGET_CHARACTERS} characters.")
+            raise Declined(
+                f"A target has from 1 to {MAX_TARGET_CHARACTERS} characters.",
+                ErrorKind.BAD_ARGUMENTS,
+            )
         started, hovered = time.monotonic(), False
         view = await self._eyes.look()
         while True:
@@ -122,12 +126,16 @@ class Locator:
             return ground(self._grounder, target, action, elements)
         if found := self._eyes.references.find(snapshot, reference):
             if not can_take(action, found):
-                raise Problem(f"Nothing was done: {reference} is {found}, and cannot {action}.")
+                raise Declined(
+                    f"Nothing was done: {reference} is {found}, and cannot {action}.",
+                    ErrorKind.BAD_ARGUMENTS,
+                )
             return [found]
         # Text such as "e2" may be a name, but never once it has been given out as a reference.
         if self._eyes.references.was_given(reference):
-            raise Problem(
-                f"Nothing was done: {reference} is no longer on the page, or has changed."
+            raise Declined(
+                f"Nothing was done: {reference} is no longer on the page, or has changed.",
+                ErrorKind.NOT_FOUND,
             )
         return ground(self._grounder, target, action, snapshot.elements)
 
@@ -163,21 +171,30 @@ class Locator:
         return element, view
 
     def _ambiguous(self, view: View, target: str, found: Sequence[Element]) -> Problem:
-        return Problem(
+        return Declined(
             f"Nothing was done: {len(found)} elements fit {shorten(target, 200)!r} equally. Name "
-            f"its row or position, or give a reference. They are: {self._listed(view, found)}."
+            f"its row or position, or give a reference. They are: {self._listed(view, found)}.",
+            ErrorKind.AMBIGUOUS,
         )
 
     def _missing(self, view: View, target: str, action: str, found: Sequence[Element]) -> Problem:
         if found:
-            return Problem(f"Nothing was done: {in_words(found[0])} is disabled.")
+            return Declined(f"Nothing was done: {in_words(found[0])} is disabled.", DISABLED)
         for quote in read_phrase(target).quotes:
             if quote.strict and as_compared(quote.text) not in texts_in(view.snapshot.root):
-                return Problem(f'{ABSENT} "{shorten(quote.text, 200)}".')
+                wanted = shorten(quote.text, 200)
+                return Declined(
+                    f'Nothing was done: nothing on the page is exactly "{wanted}".',
+                    ErrorKind.NOT_FOUND,
+                    exact=True,  # there is no such record, which no other words would mend
+                )
         usable = [one for one in view.snapshot.elements if can_take(action, one)]
         near = self._listed(view, nearest(target, usable, _LISTED))
         listing = f" The nearest: {near}." if near else ""
-        return Problem(f"Nothing was done: no element fits {shorten(target, 200)!r}.{listing}")
+        return Declined(
+            f"Nothing was done: no element fits {shorten(target, 200)!r}.{listing}",
+            ErrorKind.NOT_FOUND,
+        )
 
     def _listed(self, view: View, elements: Sequence[Element]) -> str:
         references = self._eyes.references.of(view.snapshot)

@@ -7,6 +7,7 @@ from typing import Any
 
 from playwright.async_api import ElementHandle, Error, Frame
 
+from planloop.core.results import ErrorKind
 from planloop.core.values import Json, JsonObject
 from planloop.toolsets.browser import scripts, snapshot
 from planloop.toolsets.browser.elements import Address, Element
@@ -66,7 +67,8 @@ class Eyes:
                 self._tabs.give_up_on(page)
                 raise Unresponsive(
                     f"The page has not responded for {self._patience:g} seconds. "
-                    "Open it again with navigate."
+                    "Open it again with navigate.",
+                    ErrorKind.TIMEOUT,
                 )
             replies = {f: t for f, t in zip(frames, asked, strict=True) if t.done()}
             return {frame: task.result() for frame, task in replies.items() if not task.exception()}
@@ -87,7 +89,7 @@ class Eyes:
             await call(page.main_frame, "snapshot")
         except Error as error:
             raise Unresponsive(f"The page cannot be read: {first_line(error)}.") from None
-        raise Unresponsive("The page keeps loading, and cannot be read.")
+        raise Unresponsive("The page keeps loading, and cannot be read.", ErrorKind.TIMEOUT)
 
     async def _view(self, top: Frame, replies: dict[Frame, str]) -> View:
         reports: dict[Frame, JsonObject] = {f: json.loads(r) for f, r in replies.items() if r}
@@ -125,4 +127,8 @@ class Eyes:
 
 
 def off_site(url: str) -> Problem:
-    return Problem(f"{url[:2000]} is outside the allowed sites, and was not opened.")
+    return Problem(
+        f"{url[:2000]} is outside the allowed sites, and was not opened.",
+        ErrorKind.REFUSED,
+        blocked=url[:2000],
+    )

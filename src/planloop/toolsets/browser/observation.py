@@ -31,6 +31,11 @@ class View:
         """Its lines without their references, which may change while the page does not."""
         return [without_references(line.text) for line in self.lines]
 
+    @cached_property
+    def places(self) -> dict[Element | None, int]:
+        """The index of each element's line."""
+        return {line.element: index for index, line in enumerate(self.lines)}
+
     def looks_like(self, other: "View") -> bool:
         mine, theirs = ((v.texts, v.snapshot.url, v.snapshot.document) for v in (self, other))
         return mine == theirs

@@ -12,9 +12,13 @@ _MOST_HITS = 40
 _LONGEST_HIT = 1200
 
 
-def passages(view: View, query: str, room: int) -> tuple[list[str], int]:
-    """The best lines with their neighbours, in page order; and how many hits did not fit."""
+def passages(view: View, query: str, room: int) -> tuple[list[str], list[str], int]:
+    """The lines that match, with their neighbours and in page order.
+
+    Gives all of them, whole; the best, as far as they fit the room; and how many hits did not fit.
+    """
     hits = _hits(view, query)
+    every = sorted({n for index in hits for n in _around(view, index)})
     chosen: dict[int, str] = {}
     taken = 0
     for index in hits[:_MOST_HITS]:
@@ -24,7 +28,8 @@ def passages(view: View, query: str, room: int) -> tuple[list[str], int]:
             break
         chosen |= around
         room, taken = room - size, taken + 1
-    return [chosen[index] for index in sorted(chosen)], len(hits) - taken
+    whole = [_excerpt(view, n, query, math.inf) for n in every]
+    return whole, [chosen[index] for index in sorted(chosen)], len(hits) - taken
 
 
 def _hits(view: View, query: str) -> list[int]:
@@ -57,7 +62,7 @@ def _around(view: View, index: int) -> list[int]:
     row = next((e for e in (line.element, *line.element.ancestors()) if e.role == "row"), None)
     if row:
         table = next((e for e in row.ancestors() if e.role == "table"), None)
-        start = next((n for n in range(index, -1, -1) if view.lines[n].element is table), index - 1)
+        start = view.places.get(table, index - 1)
         has_header = any(e.role == "header" for e in view.lines[start + 1].element.walk())
         return [start + 1, index] if has_header else [index]
     after = 3 if line.element.role == "heading" else 1 if _is_label(line) else 0
@@ -70,13 +75,13 @@ def _is_label(line: Line) -> bool:
     return len(line.text) < 40 and not line.element.is_item and ":" not in line.text
 
 
-def _excerpt(view: View, index: int, query: str) -> str:
+def _excerpt(view: View, index: int, query: str, longest: float = _LONGEST_HIT) -> str:
     text = view.lines[index].text
     folded, wanted = text.casefold(), stems_of(query)
     options = view.lines[index].element.options or []
     if unseen := [o for o in options if o not in text and set(wanted) & set(stems_of(o))]:
         return f"{text} (also: {' | '.join(unseen[:20])})"
-    if len(text) <= _LONGEST_HIT:
+    if len(text) <= longest:
         return text
     places = [folded.find(part) for part in (query.casefold(), *sorted(wanted, key=len)[::-1])]
     start = max(next((place for place in places if place >= 0), 0) - _LONGEST_HIT // 3, 0)

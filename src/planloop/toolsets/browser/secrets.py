@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 from urllib.parse import quote, quote_plus
 
-from planloop.toolsets.browser.problems import Problem
+from planloop.core.results import ErrorKind
+from planloop.toolsets.browser.problems import Declined
 from planloop.toolsets.browser.sites import Site
 
 #: Values by name, for the starting site; or such a mapping under another site's address.
@@ -55,6 +56,10 @@ class Secrets:
             self._add(value, f"{{{{{name}}}}}")
 
     @property
+    def names(self) -> list[str]:
+        return list(self._secrets)
+
+    @property
     def placeholders(self) -> list[str]:
         return [f"{{{{{name}}}}}" for name in self._secrets]
 
@@ -67,11 +72,16 @@ class Secrets:
         def value_of(found: re.Match[str]) -> str:
             if found[1] not in self._secrets:
                 known = ", ".join(self.placeholders)
-                raise Problem(f"There is no secret {found[0]}. The secrets are: {known}.")
+                raise Declined(
+                    f"There is no secret {found[0]}. The secrets are: {known}.",
+                    ErrorKind.BAD_ARGUMENTS,
+                )
             site, value = self._secrets[found[1]]
             here = Site.of(address)
             if here is None or not site.holds(here) or (site.secure and not here.secure):
-                raise Problem(f"Nothing was typed: {found[0]} belongs to another site.")
+                raise Declined(
+                    f"Nothing was typed: {found[0]} belongs to another site.", ErrorKind.REFUSED
+                )
             return value
 
         return _PLACEHOLDER.sub(value_of, text) if self._secrets else text

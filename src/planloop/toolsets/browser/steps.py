@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from playwright.async_api import Error
+from playwright.async_api import TimeoutError as PlaywrightTimeout
 
-from planloop.core.results import ToolResult
+from planloop.core.results import MAY_HAVE_WORKED, Effect, ErrorKind, ToolResult
 from planloop.core.values import Json, JsonObject, shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.files import Files
@@ -17,7 +18,14 @@ from planloop.toolsets.browser.grounding.base import Grounder, Reaction
 from planloop.toolsets.browser.looking import Eyes, off_site
 from planloop.toolsets.browser.observation import View, describe
 from planloop.toolsets.browser.outline import inert
-from planloop.toolsets.browser.problems import Moved, Problem, Unresponsive, first_line
+from planloop.toolsets.browser.problems import (
+    NO_REACTION,
+    Declined,
+    Moved,
+    Problem,
+    Unresponsive,
+    first_line,
+)
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
 from planloop.toolsets.browser.waiting import Waiter
@@ -41,7 +49,10 @@ class Step:
     wants_download: bool = False
     value: Json = None
     facts: JsonObject = field(default_factory=dict)
+    #: It has begun to act on the page.
     acted: bool = False
+    #: Of its several gestures, one has been made.
+    partly_done: bool = False
     requests_before: int = 0
     #: Tells of a change that the outline does not show, as on a canvas.
     redrew: Callable[[View], Awaitable[bool]] | None = None
@@ -74,9 +85,10 @@ class Stepper:
     async def take(self, action: Action, *, answers_dialog: bool = False) -> ToolResult:
         step, tabs = Step(), self.tabs
         if tabs.dialog and not answers_dialog:
-            return self._result(step, None, problem="Nothing was done.")
+            return self._result(step, None, problem=Declined("Nothing was done."))
         tabs.refused.clear()
-        problem = view = None
+        problem: Problem | None = None
+        view = None
         try:
             try:
                 acting = self._act(action, step)
@@ -85,15 +97,14 @@ class Stepper:
             except Unresponsive:
                 raise
             except (Problem, Error) as error:
-                problem = str(error) if isinstance(error, Problem) else _explained(error)
+                problem = _as_problem(error)
                 view = await tabs.guarded(self.eyes.look())
         except DialogOpened:
-            problem = problem or (None if step.said else "Nothing was done.")
+            problem = problem or (None if step.said else Declined("Nothing was done."))
         except (Unresponsive, Error) as error:
-            cause = str(error) if isinstance(error, Unresponsive) else _explained(error)
-            problem = f"{step.said} {cause}".strip()
+            problem = _after(step, _as_problem(error))
         if tabs.refused and step.acted:
-            problem = f"{step.said} {off_site(tabs.refused[0])}".strip()
+            problem = _after(step, off_site(tabs.refused[0]), problem and problem.effect)
         elif tabs.refused:
             tabs.note(str(off_site(tabs.refused[0])))
         return self._result(step, view, problem=problem)
@@ -113,7 +124,7 @@ class Stepper:
             except Moved:
                 step.said, step.before = "", None
                 await self.waiter.settle()
-        raise Problem("Nothing was done: the element keeps being redrawn, or cannot be reached.")
+        raise Declined("Nothing was done: the element keeps being redrawn, or cannot be reached.")
 
     async def _watched(self, work: Awaitable[None]) -> None:
         """The mouse and the keyboard would wait for ever on a handler that never returns."""
@@ -144,7 +155,11 @@ class Stepper:
             step.said += " Nothing changed on the page."
             step.facts["changed"] = False
             if step.clicked and not self.grounder.worked(step.clicked, reaction):
-                raise Problem(f"{step.said} It seems to have had no effect.")
+                raise Problem(
+                    f"{step.said} It seems to have had no effect.",
+                    NO_REACTION,
+                    effect="unknown" if reaction.requests else "none",
+                )
         await self._save_downloads(step)
         return view
 
@@ -163,21 +178,26 @@ class Stepper:
             if step.wants_download:
                 step.value, step.wants_download = str(path), False
         if step.wants_download:
-            raise Problem(f"{step.said} No download began.")
+            raise Problem(f"{step.said} No download began.", NO_REACTION)
 
-    def _result(self, step: Step, view: View | None, *, problem: str | None) -> ToolResult:
+    def _result(self, step: Step, view: View | None, *, problem: Problem | None) -> ToolResult:
         if self.onlooker:
             self.onlooker.after(step, view)
         hide = self.secrets.hide
-        sentences = [problem or step.said, *self.tabs.take_notes(), self._dialog_note()]
+        effect = _effect(step, problem)
+        doubt = MAY_HAVE_WORKED if effect == "unknown" else ""
+        sentences = [str(problem or step.said), doubt, *self.tabs.take_notes(), self._dialog_note()]
         said = shorten(
             hide(" ".join(" ".join(filter(None, sentences)).split())), self.room // 3 + 200
         )
         facts = step.facts | {"snapshot": self.name, "snapshot_at": len(said) + 2}
+        for name, fact in problem.facts.items() if problem else ():
+            facts[name] = hide(fact) if isinstance(fact, str) else fact
         if view:
             facts["url"] = view.snapshot.url
             page, is_cut = describe(view, self.view, self.room - len(said) - 2, self.tab_lines())
             facts |= {"page_cut": True} if is_cut else {}
+            facts |= {"status": self._status} if self._status >= 400 else {}
             self.view = view
         else:
             page = "The page cannot be seen now."
@@ -185,8 +205,14 @@ class Stepper:
             step.value or said,
             text=f"{said}\n\n{hide(page)}".strip(),
             outcome="error" if problem else "ok",
+            effect=effect,
+            error_kind=problem.kind if problem else None,
             facts=facts,
         )
+
+    @property
+    def _status(self) -> int:
+        return self.tabs.traffic.status.get(self.tabs.page, 200)
 
     def _dialog_note(self) -> str:
         if not (dialog := self.tabs.dialog):
@@ -199,7 +225,7 @@ class Stepper:
         )
 
     def tab_lines(self) -> list[str]:
-        pages, status = self.tabs.pages, self.tabs.traffic.status.get(self.tabs.page, 200)
+        pages, status = self.tabs.pages, self._status
         tabs = [
             f"{n} {'(this one)' if p is self.tabs.page else shorten(self.secrets.hide(p.url), 80)}"
             for n, p in enumerate(pages, 1)
@@ -208,8 +234,24 @@ class Stepper:
         return lines + ([f"The server answered with HTTP {status}."] if status >= 400 else [])
 
 
-def _explained(error: Error) -> str:
+def _effect(step: Step, problem: Problem | None) -> Effect:
+    if not step.acted:
+        return "none"
+    if isinstance(problem, Declined):
+        return "done" if step.partly_done else "none"
+    return (problem.effect or "unknown") if problem else "done"
+
+
+def _after(step: Step, problem: Problem, effect: Effect | None = None) -> Problem:
+    """The problem, told after what the step had done."""
+    return Problem(f"{step.said} {problem}".strip(), problem.kind, effect=effect, **problem.facts)
+
+
+def _as_problem(error: Problem | Error) -> Problem:
+    if isinstance(error, Problem):
+        return error
     cause = first_line(error)
     if re.search(r"crashed|has been closed|Target closed", cause):
-        return "The tab has crashed or closed. Open the page again with navigate."
-    return f"The browser could not do it: {cause}."
+        return Unresponsive("The tab has crashed or closed. Open the page again with navigate.")
+    kind = ErrorKind.TIMEOUT if isinstance(error, PlaywrightTimeout) else ErrorKind.TOOL_ERROR
+    return Problem(f"The browser could not do it: {cause}.", kind)

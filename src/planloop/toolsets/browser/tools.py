@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
-from planloop.core.results import ToolResult
+from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
 from planloop.core.values import Json
@@ -28,6 +28,8 @@ _TARGETS = {
     "upload": ("target", "upload"),
 }
 _SECONDS = 240
+#: The kinds of error that a site's own answer gives.
+_ANSWERED = (ErrorKind.NOT_FOUND, ErrorKind.UNAUTHORIZED, ErrorKind.TOOL_ERROR)
 
 
 class OpenBrowser(Adaptive):
@@ -56,7 +58,9 @@ class OpenBrowser(Adaptive):
     def _go(self, url: str) -> None:
         """For a check that reads another page. A page that is not found is still a page."""
         result = self._thread.wait(self._visit.navigate(url))
-        if result.outcome == "error" and "answered with HTTP 4" not in result.text:
+        if result.outcome == "error" and not (
+            result.error_kind in _ANSWERED and 400 <= result.facts.get("status", 0) < 500
+        ):
             raise ConnectionError(result.text.partition("\n")[0])
 
     def adapt(self, *, reading_window: int) -> None:
@@ -120,8 +124,8 @@ class OpenBrowser(Adaptive):
 
     @tool(read_only=True)
     async def read(self, query: str | None = None) -> ToolResult:
-        """The lines of the whole page that match some words, or else all of it. Of a plan's
-        pages only the last is seen: read what is needed from the others.
+        """The lines of the whole page that match some words, or else all of it. Of
+        several actions' pages only the last is seen: read what is needed from the others.
         """
         return await self._thread.call(self._visit.read(query))
 
@@ -171,4 +175,6 @@ def described(name: str, *, brief: bool) -> Tool:
     unbound: Any = object.__new__(OpenBrowser)
     made = make_tool(getattr(unbound, name))
     said = made.description.partition(". ")[0] if brief else made.description
-    return replace(made, description=said, situated=True, timeout=_SECONDS)
+    return replace(
+        made, description=said, returns={"type": "string"}, situated=True, timeout=_SECONDS
+    )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from playwright.async_api import Error
 
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ToolResult
 from planloop.core.values import Json, digest, shorten
 from planloop.toolsets.browser import reading
 from planloop.toolsets.browser.actions import Actions
@@ -14,7 +14,7 @@ from planloop.toolsets.browser.files import Files
 from planloop.toolsets.browser.locating import in_words
 from planloop.toolsets.browser.looking import Eyes
 from planloop.toolsets.browser.observation import View, marked, without_references
-from planloop.toolsets.browser.problems import Problem, first_line
+from planloop.toolsets.browser.problems import Declined, Problem, first_line
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.settings import Settings
 from planloop.toolsets.browser.steps import Step, Stepper
@@ -80,6 +80,7 @@ class Visit:
         async def introduce(step: Step) -> None:
             secrets, files = self.stepper.secrets.placeholders, self.stepper.files.offered
             step.said, step.changes_page = "A browser is open.", False
+            step.facts["secrets"] = self.stepper.secrets.names
             if secrets:
                 step.said += f" To type a secret, type its placeholder: {', '.join(secrets)}."
             if files:
@@ -92,18 +93,18 @@ class Visit:
         try:
             view = await self._look()
         except Problem as problem:
-            return failure(str(problem))
+            return problem.result
         hide, facts = self.stepper.secrets.hide, {"url": view.snapshot.url}
         if not query or not query.strip():
             whole = [hide(str(line)) for line in view.lines]
             return ToolResult(without_references("\n".join(whole)), text=marked(whole), facts=facts)
-        found, left_out = reading.passages(view, query[:1000], self.stepper.room - 200)
+        every, found, left_out = reading.passages(view, query[:1000], self.stepper.room - 200)
         found = [hide(line) for line in found]
         if not found:
             text = f"Nothing on the page matches {shorten(query, 100)!r}."
-            return ToolResult(text=text, outcome="empty", facts=facts)
+            return ToolResult("", text=text, outcome="empty", facts=facts)
         more = [f"[{left_out} more lines match: ask for less.]"] if left_out else []
-        value = without_references("\n".join(found))
+        value = without_references("\n".join(map(hide, every)))
         return ToolResult(value, text=marked([*found, *more]), facts=facts)
 
     async def propose(self, tool: str, target: str | None, action: str) -> ToolResult:
@@ -129,7 +130,7 @@ class Visit:
 
     async def _fail_to_find(self, step: Step, target: str, action: str) -> None:
         await self.actions.locator.find(target, action)
-        raise Problem("Nothing was done: the page changed while the element was looked for.")
+        raise Declined("Nothing was done: the page changed while the element was looked for.")
 
     async def _look(self) -> View:
         async def when_ready() -> View:

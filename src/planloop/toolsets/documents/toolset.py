@@ -9,8 +9,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from typing_extensions import TypedDict
+
 from planloop.core.decoding import clean
-from planloop.core.results import MAX_RESULT_CHARACTERS, ToolResult, failure
+from planloop.core.results import MAX_RESULT_CHARACTERS, ErrorKind, ToolResult, failure
 from planloop.core.threads import in_thread
 from planloop.core.tools import tool
 from planloop.core.toolset import Toolset
@@ -18,6 +20,12 @@ from planloop.toolsets.documents import ranking
 from planloop.toolsets.documents.index import Index, sources, text_of
 
 T = TypeVar("T")
+
+
+class Found(TypedDict):
+    source: str
+    text: str
+    start: int
 
 
 class Documents(Toolset):
@@ -65,16 +73,16 @@ class Reader:
         self._closed = threading.Event()
         self._warning_lock = threading.Lock()
 
-    @tool(read_only=True)
+    @tool(read_only=True, returns=list[Found])
     def search(self, query: str) -> ToolResult:
         """Find passages in the documents."""
         hits = self._consult(lambda connection, _: ranking.search(connection, query))
         return ToolResult(
-            [{"source": hit.source, "text": hit.text, "start": hit.passage.start} for hit in hits],
+            [Found(source=hit.source, text=hit.text, start=hit.passage.start) for hit in hits],
             text="\n\n".join(map(_paragraph, hits)),
         )
 
-    @tool(read_only=True)
+    @tool(read_only=True, returns=str)
     def read(self, source: str, start: int = 0) -> ToolResult:
         """Read a document that search named."""
         return self._consult(
@@ -113,12 +121,14 @@ def _read(
     if name is None:
         close = ", ".join(_closest(tidied, known))
         advice = f"Close names: {close}" if close else "Use search to find its source."
-        return failure(f"There is no document {source[:200]!r}. {advice}")
+        return failure(f"There is no document {source[:200]!r}. {advice}", ErrorKind.NOT_FOUND)
     if name in problems:
-        return failure(f"{name} cannot be read: {problems[name]}.")
+        return failure(f"{name} cannot be read: {problems[name]}.", ErrorKind.UNAVAILABLE)
     text = text_of(connection, name)
     if not 0 <= start < max(len(text), 1):
-        return failure(f"start must be from 0 to {max(len(text) - 1, 0)} for {name}.")
+        return failure(
+            f"start must be from 0 to {max(len(text) - 1, 0)} for {name}.", ErrorKind.BAD_ARGUMENTS
+        )
     if len(text) - start > MAX_RESULT_CHARACTERS:
         end = start + MAX_RESULT_CHARACTERS - 100
         return ToolResult(text[start:end], text=f"{text[start:end]}\n[Read on with start={end}.]")

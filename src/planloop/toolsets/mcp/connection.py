@@ -19,16 +19,21 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from planloop._version import VERSION
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.status import describe
 from planloop.core.threads import in_thread
 from planloop.core.values import JsonObject, shorten
 from planloop.toolsets.mcp.address import Address
 from planloop.toolsets.mcp.process import Process
-from planloop.toolsets.mcp.results import read_result
+from planloop.toolsets.mcp.results import failed, read_result
 
 _MAX_PAGES = 1000
 _THREAD = "planloop-mcp"
+#: The protocol's errors for a request that was not carried out.
+_TURNED_AWAY = {
+    types.METHOD_NOT_FOUND: ErrorKind.NO_SUCH_TOOL,
+    types.INVALID_PARAMS: ErrorKind.BAD_ARGUMENTS,
+}
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
@@ -87,24 +92,26 @@ class Connection:
 
     async def call(self, name: str, read_only: bool, arguments: JsonObject) -> ToolResult:
         if self.lost:
-            return failure(f"Not run: the MCP server has stopped.{await self._last_words()}")
+            text = f"Not run: the MCP server has stopped.{await self._last_words()}"
+            return failure(text, ErrorKind.DISCONNECTED, effect="none")
         calling = self._ready.result().call_tool(name, arguments)
         try:
             reply = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, self._loop))
         except SessionNotFoundError:
             self._lost = True
-            return failure("Not run: the MCP server has stopped, or has ended this session.")
+            text = "Not run: the MCP server has stopped, or has ended this session."
+            return failure(text, ErrorKind.DISCONNECTED, effect="none")
         except ConnectionClosedError as error:
             self._lost |= self._process is not None  # over HTTP, the next call may get through
             text = f"The MCP server stopped answering: {self._cause(error)}."
-            if read_only:
-                return failure(text + await self._last_words())
-            text += " The call may still have taken effect: check, do not repeat."
-            # As with a time-out, this keeps the same write from being sent twice.
-            return failure(text + await self._last_words(), timed_out=True)
+            last_words = await self._last_words()
+            return failed(text + last_words, ErrorKind.DISCONNECTED, read_only=read_only)
         except MCPError as error:
-            return failure(f"The MCP server gave an error: {self._cause(error)}.")
-        return read_result(reply)
+            text = f"The MCP server gave an error: {self._cause(error)}."
+            if kind := _TURNED_AWAY.get(error.code):
+                return failure(text, kind, effect="none")
+            return failed(text, ErrorKind.TOOL_ERROR, read_only=read_only)
+        return read_result(reply, read_only=read_only)
 
     def _run(self) -> None:
         try:

@@ -5,17 +5,25 @@ import base64
 from mcp import types
 
 from planloop.core.messages import MAX_IMAGE_BYTES, image_type
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import MAY_HAVE_WORKED, ErrorKind, ToolResult, failure
 from planloop.core.values import as_text, is_blank
 
 
-def read_result(reply: types.CallToolResult) -> ToolResult:
+def failed(text: str, kind: ErrorKind, *, read_only: bool) -> ToolResult:
+    """A call that was sent. A server does not say how far a write had come when it failed."""
+    if read_only:
+        return failure(text, kind, effect="none")
+    return failure(f"{text}\n{MAY_HAVE_WORKED}", kind, effect="unknown")
+
+
+def read_result(reply: types.CallToolResult, *, read_only: bool) -> ToolResult:
     parts = [_read_block(block) for block in reply.content]
     text = "\n".join(part for part in parts if isinstance(part, str))
     images = tuple(part for part in parts if isinstance(part, bytes))
     data = reply.structured_content
     if reply.is_error:
-        return failure(text.strip() or as_text(data or "The tool failed, and gave no reason."))
+        text = text.strip() or as_text(data or "The tool failed, and gave no reason.")
+        return failed(text, ErrorKind.TOOL_ERROR, read_only=read_only)
     if data is None:
         return ToolResult(text or None, images=images)
     # Structured content is an object, so servers wrap even nothing: {"result": []}.

@@ -6,9 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 from planloop.core.decoding import clean
+from planloop.core.results import ErrorKind, ToolError
 
 #: Raise it with any change to the table, and go on reading every earlier version.
 VERSION = 1
@@ -57,8 +59,9 @@ class Notebook:
         """Keep a note, and return whether it is new. One that is not gets today's date."""
         text = clean(text.encode(errors="replace").decode()).strip()
         if not 0 < len(text) <= MAX_NOTE_CHARACTERS:
-            raise ValueError(
-                f"A note has 1 to {MAX_NOTE_CHARACTERS:,} characters, not {len(text)}."
+            raise ToolError(
+                f"A note has 1 to {MAX_NOTE_CHARACTERS:,} characters, not {len(text)}.",
+                kind=ErrorKind.BAD_ARGUMENTS,
             )
         row = (time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), text)
         with self._transaction(write=True) as connection:
@@ -66,8 +69,9 @@ class Notebook:
             if connection.execute("UPDATE notes SET saved = ? WHERE text = ?", row).rowcount:
                 return False
             if connection.execute("SELECT count(*) FROM notes").fetchone()[0] >= MAX_NOTES:
-                raise ValueError(
-                    f"The memory is full: its owner must delete some of {MAX_NOTES:,}."
+                raise ToolError(
+                    f"The memory is full: its owner must delete some of {MAX_NOTES:,}.",
+                    kind=ErrorKind.UNAVAILABLE,
                 )
             connection.execute("INSERT INTO notes (saved, text) VALUES (?, ?)", row)
         return True

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from planloop.core.results import ToolResult
+from planloop.core.results import ErrorKind, ToolError, ToolResult
 from planloop.core.threads import in_thread
 from planloop.core.tools import tool
 from planloop.core.toolset import Toolset
@@ -69,9 +69,12 @@ class Notes:
 
     def remember(self, note: str) -> str:
         """Save one short fact for later runs, in words that make sense alone."""
-        return "Saved." if self._notebook.add(note) else "That note was saved already."
+        try:
+            return "Saved." if self._notebook.add(note) else "That note was saved already."
+        except (OSError, ValueError) as error:  # its transaction was rolled back
+            raise ToolError(str(error), kind=ErrorKind.UNAVAILABLE) from None
 
-    @tool(read_only=True)
+    @tool(read_only=True, returns=list[Note])
     def recall(self, query: str) -> ToolResult:
         """Find saved notes by their words."""
         if query.strip():

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from PIL import Image, ImageChops
 
+from planloop.core.results import ErrorKind
 from planloop.toolsets.browser.elements import Element
-from planloop.toolsets.browser.problems import Moved, Problem
+from planloop.toolsets.browser.problems import Declined, Moved, Problem
 from planloop.toolsets.browser.steps import Stepper
 from planloop.toolsets.screen import drawing
 from planloop.toolsets.screen.display import Display
@@ -96,9 +97,10 @@ class Camera:
             raise Moved
         (x, y), (width, height) = at, self._display.size_for(*viewport)
         if not (0 <= x < width and 0 <= y < height):
-            raise Problem(
+            raise Declined(
                 f"Nothing was done: ({x:g}, {y:g}) is off the screen. x is from 0 to {width - 1} "
-                f"and y from 0 to {height - 1}; scroll to reach the rest of the page."
+                f"and y from 0 to {height - 1}; scroll to reach the rest of the page.",
+                ErrorKind.BAD_ARGUMENTS,
             )
         return x * viewport[0] / width, y * viewport[1] / height
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from planloop.core.results import ErrorKind
 from planloop.core.values import JsonObject, shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.gestures import Hands
@@ -12,7 +13,7 @@ from planloop.toolsets.browser.locating import in_words
 from planloop.toolsets.browser.looking import address_of, call
 from planloop.toolsets.browser.observation import View
 from planloop.toolsets.browser.outline import inert
-from planloop.toolsets.browser.problems import Problem
+from planloop.toolsets.browser.problems import Declined
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.screen.camera import Camera, Shot
 from planloop.toolsets.screen.geometry import Box, Point, offset_in_words
@@ -53,7 +54,7 @@ class Pointer:
         if meant and not (
             _is_same(control, meant) if control else meant.address in spot.addresses[:1]
         ):
-            raise Problem(f"Nothing was done: {in_words(meant)} has moved, or is covered.")
+            raise Declined(f"Nothing was done: {in_words(meant)} has moved, or is covered.")
         verb = "Double-clicked" if twice else "Right-clicked" if button == "right" else "Clicked"
         hit = in_words(control) if control else f"a {spot.tag}" if spot.tag in _DRAWN else None
         self.miss = None if control else _advice(shot, at, drawn=spot.tag in _DRAWN)
@@ -82,7 +83,10 @@ class Pointer:
         self, step: Step, direction: str, amount: float | None, at: Sequence[float | None]
     ) -> None:
         if amount is not None and not 0 < amount <= _MOST_SCROLLED:
-            raise Problem(f"An amount is more than 0 and at most {_MOST_SCROLLED:,} pixels.")
+            raise Declined(
+                f"An amount is more than 0 and at most {_MOST_SCROLLED:,} pixels.",
+                ErrorKind.BAD_ARGUMENTS,
+            )
         shot, view = await self._look()
         x, y = (size / 2 if one is None else one for one, size in zip(at, shot.size, strict=True))
         (across, down), mouse = _WAYS[direction], self._tabs.page.mouse
@@ -94,7 +98,10 @@ class Pointer:
 
     async def type(self, step: Step, text: str) -> None:
         if not 0 < len(text) <= MAX_TYPED:
-            raise Problem(f"Nothing was typed: give from 1 to {MAX_TYPED:,} characters.")
+            raise Declined(
+                f"Nothing was typed: give from 1 to {MAX_TYPED:,} characters.",
+                ErrorKind.BAD_ARGUMENTS,
+            )
         in_field = any((await self._eyes.ask_frames("typingIn")).values())
         said = "Typed the text." if in_field else "Typed the text, with no text field in focus."
         self._begin(step, said, *await self._look())
@@ -105,6 +112,7 @@ class Pointer:
                 await self._tabs.page.keyboard.press("Tab")
             elif not await self._type_secret(part):
                 await self._tabs.page.keyboard.type(part)
+            step.partly_done = True
 
     async def press(self, step: Step, key: str) -> None:
         self._begin(step, f"Pressed {shorten(key, 40)}.", *await self._look())
@@ -126,7 +134,10 @@ class Pointer:
             entered = page and secrets.fill_in(text, address_of(frame))
             if entered and await call(frame, "insertSecret", [page, entered]):
                 return True
-        raise Problem("The secret was not typed: it goes only into a text field. Click one first.")
+        raise Declined(
+            "The secret was not typed: it goes only into a text field. Click one first.",
+            ErrorKind.REFUSED,
+        )
 
     async def _look(self) -> tuple[Shot, View]:
         view = await self._eyes.look()

@@ -8,13 +8,13 @@ from playwright.async_api import Error
 
 from planloop.core.messages import image_id
 from planloop.core.repeats import DEAD_END
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.values import JsonObject, shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.locating import in_words
 from planloop.toolsets.browser.observation import View, marked
 from planloop.toolsets.browser.outline import inert
-from planloop.toolsets.browser.problems import Problem, first_line
+from planloop.toolsets.browser.problems import Declined, Problem, first_line
 from planloop.toolsets.browser.steps import Action, Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened
 from planloop.toolsets.screen.camera import Camera, Shot, picture_of
@@ -46,11 +46,16 @@ class Presenter:
     async def show(self, stepping: Awaitable[ToolResult]) -> ToolResult:
         stepper = self._stepper
         clicked_on = self._shown[2] if self._shown and self._shown[1] is stepper.view else None
+        sent = stepper.tabs.traffic.sent
         result = await stepping
         said, _, page = result.text.partition("\n\n")
         if click := result.facts.get("click"):
             if miss := self._judge(result, click):
-                said, result = f"{said} {miss}", replace(result, outcome="error")
+                said = f"{said} {miss}"
+                result = replace(result, outcome="error", error_kind=ErrorKind.NOT_FOUND)
+                # A page that is left as it was may yet have sent something.
+                if stepper.tabs.traffic.sent == sent or self.pointer.in_vain:
+                    result = replace(result, effect="none")
             click["image"] = clicked_on
         if "url" not in result.facts or not stepper.view:  # the page is frozen or gone
             return replace(result, text=f"{said}\n\n{page}")
@@ -73,7 +78,9 @@ class Presenter:
     def mark(self, number: int) -> tuple[Point, Element]:
         shot = self._shown[0] if self._shown else None
         if not shot or number not in shot.marks:
-            raise Problem(f"Nothing was done: the last screenshot has no mark {number}.")
+            raise Declined(
+                f"Nothing was done: the last screenshot has no mark {number}.", ErrorKind.NOT_FOUND
+            )
         control = shot.marks[number]
         return shot.in_picture(shot.survey.controls[control]).middle, control
 
@@ -81,12 +88,13 @@ class Presenter:
         try:
             shot = await self._shoot(None)
         except Problem as problem:
-            return failure(str(problem))
+            return problem.result
         part = part.within(Box(0, 0, *shot.size))
         if not (part.right - part.left >= _LEAST_ZOOMED <= part.bottom - part.top):
             return failure(
                 f"Give a part of the screen that is at least {_LEAST_ZOOMED} pixels each way. "
-                f"The screen is {shot.size[0]} by {shot.size[1]}."
+                f"The screen is {shot.size[0]} by {shot.size[1]}.",
+                ErrorKind.BAD_ARGUMENTS,
             )
         picture, times = await asyncio.to_thread(shot.magnified, part)
         text = (
@@ -94,7 +102,7 @@ class Presenter:
             f"{times:.2g} times as large. Act by the coordinates on its ruler, which are the "
             "screen's, and not by this image's own pixels."
         )
-        return ToolResult(text=text, images=(picture,))
+        return ToolResult(text, images=(picture,))
 
     async def screenshot(self) -> bytes:
         return await picture_of(await self._shoot(None), plain=True)

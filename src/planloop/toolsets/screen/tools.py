@@ -164,4 +164,5 @@ class OpenScreen(_WithPixels):
 @cache
 def _template(method: str) -> Tool:
     unbound: Any = object.__new__(OpenScreen)
-    return replace(make_tool(getattr(unbound, method)), situated=True, timeout=_SECONDS)
+    made = make_tool(getattr(unbound, method))
+    return replace(made, returns={"type": "string"}, situated=True, timeout=_SECONDS)

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from planloop.core.results import ErrorKind
 from planloop.toolsets.browser.sites import Site, with_scheme
 from planloop.toolsets.web.problems import WebError
 
@@ -25,16 +26,19 @@ def web_address(given: str, base: "URL | None" = None) -> "URL":
     from yarl import URL
 
     if len(given) > MAX_ADDRESS_CHARACTERS:
-        raise WebError(f"the address is over {MAX_ADDRESS_CHARACTERS:,} characters long")
+        raise WebError(
+            f"the address is over {MAX_ADDRESS_CHARACTERS:,} characters long",
+            ErrorKind.BAD_ARGUMENTS,
+        )
     try:
         url = base.join(URL(given.strip())) if base else URL(with_scheme(given))
         host, _ = url.host, url.port
     except ValueError:
-        raise WebError("it is not a web address") from None
+        raise WebError("it is not a web address", ErrorKind.BAD_ARGUMENTS) from None
     if url.scheme not in ("http", "https") or not host or " " in host:
-        raise WebError("it is not an http or https address")
+        raise WebError("it is not an http or https address", ErrorKind.BAD_ARGUMENTS)
     if url.raw_user or url.raw_password:
-        raise WebError("an address may not hold a user name or password")
+        raise WebError("an address may not hold a user name or password", ErrorKind.BAD_ARGUMENTS)
     return url.with_fragment(None)
 
 
@@ -83,10 +87,11 @@ class Guard:
         try:
             addresses = await resolve(url.raw_host or "", url.port or 0)
         except (OSError, UnicodeError):
-            raise WebError(f"the host {url.host} was not found") from None
+            raise WebError(f"the host {url.host} was not found", ErrorKind.NOT_FOUND) from None
         if not all(map(is_public, addresses)):
             raise WebError(
                 f"{url.host_port_subcomponent} is a private or loopback host, which the user has "
-                "not allowed"
+                "not allowed",
+                ErrorKind.REFUSED,
             )
         return addresses

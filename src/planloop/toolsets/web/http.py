@@ -12,6 +12,7 @@ from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 from planloop._version import VERSION
+from planloop.core.results import ErrorKind
 from planloop.core.status import describe
 from planloop.core.values import JsonObject, shorten
 from planloop.toolsets.web.problems import WebError
@@ -80,12 +81,14 @@ async def request(
     except aiohttp.ClientSSLError as error:
         raise WebError(f"no secure connection to {url.host} could be made ({error})") from None
     except aiohttp.ClientPayloadError:
-        raise WebError(f"{url.host} broke off its reply") from None
+        raise WebError(f"{url.host} broke off its reply", ErrorKind.DISCONNECTED) from None
     except aiohttp.ClientHttpProxyError as error:  # its own text holds the proxy's password
         raise WebError(f"the proxy answered with HTTP {error.status}") from None
     except (aiohttp.ClientError, OSError, ValueError) as error:
         why = shorten(describe(error), 200)
-        raise WebError(f"{url.host_port_subcomponent} could not be reached ({why})") from None
+        raise WebError(
+            f"{url.host_port_subcomponent} could not be reached ({why})", ErrorKind.DISCONNECTED
+        ) from None
 
 
 async def _read(response: "aiohttp.ClientResponse", max_bytes: int) -> bytes:
@@ -116,7 +119,9 @@ async def ask_service(
                     break
                 await asyncio.sleep(wait)
     except TimeoutError:
-        raise WebError(f"{url.host} did not answer in {seconds:g} seconds") from None
+        raise WebError(
+            f"{url.host} did not answer in {seconds:g} seconds", ErrorKind.TIMEOUT
+        ) from None
     if response.status in REDIRECTS:  # following it could hand the key to another host
         moved = shorten(response.headers.get("location", "").partition("?")[0], 200)
         raise WebError(f"{url.host} redirects to {moved}: give that address instead")

@@ -7,6 +7,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from planloop.core.decoding import NotTextError, decode
+from planloop.core.results import ErrorKind, kind_of_status
 from planloop.core.threads import in_thread
 from planloop.toolsets.documents.document import Document, UnreadableError
 from planloop.toolsets.documents.formats import read_document
@@ -45,10 +46,13 @@ async def fetch(url: "URL", guard: Guard, *, max_bytes: int, seconds: float) -> 
             else:
                 raise WebError(f"it redirects more than {MAX_REDIRECTS} times")
             if response.status != 200:
-                raise WebError(f"the server answered with HTTP {response.status}")
+                raise WebError(
+                    f"the server answered with HTTP {response.status}",
+                    kind_of_status(response.status, ErrorKind.UNAVAILABLE),
+                )
             return await in_thread(_read, str(url), response)
     except TimeoutError:
-        raise WebError(f"it took over {seconds:g} seconds") from None
+        raise WebError(f"it took over {seconds:g} seconds", ErrorKind.TIMEOUT) from None
 
 
 async def _get(url: "URL", addresses: list[str] | None, max_bytes: int) -> Response:

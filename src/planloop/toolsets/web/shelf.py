@@ -6,8 +6,9 @@ import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from planloop.core.results import ToolResult, failure
-from planloop.core.values import JsonObject
+from typing_extensions import TypedDict
+
+from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.toolsets.documents import ranking
 from planloop.toolsets.documents.passages import split
 from planloop.toolsets.documents.terms import words
@@ -20,6 +21,14 @@ CREATE VIRTUAL TABLE words USING fts5(title, heading, body, tokenize="porter asc
 """
 
 
+class Found(TypedDict):
+    source: str
+    title: str
+    text: str
+    date: str | None
+    start: int
+
+
 @dataclass(frozen=True)
 class Hit:
     source: str
@@ -30,8 +39,11 @@ class Hit:
     start: int = 0
 
     @property
-    def record(self) -> JsonObject:
-        return vars(self) | {"date": self.date and self.date.isoformat()}
+    def record(self) -> Found:
+        day = self.date.isoformat() if self.date else None
+        return Found(
+            source=self.source, title=self.title, text=self.text, date=day, start=self.start
+        )
 
     def __str__(self) -> str:
         notes = [str(self.date or ""), f"start={self.start}" if self.start else ""]
@@ -88,7 +100,11 @@ def search_result(
 ) -> ToolResult:
     """With no hits it is `empty` only if nothing failed: the answer may lie in what did."""
     if failures and not hits:
-        return failure(f"The search failed: {'; '.join(failures)}.")
+        return failure(
+            f"The search failed: {'; '.join(failures)}.",
+            ErrorKind.UNAVAILABLE,
+            failures=list(failures),
+        )
     parts = [note, *map(str, hits)] if hits else ["Nothing was found."]
     if older:
         parts.append(f"Sources left out as too old: {older}.")
@@ -105,9 +121,12 @@ def search_result(
 def read_result(page: Page, start: int, since: datetime.date | None) -> ToolResult:
     text = page.document.text
     if since and page.date and page.date < since:
-        return ToolResult(text=f"It is from {page.date}, before {since}.", outcome="empty")
+        return ToolResult("", text=f"It is from {page.date}, before {since}.", outcome="empty")
     if not 0 <= start < max(len(text), 1):
-        return failure(f"start must be from 0 to {max(len(text) - 1, 0)} for {page.source}.")
+        return failure(
+            f"start must be from 0 to {max(len(text) - 1, 0)} for {page.source}.",
+            ErrorKind.BAD_ARGUMENTS,
+        )
     day = page.date and page.date.isoformat()
     facts = {"source": page.source, "title": page.document.title, "date": day}
     return ToolResult(text[start:], facts=facts)

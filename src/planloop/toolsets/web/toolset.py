@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, failure, refusal
 from planloop.core.threads import in_thread
 from planloop.core.tools import DEFAULT_TIMEOUT, tool
 from planloop.core.toolset import Toolset
@@ -19,7 +19,7 @@ from planloop.toolsets.web.engines import Engine, engine_named, fitted
 from planloop.toolsets.web.guard import Guard, users_address, web_address
 from planloop.toolsets.web.pages import Page, fetch
 from planloop.toolsets.web.problems import WebError
-from planloop.toolsets.web.shelf import Hit, Shelf, best_passages, read_result, search_result
+from planloop.toolsets.web.shelf import Found, Hit, Shelf, best_passages, read_result, search_result
 
 if TYPE_CHECKING:
     from yarl import URL
@@ -129,13 +129,19 @@ class Surfer:
         seconds = DEFAULT_TIMEOUT + settings.timeout * MAX_PAGES / _AT_ONCE
         where = "the web" if settings.engine else "the given pages"
         self.tools = [
-            tool(self.search, read_only=True, timeout=seconds, description=f"Search {where}."),
-            tool(self.read, read_only=True, timeout=seconds),
+            tool(
+                self.search,
+                read_only=True,
+                timeout=seconds,
+                description=f"Search {where}.",
+                returns=list[Found],
+            ),
+            tool(self.read, read_only=True, timeout=seconds, returns=str),
         ]
 
     async def search(self, query: str) -> ToolResult:
         if not (query := fitted(query)):
-            return failure("The query is empty.", refused=True)
+            return refusal("The query is empty.", ErrorKind.BAD_ARGUMENTS)
         if engine := self._settings.engine:
             return await self._search_web(engine, query)
         return await self._search_pages(query)
@@ -145,17 +151,20 @@ class Surfer:
         try:
             url = web_address(source.strip().removeprefix("[").removesuffix("]"))
         except WebError as error:
-            return failure(f"{shorten(source, 200)} was not read: {error}.")
+            return failure(f"{shorten(source, 200)} was not read: {error}.", error.kind)
         if given := self._settings.pages:
             pages = dict(zip(given, await self._given_pages(), strict=True))
             pages |= {web_address(p.source): p for p in pages.values() if isinstance(p, Page)}
             if url not in pages:
-                return failure(f"Only the given pages can be read: {', '.join(map(str, given))}")
+                return failure(
+                    f"Only the given pages can be read: {', '.join(map(str, given))}",
+                    ErrorKind.REFUSED,
+                )
             page = pages[url]
         else:
             page = await self._page(url)
         if isinstance(page, WebError):
-            return failure(f"{page}.")
+            return failure(f"{page}.", page.kind)
         return read_result(page, start, self._settings.since)
 
     async def close(self) -> None:
@@ -224,7 +233,7 @@ class Surfer:
                     url, guard, max_bytes=settings.max_bytes, seconds=settings.timeout
                 )
         except WebError as error:
-            return WebError(f"{shorten(str(url), 200)} was not read: {error}")
+            return WebError(f"{shorten(str(url), 200)} was not read: {error}", error.kind)
         if page.document.missing:
             self._warn(f"{page.source} was read only in part: {page.document.missing}.")
         return page

@@ -11,7 +11,7 @@ from datetime import date
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from planloop.core.results import ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, failure, refusal
 from planloop.core.threads import in_thread
 from planloop.core.tools import DEFAULT_TIMEOUT, make_tool, tool
 from planloop.core.toolset import Toolset
@@ -21,7 +21,7 @@ from planloop.toolsets.web.dates import is_older, read_since
 from planloop.toolsets.web.engines import fitted
 from planloop.toolsets.web.pages import Page
 from planloop.toolsets.web.problems import WebError
-from planloop.toolsets.web.shelf import Hit, best_passages, read_result, search_result
+from planloop.toolsets.web.shelf import Found, Hit, best_passages, read_result, search_result
 from planloop.toolsets.web.toolset import TIMEOUT
 from planloop.toolsets.wikipedia.wiki import Wiki, api_address
 
@@ -94,15 +94,15 @@ class Reader:
         self._titles: dict[str, str] = {}
         seconds = DEFAULT_TIMEOUT + 4 * timeout
         search, lookup, read = (
-            make_tool(tool(method, read_only=True, timeout=seconds))
-            for method in (self.search, self.lookup, self.read)
+            make_tool(tool(method, read_only=True, timeout=seconds, returns=shape))
+            for method, shape in ((self.search, list[Found]), (self.lookup, str), (self.read, str))
         )
         self.tools = [search, replace(lookup, situated=True), read]
 
     async def search(self, query: str) -> ToolResult:
         """Open the wiki's page of this title and give its start; else find similar pages."""
         if not (query := fitted(query)[:_MAX_QUERY_CHARACTERS]):
-            return failure("The query is empty.", refused=True)
+            return refusal("The query is empty.", ErrorKind.BAD_ARGUMENTS)
         async with self._in_line() as ahead:
             try:
                 hits, similar, older = await self._find(query)
@@ -121,15 +121,15 @@ class Reader:
             try:
                 page = await self._wiki.page(place.title)
             except WebError as error:
-                return failure(f"{place.title} was not read: {error}.")
+                return failure(f"{place.title} was not read: {error}.", error.kind)
             if page is None or not wanted:
                 problem = "No page is open: search first." if wanted else "The keyword is empty."
-                return failure(problem, refused=True)
+                return refusal(problem, ErrorKind.NOT_FOUND if wanted else ErrorKind.BAD_ARGUMENTS)
             found = [text for text in _sentences(page) if wanted in " ".join(fold(text).split())]
             shown = place.shown if place.keyword == wanted else 0
             if shown >= len(found):
                 text = f"No {'more ' * bool(found)}results in {place.title}."
-                return ToolResult(text=text, outcome="empty")
+                return ToolResult("", text=text, outcome="empty")
             self._move(_Place(place.title, wanted, shown + 1))
         sentence = shorten(found[shown], _LONGEST_TEXT)
         facts = {"source": page.source, "title": place.title, "date": str(page.date or "")}
@@ -144,9 +144,13 @@ class Reader:
             try:
                 page = await self._wiki.page(self._titles.get(source) or _title_in(source))
             except (WebError, ValueError) as error:
-                return failure(f"{shorten(source, 200)} was not read: {error}.")
+                kind = error.kind if isinstance(error, WebError) else ErrorKind.BAD_ARGUMENTS
+                return failure(f"{shorten(source, 200)} was not read: {error}.", kind)
             if page is None:
-                return failure(f"There is no page {shorten(source, 200)!r}. Use search to find it.")
+                return failure(
+                    f"There is no page {shorten(source, 200)!r}. Use search to find it.",
+                    ErrorKind.NOT_FOUND,
+                )
             if not is_older(page.date, self._since):
                 await self._open(page.document.title, ahead)
         return read_result(page, start, self._since)

@@ -5,6 +5,7 @@ import heapq
 import re
 from itertools import islice
 
+from planloop.core.results import ErrorKind, ToolError
 from planloop.core.values import shorten
 from planloop.toolsets.workspace.text import lines_of, with_plain_ends
 
@@ -12,8 +13,11 @@ _CLOSE_ENOUGH = 0.6
 _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)
 
 
-class RefusedError(Exception):
-    """A file tool cannot do as it was asked. The text is for the model."""
+class RefusedError(ToolError):
+    """A file tool cannot do as it was asked, and has changed nothing."""
+
+    def __init__(self, message: str, *, kind: str = ErrorKind.BAD_ARGUMENTS) -> None:
+        super().__init__(message, kind=kind)
 
 
 def replace_once(text: str, old: str, new: str) -> tuple[str, int]:
@@ -26,12 +30,15 @@ def replace_once(text: str, old: str, new: str) -> tuple[str, int]:
     starts = [found.start() for found in islice(re.finditer(f"(?={re.escape(old)})", text), 11)]
     numbers = [text.count("\n", 0, start) + 1 for start in starts]
     if not starts:
-        raise RefusedError(f"old is not in the file. {_near_miss(text, old)}")
+        raise RefusedError(
+            f"old is not in the file. {_near_miss(text, old)}", kind=ErrorKind.NOT_FOUND
+        )
     if len(starts) > 1:
         listed = ", ".join(map(str, numbers[:10])) + (" and more" if len(starts) > 10 else "")
         raise RefusedError(
             f"old is in the file more than once, at lines {listed}. "
-            "Add the lines around it, so that it matches one place."
+            "Add the lines around it, so that it matches one place.",
+            kind=ErrorKind.AMBIGUOUS,
         )
     return text[: starts[0]] + new + text[starts[0] + len(old) :], numbers[0]
 

@@ -8,14 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from planloop.core.results import ToolResult, failure
+from typing_extensions import TypedDict
+
+from planloop.core.results import Effect, ErrorKind, ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
 from planloop.toolsets.workspace.changes import Change, apply_changes, changes_between
 from planloop.toolsets.workspace.editing import RefusedError
 from planloop.toolsets.workspace.examples import EXAMPLES
 from planloop.toolsets.workspace.excerpts import excerpt
-from planloop.toolsets.workspace.files import Files
+from planloop.toolsets.workspace.files import Files, Match
 from planloop.toolsets.workspace.interpreter import CannotStartError
 from planloop.toolsets.workspace.outcomes import Outcome
 from planloop.toolsets.workspace.patches import as_patch, place_in_repository
@@ -29,6 +31,16 @@ SHELL = "run_shell"
 
 _SHOWN_AT_FIRST = 1500
 _BRIEF_ROOM = 1200
+
+
+class Tested(TypedDict):
+    passed: bool
+    output: str
+
+
+class Ran(TypedDict):
+    status: int
+    output: str
 
 
 class WorkingCopy(Adaptive):
@@ -103,68 +115,74 @@ class WorkingCopy(Adaptive):
         # What each one does depends on the edits before it.
         return [replace(make_tool(getattr(self, name)), situated=True) for name in self._names]
 
-    def observe(self, task: str) -> str:
+    def observe(self, task: str) -> ToolResult:
         names = self.files.listing(".").text or "(none)"
         if len(names) > _SHOWN_AT_FIRST:
             names = names[:_SHOWN_AT_FIRST].rpartition("\n")[0] + "\n[...]"
-        return f"Files in the workspace:\n{names}"
+        return ToolResult(f"Files in the workspace:\n{names}")
 
     def describe(self, outcome: Outcome, beside: int = 0) -> str:
         room = max(self.files.room - beside, self.files.room // 2)
         room = min(room, _BRIEF_ROOM) if self._brief else room
         return outcome.described(room, only_failures=self._brief)
 
-    @tool(read_only=True)
+    @tool(read_only=True, returns=list[str])
     def list_files(self, path: str = ".") -> ToolResult:
         """List the files under a folder."""
         return _answer(self.files.listing, path)
 
-    @tool(read_only=True)
+    @tool(read_only=True, returns=str)
     def read_file(self, path: str, start: int = 1, end: int | None = None) -> ToolResult:
         """Read a file, or its lines from start to end."""
         return _answer(self.files.read, path, start, end)
 
-    @tool(read_only=True)
+    @tool(read_only=True, returns=list[Match])
     def search_files(self, query: str, path: str = ".") -> ToolResult:
         """Find the lines that hold this plain text."""
         return _answer(self.files.search, query, path)
 
+    @tool(returns=str)
     def edit_file(self, path: str, old: str, new: str) -> ToolResult:
         """Replace old, which must be in the file exactly once, with new."""
         return _answer(self.files.edit, path, old, new)
 
+    @tool(returns=str)
     def write_file(self, path: str, content: str) -> ToolResult:
         """Create a file, or replace all of one."""
         return _answer(self.files.write, path, content)
 
-    @tool(read_only=True, timeout=math.inf)
+    @tool(read_only=True, timeout=math.inf, returns=Tested)
     async def run_tests(self) -> ToolResult:
         """Run the project's tests."""
         outcome = await self.runner.test(self.folder)
         text = self.describe(outcome)
         if outcome.obstacle:
-            return failure(text)
-        return ToolResult({"passed": outcome.passed, "output": text}, text=text)
+            return failure(text, ErrorKind.UNAVAILABLE)
+        return ToolResult(Tested(passed=outcome.passed, output=text), text=text)
 
-    @tool(timeout=math.inf)
+    @tool(timeout=math.inf, returns=Ran)
     async def run_shell(self, command: str) -> ToolResult:
         """Run a shell command in the project's folder. Only its changes to files there last."""
         try:
             status, output = await self.runner.shell(self.folder, command)
         except CannotStartError as error:
-            return failure(str(error))
-        output = excerpt(output, self.files.room - 80)
+            return failure(str(error), ErrorKind.UNAVAILABLE, effect="none")
+        shown = excerpt(output, self.files.room - 80)
         if status is None:
-            seconds = self.runner.seconds
-            return failure(f"Stopped after {seconds:g} seconds, and its changes undone.\n{output}")
-        text = f"Exit status {status}.\n{output}".strip()
-        return ToolResult({"status": status, "output": output}, text=text)
+            text = f"Stopped after {self.runner.seconds:g} seconds, and its changes undone."
+            # With no sandbox, it may have reached beyond its copy of the files.
+            effect: Effect = "none" if self.runner.is_isolated else "unknown"
+            return failure(f"{text}\n{shown}", ErrorKind.TIMEOUT, effect=effect)
+        text = f"Exit status {status}.\n{shown}".strip()
+        return ToolResult(Ran(status=status, output=output), text=text)
 
 
 def _answer(action: Callable[..., ToolResult], *args: Any) -> ToolResult:
     try:
         return action(*args)
     except RefusedError as refusal:
-        return failure(str(refusal))
+        return failure(str(refusal), refusal.kind, effect="none")
     except OSError as error:  # its own text would name the copy's place on this machine
-        return failure(f"That could not be done: {error.strerror}.")
+        # A file is replaced in one step, so it is as it was.
+        text = f"That could not be done: {error.strerror}."
+        return failure(text, ErrorKind.UNAVAILABLE, effect="none")

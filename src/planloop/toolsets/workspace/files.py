@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from typing_extensions import TypedDict
+
 from planloop.core.decoding import NotTextError
-from planloop.core.results import ToolResult
-from planloop.core.values import JsonObject
+from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.toolsets.workspace.changes import Content, put
 from planloop.toolsets.workspace.editing import RefusedError, replace_once
@@ -17,10 +18,18 @@ from planloop.toolsets.workspace.tree import Selection
 
 MAX_TEXT_BYTES = 5_000_000
 MAX_LISTED = 200
+#: The model reads this many matches. The value has them all.
 MAX_MATCHES = 50
+MAX_KEPT_MATCHES = 10_000
 
 _SHOWN_OF_A_LINE = 200
 _ROOM_FOR_A_NOTE = 80
+
+
+class Match(TypedDict):
+    path: str
+    line: int
+    text: str
 
 
 class Files:
@@ -47,11 +56,15 @@ class Files:
     def search(self, query: str, path: str) -> ToolResult:
         if not query.strip() or "\n" in query.strip("\r\n"):
             raise RefusedError("Search for some text within one line.")
-        found = list(islice(self._matches(query.strip("\r\n"), path), MAX_MATCHES + 1))
+        found = list(islice(self._matches(query.strip("\r\n"), path), MAX_KEPT_MATCHES + 1))
+        if len(found) > MAX_KEPT_MATCHES:
+            raise RefusedError(
+                f"Over {MAX_KEPT_MATCHES:,} lines match. Narrow the query or the path."
+            )
         lines = [f"{hit['path']}:{hit['line']}: {hit['text']}" for hit in found[:MAX_MATCHES]]
         if len(found) > MAX_MATCHES:
             lines.append(f"[These are the first {MAX_MATCHES}. Narrow the query or the path.]")
-        return ToolResult(found[:MAX_MATCHES], text="\n".join(lines))
+        return ToolResult(found, text="\n".join(lines))
 
     def read(self, path: str, start: int, end: int | None) -> ToolResult:
         lines = lines_of(self.text(path))
@@ -101,11 +114,13 @@ class Files:
         file = Path(os.path.realpath(self._root / given))
         # After a loop of links, realpath leaves the rest of a path unresolved.
         if not file.is_relative_to(self._root) or Path(os.path.realpath(file)) != file:
-            raise RefusedError(f"{path} leads out of the workspace. Give a path within it.")
+            raise RefusedError(
+                f"{path} leads out of the workspace. Give a path within it.", kind=ErrorKind.REFUSED
+            )
         if any(step.is_symlink() for step in (file, *file.parents)):
             raise RefusedError(f"{path} leads into a loop of links.")
         if file != self._root and self._selection.leaves_out(self._name(file)):
-            raise RefusedError(f"{path} is not part of the workspace.")
+            raise RefusedError(f"{path} is not part of the workspace.", kind=ErrorKind.REFUSED)
         return file
 
     def _existing(self, path: str) -> Path:
@@ -116,7 +131,9 @@ class Files:
         close = [name for name in known if name.rpartition("/")[2] == file.name][:3]
         close = close or difflib.get_close_matches(self._name(file), known, n=3)
         advice = f" Close names: {', '.join(close)}" if close else ""
-        raise RefusedError(f"There is no {path} in the workspace.{advice}")
+        raise RefusedError(
+            f"There is no {path} in the workspace.{advice}", kind=ErrorKind.NOT_FOUND
+        )
 
     def _name(self, file: Path) -> str:
         return file.relative_to(self._root).as_posix()
@@ -147,7 +164,7 @@ class Files:
             ) from None
         put(file, Content(data, file.stat().st_mode))
 
-    def _matches(self, query: str, path: str) -> Iterator[JsonObject]:
+    def _matches(self, query: str, path: str) -> Iterator[Match]:
         fold = str.lower if query == query.lower() else str
         for name in self._under(path):
             try:

@@ -57,6 +57,10 @@ class Runner:
     def import_roots(self) -> list[str]:
         return self.python.import_roots(self._source, self._packages)
 
+    @property
+    def is_isolated(self) -> bool:
+        return bool(self._bubblewrap)
+
     async def test(self, tree: Path, changes: Sequence[Change] = ()) -> Outcome:
         """Run the tests on a tree with these changes made to it."""
         try:

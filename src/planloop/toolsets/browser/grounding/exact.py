@@ -11,9 +11,6 @@ from planloop.toolsets.browser.elements import Element
 #: A closing mark inside one is doubled.
 EXACT_QUOTE = re.compile(r"⟦((?:[^⟧]|⟧⟧)+)⟧")
 
-#: Starts the sentence that says a page has no such record, which no other words would mend.
-ABSENT = "Nothing was done: nothing on the page is exactly"
-
 
 def exactly(text: str) -> str:
     return f"⟦{text.replace('⟧', '⟧⟧')}⟧"
