@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.test_commands import COMMAND, planloop
-from tests.support import completion, plan, step
+from tests.support import completion, program
 from tests.toolsets.mcp.support import eventually
 
 SHOP = '''
@@ -59,7 +59,7 @@ def orders():
 
 def test_a_run_is_saved_repeated_and_replayed(serve, monkeypatch):
     Path(RUN[2]).unlink()
-    server = serve(plan(step("order", code="001", speed="rush")), "Done.")
+    server = serve(program('finish(order("001", "rush"))'))
     planloop("run", "Order 001", "--tools", "shop.py", "--model", server.model)
     saved = planloop("routine", "save", "last", RUN[2], "--input", "code=001")
     assert 'E1 speed = "rush"' in saved.stdout

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from planloop import Agent, Context, Routine, tool
 from tests.routines.support import loaded, react
-from tests.support import Script, act, plan, step
+from tests.support import Script, act, plan, program, step
 
 TASK = "Resize the server of Alder to large"
 INPUTS = {"customer": "Alder", "size": "large"}
@@ -18,14 +18,18 @@ CALLS = [
 ACTS = [act(name, **args) for name, args in CALLS]
 FIND, ID = step("find", name="Alder"), "#E1[1][server][id]"
 PLAN = plan(FIND, step("resize", server_id=ID, size="large"), step("server", server_id=ID))
+PROGRAM = """
+number = find("Alder")[1]["server"]["id"]
+resize(number, size="large")
+finish(f"It is {server(number)['size'].upper()}, after {1 + 1} calls.")
+"""
 SCRIPTS = {
     "react": ("react", [*ACTS, "Final Answer: Done."]),
     "failed calls": ("react", [act("nope"), act("find", name="Aldr"), *ACTS, "Final Answer: Ok"]),
     "rewoo": ("rewoo", [PLAN, "Done."]),
-    "auto": ("auto", [PLAN, "Done."]),
     "plan-execute": ("plan-execute", [PLAN, "Done."]),
     "extract": (
-        "auto",
+        "plan-execute",
         [
             plan(
                 FIND,
@@ -36,13 +40,18 @@ SCRIPTS = {
             *("4101", "Done."),
         ],
     ),
-    "explore": ("auto", [plan(step("explore", task="Do it")), *ACTS, "Final Answer: Ok", "Done."]),
-    "repaired": (
+    "auto": ("auto", [program(PROGRAM)]),
+    "a look first": (
         "auto",
         [
-            plan(FIND, step("resize", server_id=ID, size="huge"), step("server", server_id=ID)),
-            *(ACTS[1], "Final Answer: Done.", "Done."),
+            program('for one in find("Alder"): print(one["name"], one["server"])'),
+            program('resize(4101, "large"); finish(server(4101))'),
         ],
+    ),
+    "explore": ("auto", [program('finish(explore("Do it"))'), *ACTS, "Final Answer: Ok"]),
+    "failed programs": (
+        "auto",
+        [program("for ("), program(PROGRAM.replace("large", "huge")), program(PROGRAM)],
     ),
 }
 
@@ -129,7 +138,7 @@ def test_a_loop_and_a_condition_are_kept(fleet):
         step("find", name="Alder", expect={"part": "0.server.id", "less_than": 4104}),
         step("resize", for_each="#E1", server_id="#item[server][id]", size="large"),
     )
-    run = Agent(Script(steps, "Done."), tools=fleet.tools).run(TASK)
+    run = Agent(Script(steps, "Done."), tools=fleet.tools, strategy="plan-execute").run(TASK)
     routine = Routine.from_run(run, inputs=INPUTS)
     routine.run({"customer": "Cedar", "size": "medium"}, tools=fleet.tools)
     barred = routine.run({"customer": "Elm", "size": "medium"}, tools=fleet.tools)
@@ -191,9 +200,9 @@ def test_a_run_that_cannot_be_repeated_is_refused(fleet):
         "failed its check": react(TASK, fleet.tools, *CALLS, check=lambda run: False),
         "ended as infeasible": Agent(Script("INFEASIBLE: no"), tools=fleet.tools).run(TASK),
         "no tool call that worked": react(TASK, fleet.tools),
-        "the model worked size out": Agent(Script(doubled, "four", "Ok"), tools=fleet.tools).run(
-            TASK
-        ),
+        "the model worked size out": Agent(
+            Script(doubled, "four", "Ok"), tools=fleet.tools, strategy="rewoo"
+        ).run(TASK),
     }
     for hint, run in runs.items():
         with pytest.raises(ValueError, match=hint):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from planloop.core.effects import effect_of
 from planloop.core.events import (
     Event,
     ModelRequested,
@@ -34,6 +35,10 @@ class Call:
     by_model: bool
     #: It is a tool of the user's that asked the model.
     asks_model: bool
+    #: The address of the sub-agent or the tool that made it, and the program and line there.
+    agent: str
+    program: int | None
+    line: int | None
 
     @property
     def worked(self) -> bool:
@@ -58,23 +63,35 @@ def calls_in(trace: Sequence[Event]) -> Iterator[Call]:
             tool=call.tool,
             args=call.args,
             read_only=call.read_only,
-            result=_result(returned),
+            result=_result(call, returned),
             action=action_of(call.tool, situated=call.tool in situated),
             parameters=schemas.get(call.tool, {}).get("properties", {}),
             planned=_planned(call, plans),
             by_model=call.path not in whole and not returned.facts.keys() & {"skipped", "lost"},
             asks_model=any(within(path, call.path) for path in asked),
+            agent=agent_of(call.path),
+            program=call.program,
+            line=call.line,
         )
 
 
-def _result(returned: ToolReturned) -> ToolResult:
-    text = text_of(returned)
-    return ToolResult(returned.value, text=text, outcome=returned.outcome, facts=returned.facts)
+def agent_of(path: str) -> str:
+    return next(enclosing(path), "")
+
+
+def _result(call: ToolCalled, returned: ToolReturned) -> ToolResult:
+    return ToolResult(
+        returned.value,
+        text=text_of(returned),
+        outcome=returned.outcome,
+        effect=effect_of(call, returned),
+        facts=returned.facts,
+    )
 
 
 def _planned(call: ToolCalled, plans: Sequence[Planned]) -> Json:
     """Only the run's own plans count: a sub-agent's use the same ids."""
-    if not call.step or next(enclosing(call.path)):
+    if not call.step or agent_of(call.path):
         return None
     steps = (
         s for plan in reversed(plans) if plan.seq < call.seq and _is_own(plan) for s in plan.steps
@@ -83,4 +100,4 @@ def _planned(call: ToolCalled, plans: Sequence[Planned]) -> Json:
 
 
 def _is_own(plan: Planned) -> bool:
-    return not next(enclosing(plan.path), "")
+    return not agent_of(plan.path)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from planloop.core.events import Event, Opened
@@ -15,6 +16,7 @@ from planloop.routines.saving.calls import Call, calls_in
 from planloop.routines.saving.draft import Draft, Seen
 from planloop.routines.saving.linking import chooses_by_input, template_for
 from planloop.routines.saving.manifest import opening_page, require_success, uses_of
+from planloop.routines.saving.programs import Programs
 from planloop.routines.script import FORMAT_VERSION, Entry, Script
 from planloop.routines.templates import NAME, each_string, inputs_in, literal, varies
 from planloop.strategies.plans.references import (
@@ -32,8 +34,10 @@ def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> tuple[Script, 
     draft = Draft(task=start.task, inputs=_checked(inputs), pick=pick_name(names))
     opening, read = opening_page(trace)
     url = opening.facts.get("url", "")
-    writer = _Writer(draft, url, opening, read)
-    for _, group in groupby(list(calls_in(trace)), key=lambda call: id(call.planned or call)):
+    calls = list(calls_in(trace))
+    programs = Programs(trace, calls, draft)
+    writer = _Writer(draft, programs, opening, read)
+    for _, group in groupby(calls, key=lambda call: id(call.planned or call)):
         writer.take(list(group))
     steps = writer.finish()
     used = inputs_in([step.model_dump() for step in steps])
@@ -53,7 +57,7 @@ def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> tuple[Script, 
         sees_sign_in=writer.sees_sign_in,
         steps=steps,
     )
-    return script, list(dict.fromkeys([*draft.notes, *_doubts(script)]))
+    return script, list(dict.fromkeys([*programs.notes(), *draft.notes, *_doubts(script)]))
 
 
 def _doubts(script: Script) -> Iterator[str]:
@@ -88,7 +92,8 @@ def _checked(inputs: Mapping[str, Json]) -> dict[str, str]:
 
 
 class _Writer:
-    def __init__(self, draft: Draft, url: str, opening: ToolResult, read: str) -> None:
+    def __init__(self, draft: Draft, programs: Programs, opening: ToolResult, read: str) -> None:
+        url, self._programs = opening.facts.get("url", ""), programs
         self._draft, self._origin, self._read = draft, targets.site_of(url), read
         self.trail = leaving.Trail(draft, url)
         self.secrets: list[str] = []
@@ -147,6 +152,12 @@ class _Writer:
         if "expect" in planned and call.worked and not (holds and not call.by_model):
             cause = "was put to the model" if call.by_model else "did not hold"
             draft.notes.append(f"The plan's condition on {call.tool} {cause}, and is left out.")
+        if not (
+            call.by_model or call.worked or call.action == "navigate" or result.effect == "none"
+        ):
+            draft.notes.append(
+                f"A call of {call.tool} failed and is left out, but may have taken effect."
+            )
         if not call.by_model and (result.outcome == "ok" or (holds and call.worked)):
             entry = Entry(tool=call.tool, args=self._args(call), expect=expect if holds else None)
             self._add(entry, call, result.value)
@@ -217,6 +228,8 @@ class _Writer:
         for name, written in (call.planned or {}).get("args", {}).items():
             if references_in(written) and name in args and name not in TARGETS:
                 args[name] = self._as_planned(call, name, written, args[name])
+        for name, template in args.items():
+            self._programs.check(call, name, template)
         return self._with_secrets(call, args)
 
     def _plain(self, call: Call, name: str) -> Json:
@@ -224,6 +237,8 @@ class _Writer:
         is_choice = isinstance(schema, dict) and "enum" in schema
         if is_choice and not self._draft.input_for(value):
             return each_string(value, literal)
+        if self._programs.is_spelled_out(call, name):
+            return template_for(replace(self._draft, seen=[]), name, value)
         return template_for(self._draft, name, value)
 
     def _as_planned(self, call: Call, name: str, written: Json, inferred: Json) -> Json:

@@ -48,14 +48,20 @@ class Presenter:
         clicked_on = self._shown[2] if self._shown and self._shown[1] is stepper.view else None
         sent = stepper.tabs.traffic.sent
         result = await stepping
-        said, _, page = result.text.partition("\n\n")
+        at = result.facts["snapshot_at"]
+        said, page = result.text[:at].rstrip(), result.text[at:]
         if click := result.facts.get("click"):
             if miss := self._judge(result, click):
                 said = f"{said} {miss}"
-                result = replace(result, outcome="error", error_kind=ErrorKind.NOT_FOUND)
+                result.facts["snapshot_at"] = len(said) + 2
                 # A page that is left as it was may yet have sent something.
-                if stepper.tabs.traffic.sent == sent or self.pointer.in_vain:
-                    result = replace(result, effect="none")
+                idle = stepper.tabs.traffic.sent == sent or self.pointer.in_vain
+                result = replace(
+                    result,
+                    outcome="error",
+                    effect="none" if idle else "unknown",
+                    error_kind=ErrorKind.NOT_FOUND,
+                )
             click["image"] = clicked_on
         if "url" not in result.facts or not stepper.view:  # the page is frozen or gone
             return replace(result, text=f"{said}\n\n{page}")
