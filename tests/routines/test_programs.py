@@ -116,10 +116,10 @@ def test_a_read_of_what_was_worked_out_is_noted():
 
 
 def test_what_the_model_was_asked_is_copied_or_refused():
-    routine = saved('pay(ask("Which id?", a, int))', '{"answer": 71}')
+    routine = saved('pay(ask("Which id?", a, int))', "71")
     assert (paid_for_birch(routine), "ask(" in routine.notes[0]) == ([(85, 1, "")], True)
     with pytest.raises(ValueError, match="worked amount out"):
-        saved('pay(a["id"], ask("How much?", a, int))', '{"answer": 99}')
+        saved('pay(a["id"], ask("How much?", a, int))', "99")
 
 
 def test_a_later_program_is_read_with_the_earlier_ones():

@@ -201,7 +201,7 @@ def test_a_run_that_cannot_be_repeated_is_refused(fleet):
         "ended as infeasible": Agent(Script("INFEASIBLE: no"), tools=fleet.tools).run(TASK),
         "no tool call that worked": react(TASK, fleet.tools),
         "the model worked size out": Agent(
-            Script(doubled, "four", "Ok"), tools=fleet.tools, strategy="rewoo"
+            Script(doubled, '"four"', "Ok"), tools=fleet.tools, strategy="plan-execute"
         ).run(TASK),
     }
     for hint, run in runs.items():

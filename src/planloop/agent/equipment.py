@@ -58,6 +58,8 @@ class Equipment:
                 own = [replace(tool, name=check_name(prefix + tool.name)) for tool in own]
             except (TypeError, ValueError) as error:
                 raise SetupError(str(error)) from None
+            if toolset._reads_as_prose and setup.model.traits.small:
+                own = [replace(tool, returns=None) for tool in own]
             self._tools_of.append([noting_checks(tool, note) for tool in own])
             tools += self._tools_of[-1]
             if isinstance(environment, Adaptive):

@@ -62,6 +62,9 @@ class Toolset(ABC):
     _clash_word = ""
     #: It is of no use to a model that cannot see images.
     _needs_images = False
+    #: Its results are written to be read. A small model is not told their values' shapes, so that
+    #: its plans take a value out of the text, which it does better than it names a part.
+    _reads_as_prose = False
     _holders = 0
     _last_in_line: "concurrent.futures.Future[None] | None" = None
     _line_lock: ClassVar[threading.Lock] = threading.Lock()

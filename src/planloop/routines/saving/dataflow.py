@@ -103,15 +103,8 @@ class Dataflow:
                 if not _is_fixed(key):
                     found.operations.append(node)
                 return [whole]
-            case ast.Call(ast.Name(name)) if name in (*self._tools, "ask"):
-                found.is_external = True
-                found.operations += [node] * (name not in self._tools)
-            case ast.Call(function, args, keywords):
-                name = getattr(function, "id", None) or getattr(function, "attr", "")
-                found.operations += [node] * (name not in (*_COPIES, *self.functions))
-                found.arithmetic += [node] * (name in _COUNTS)
-                args = args[1:] if name == "get" else args
-                return [function, *args, *(one.value for one in keywords if one.arg != "key")]
+            case ast.Call():
+                return self._parts_of_call(node, found)
             case ast.BinOp(left, _, right) | ast.AugAssign(left, _, right):
                 if not (isinstance(node.op, ast.Add | ast.Mod) and _is_joined(left, right)):
                     found.operations.append(node)
@@ -130,6 +123,17 @@ class Dataflow:
                 found.operations += [node] * (not isinstance(node, (*_HOLDERS, ast.Attribute)))
                 return list(children)
         return []
+
+    def _parts_of_call(self, call: ast.Call, found: Derivation) -> list[ast.AST]:
+        name = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
+        if isinstance(call.func, ast.Name) and name in (*self._tools, "ask"):
+            found.is_external = True
+            found.operations += [call] * (name not in self._tools)
+            return []
+        found.operations += [call] * (name not in (*_COPIES, *self.functions))
+        found.arithmetic += [call] * (name in _COUNTS)
+        args = call.args[1:] if name == "get" else call.args
+        return [call.func, *args, *(one.value for one in call.keywords if one.arg != "key")]
 
     def _values_of(self, use: ast.Name, found: Derivation) -> list[ast.AST]:
         bindings = self._bindings.get(use.id, [])

@@ -310,7 +310,8 @@ def _asking(question: str, data: Any = None, type: Any = str) -> JsonObject:
 
 def _value_of(result: ToolResult) -> Json:
     if result.outcome == "error":
-        raise Raise(RuntimeError(result.text))
+        # Without the page that follows it, which is shown when the program ends.
+        raise Raise(RuntimeError(result.text[: result.facts.get("snapshot_at")].rstrip()))
     return result.value
 
 

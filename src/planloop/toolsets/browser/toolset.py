@@ -62,6 +62,7 @@ class Browser(Toolset):
     """
 
     tool_names = TOOL_NAMES
+    _reads_as_prose = True
     resumable = False
 
     def __init__(

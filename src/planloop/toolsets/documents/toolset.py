@@ -37,6 +37,7 @@ class Documents(Toolset):
     """
 
     tool_names = ("search", "read")
+    _reads_as_prose = True
     _keeps_index = True
 
     def __init__(self, folder: str | os.PathLike[str], *, prefix: str = "") -> None:

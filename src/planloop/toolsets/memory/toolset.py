@@ -25,6 +25,7 @@ class Memory(Toolset):
     """
 
     tool_names = ("remember", "recall")
+    _reads_as_prose = True
 
     def __init__(self, file: str | os.PathLike[str], *, prefix: str = "") -> None:
         super().__init__(prefix=prefix)

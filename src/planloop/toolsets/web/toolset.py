@@ -60,6 +60,7 @@ class Web(Toolset):
     """
 
     tool_names = ("search", "read")
+    _reads_as_prose = True
 
     def __init__(
         self,

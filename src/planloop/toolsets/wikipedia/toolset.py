@@ -47,6 +47,7 @@ class Wikipedia(Toolset):
     """
 
     tool_names = ("search", "lookup", "read")
+    _reads_as_prose = True
 
     def __init__(
         self,

@@ -33,6 +33,7 @@ class Workspace(Toolset):
     """
 
     tool_names = TOOL_NAMES
+    _reads_as_prose = True
     _instance: type[WorkingCopy] = WorkingCopy
 
     def __init__(
