@@ -25,10 +25,8 @@ def double(number: int) -> int:
 async def instant(messages):
     said = "\\n".join(message.content for message in messages[1:])
     number = int(re.search(r"Double (\\d+)", said)[1])
-    if "shortest plan" in messages[0].content:
-        return f'[{{"id": "E1", "tool": "double", "args": {{"number": {number}}}}}]'
     if "Action Input" not in messages[0].content:
-        return str(number * 2)
+        return f"```python\\nfinish(double({number}))\\n```"
     if len(messages) == 2:
         return f'Action: double\\nAction Input: {{"number": {number}}}'
     return f"Final Answer: {number * 2 + (number % 5 == 0)}"

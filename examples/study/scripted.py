@@ -1,6 +1,6 @@
 """A scripted shopper for the `shop` suite: `--model examples/study/scripted.py:shopper`.
 
-It takes the same steps whether it plans or reacts, and knows only what its prompts show it. So any
+It takes the same steps under `auto` and `react`, and knows only what its prompts show it. So any
 gap between two arms comes from their limits or their grounder, and says nothing of a real model.
 """
 
@@ -63,24 +63,28 @@ def answer(task: str, seen: str) -> str:
     return "Done."
 
 
+def as_python(step: dict) -> str:
+    arguments = ", ".join(f"{name}={value!r}" for name, value in step["args"].items())
+    return f"{step['tool']}({arguments})"
+
+
 def shopper(messages: list[Message]) -> str:
     system = messages[0].content
     seen = "\n".join(message.content for message in messages if message.role == "user")
     task = re.findall(r"\b(?:Put (?:an?|the)|Order a|How many|What does) .*", seen)[0]
     replies = [message.content for message in messages if message.role == "assistant"]
     steps = steps_for(task, seen)
-    if "One step of a plan went wrong" in seen:
-        return "Final Answer: FAILED"
+    reacts = "Action Input" in system
     if "No product matches" in seen:
-        return "Final Answer: " * ("Action Input" in system) + "INFEASIBLE: it is not sold here."
-    if "Action Input" in system:
+        return "Final Answer: " * reacts + "INFEASIBLE: it is not sold here."
+    if reacts:
         if len(replies) >= len(steps):
             return f"Final Answer: {answer(task, seen)}"
         step = steps[len(replies)]
         return f"Action: {step['tool']}\nAction Input: {json.dumps(step['args'])}"
-    if "shortest plan" in system:
-        done = sum(len(json.loads(reply)) for reply in replies)
-        return json.dumps([{"id": f"E{n}"} | step for n, step in enumerate(steps, 1)][done:])
-    if "cheaper" in task and "Added" not in seen and "NEED:" in system:
-        return "NEED: the cheaper one is still to be added."
+    if "Error in line" in seen:
+        return "I could not do it."
+    done = sum(len(reply.splitlines()) - 2 for reply in replies)
+    if calls := [as_python(step) for step in steps[done:]]:
+        return "\n".join(["```python", *calls, "```"])
     return answer(task, seen)

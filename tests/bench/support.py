@@ -10,9 +10,9 @@ from tests.support import ROOT
 
 DATA = ROOT.parent / "shared" / "data"
 
-#: A tool, its check, and a model that does "Buy X" under any strategy.
+#: A tool, its check, and a model that does "Buy X" under `auto` or `react`.
 SHOP = '''
-import json, re
+import re
 
 cart = []
 
@@ -26,10 +26,8 @@ def has_only(run, task):
 
 async def _model(messages):
     product = re.search(r"Buy (\\w+)", "".join(m.content for m in messages[1:]))[1]
-    if "shortest plan" in messages[0].content:
-        return json.dumps([{"id": "E1", "tool": "buy", "args": {"product": product}}])
     if "Action Input" not in messages[0].content:
-        return "Done."
+        return f"```python\\nbuy({product!r})\\nfinish('Done.')\\n```"
     if len(messages) == 2 and not product.endswith("3"):
         return f'Action: buy\\nAction Input: {{"product": "{product}"}}'
     return "Final Answer: Done."

@@ -5,7 +5,7 @@ from planloop.bench import Task
 from planloop.bench.grading import answers
 from planloop.bench.grading.addresses import is_at
 from tests.bench.support import says
-from tests.support import Script, act, completion
+from tests.support import Script, act, completion, program
 
 
 @pytest.mark.parametrize(
@@ -185,11 +185,42 @@ def test_the_limit_that_ended_a_run_is_named(play, limit):
     assert play(Script(*looks(*"ab")), task, budget=Budget(**limit))[0]["caps"] == list(limit)
 
 
-def test_a_plan_that_was_cut_off(play, serve):
-    server = serve(completion('[{"id": "E1", "to', finish="length"))
-    (line,) = play(
-        server.model, Task(task="?", answer="a", tools=[search]), strategy="plan-execute"
-    )
+@pytest.mark.parametrize(
+    ("kind", "replies"),
+    [
+        ("program_rejected", [program("finish(serch('a'))")] * 3),
+        ("program_raised", [program("search('a')[99]"), "I could not."]),
+        ("program_raised", [program(f"search('a')[9{n}]") for n in range(3)]),
+        ("program_stopped", [program("[0] * 10**10"), "INFEASIBLE: it is too large"]),
+        ("loop", [program("pay('well')")] * 2 + ["Rome"]),
+        ("loop", [program("print(1)")] * 3),
+        ("cap", [program("1 / 0"), program("for n in range(9): search(str(n))")]),
+        ("empty_search", [program("finish(search('none') or 'Rome')")]),
+        ("unsupported", [program("search('a')\nfinish('Rome')")]),
+        ("wrong_answer", [program("finish(len(search('a')))")]),
+        ("wrong_answer", [program("1 / 0"), program("finish(search('a')[-6:])")]),
+    ],
+)
+def test_each_kind_of_failure_of_a_program(play, kind, replies):
+    task = Task(task="Whose bid failed?", answer="Oslo", tools=[search, pay])
+    budget = Budget(llm_calls=3, tool_calls=5)
+    (line,) = play(Script(*replies), task, strategy="auto", budget=budget)
+    assert (line["verdict"], line["failure"]) == ("fail", kind)
+
+
+@pytest.mark.parametrize(("printed", "caps"), [(200, []), (2000, ["reading_window"])])
+def test_only_what_a_program_prints_meets_the_reading_window(play, printed, caps):
+    model = Script(program(f"print(search('a' * 2000)[:{printed}])"), "Oslo")
+    task = Task(task="?", answer="Oslo", tools=[search])
+    assert play(model, task, strategy="auto", reading_window=100)[0]["caps"] == caps
+
+
+@pytest.mark.parametrize(
+    ("strategy", "start"), [("plan-execute", '[{"id": "E1", "to'), ("auto", "```python\nsea")]
+)
+def test_a_plan_that_was_cut_off(play, serve, strategy, start):
+    server = serve(completion(start, finish="length"))
+    (line,) = play(server.model, Task(task="?", answer="a", tools=[search]), strategy=strategy)
     assert (line["failure"], line["caps"]) == ("plan_cut_off", ["plan_tokens"])
 
 

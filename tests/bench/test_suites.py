@@ -9,7 +9,7 @@ import pytest
 from planloop.bench import Task, TextEnv, load_suite
 from planloop.bench.suites.finding import chosen
 from tests.bench.support import command, lines, says
-from tests.support import ROOT, Script, act, plan, step
+from tests.support import ROOT, Script, act, plan, program, step
 
 
 def only(name, *tasks):
@@ -133,9 +133,9 @@ class Door:
         self.closed = True
 
 
-def test_a_new_plan_may_make_the_same_move_again(play):
-    game, knock = TextEnv(lambda: Door("gym")), plan(step("act", command="knock"))
-    model = Script(knock, "NEED: another knock", knock.replace("E1", "E2"), "No luck.")
+def test_a_later_program_may_make_the_same_move_again(play):
+    game, knock = TextEnv(lambda: Door("gym")), program("act('knock')")
+    model = Script(knock, knock, "No luck.")
     task = Task(task="Get out.", tools=[game], check=lambda run: run.environment(game).won)
     assert play(model, task, strategy="auto")[0]["usage"]["tool_calls"] == 2
 

@@ -26,7 +26,7 @@ from planloop.core.store import Store
 from planloop.core.values import to_json
 from tests.bench.office_clone import write_clone
 from tests.bench.support import command, lines
-from tests.support import ROOT, Script, act
+from tests.support import ROOT, Script, act, program
 
 DONE = "Final Answer: Done."
 SCRIPTS = ROOT / "benchmarks" / "workbench"
@@ -64,6 +64,13 @@ def test_a_run_that_was_stopped_fails_in_the_right_state(play, clone):
     suite = chosen(load_suite(clone), ["calendar-1-1"], None, 0)
     (line,) = play(Script(amend("1", "Tea\nbreak")), suite, budget=Budget(llm_calls=1))
     assert (line["verdict"], line["failure"]) == ("fail", "cap")
+
+
+def test_a_program_works_on_the_rows(play, clone):
+    source = "for r in calendar_search_events('Row'): calendar_amend(r['key'], 'status', 'Shut')"
+    suite = chosen(load_suite(clone), ["calendar-2"], None, 0)
+    (line,) = play(Script(program(f"{source}\nfinish('Done.')")), suite, strategy="auto")
+    assert (line["verdict"], line["usage"]["llm_calls"]) == ("pass", 1)
 
 
 def test_what_the_model_is_told(play, clone):
@@ -189,7 +196,7 @@ def test_a_real_clone_gives_the_committed_lists_and_their_results_join(real, ser
     for name, ids in runpy.run_path(SCRIPTS / "split.py")["split"](real[0]).items():
         assert (SCRIPTS / f"{name}.txt").read_text().split() == ids
     start = [sys.executable, SCRIPTS / "run.py", os.environ["WORKBENCH_CLONE"], "tuning"]
-    for strategy in ("react", "act"):
+    for strategy in ("auto", "react"):
         subprocess.run([*start, strategy, serve("Done.").model, tmp_path], check=False)
-    assert Counter(line["arm"] for line in lines(tmp_path)) == {"react": 29, "act": 29}
+    assert Counter(line["arm"] for line in lines(tmp_path)) == {"auto": 29, "react": 29}
     assert all((tmp_path / line["trace"]).exists() for line in lines(tmp_path))

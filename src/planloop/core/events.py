@@ -293,6 +293,8 @@ class ProgramEnded(Event):
     state: str
     #: What it printed.
     output: str = ""
+    #: It printed more than the model is shown, so `output` is only a part.
+    output_cut: bool = False
     error: str | None = None
     line: int | None = None
     #: How often it had called out when a limit or a crash stopped it, so that a replay stops there.

@@ -23,6 +23,8 @@ _PROGRAM_FAULTS = {
     "repeat": "loop",
     "misfit": "bad_format",
 }
+#: The purposes of the model calls that `plan_tokens` limits.
+_PLANS = ("plan", "program")
 _BAD_CALLS = (ErrorKind.NO_SUCH_TOOL, ErrorKind.BAD_ARGUMENTS)
 _MOVES = (
     *(events.ToolReturned, events.Nudged, events.ReplyRejected),
@@ -44,7 +46,7 @@ def caps_met(run: Run, reading_window: int) -> list[str]:
     if overflowed(run):
         met.append("context_tokens")
     for purpose in _cut_off(run.trace):
-        met.append("plan_tokens" if purpose == "plan" else "max_tokens")
+        met.append("plan_tokens" if purpose in _PLANS else "max_tokens")
     if _outgrew_window(run.trace, reading_window):
         met.append("reading_window")
     return list(dict.fromkeys(met))
@@ -94,7 +96,7 @@ def _admits_failure(said: str, task: str) -> bool:
 def _why_unfinished(run: Run) -> str:
     trace = run.trace
     replies = [event for event in trace if isinstance(event, events.ModelReplied)]
-    if replies and replies[-1].message.get("cut_off") and _cut_off(trace)[-1] == "plan":
+    if replies and replies[-1].message.get("cut_off") and _cut_off(trace)[-1] in _PLANS:
         return "plan_cut_off"
     # What the run was doing when it ended says more than the limit that ended it.
     last = [type(event) for event in trace if isinstance(event, _MOVES)][-2:]
@@ -105,6 +107,8 @@ def _why_unfinished(run: Run) -> str:
         return "bad_format"
     if last[-1:] == [events.Nudged] or (run.status == Status.STUCK and stopped):
         return "loop"
+    if run.status == Status.STUCK and last[-1:] == [events.ProgramEnded]:
+        return _program_fault(trace) or "loop"
     if run.status != Status.STUCK:
         return _program_fault(trace) or "cap"
     return _last_setback(trace) or "gave_up"
@@ -141,18 +145,17 @@ def _outgrew_window(trace: Sequence[events.Event], size: int) -> bool:
     facts = [result.facts for _, result in calls] + [part["facts"] for part in parts]
     # A program gets its results whole, and the model reads only what it prints.
     read = [text_of(result) for call, result in calls if call.program is None]
-    read += _openings(trace) + _printed(trace)
-    return any(own.get("page_cut") for own in facts) or any(len(text) > size for text in read)
+    return (
+        any(own.get("page_cut") for own in facts)
+        or any(len(text) > size for text in read + _openings(trace))
+        or any(isinstance(event, events.ProgramEnded) and event.output_cut for event in trace)
+    )
 
 
 def _openings(trace: Sequence[events.Event]) -> list[str]:
     stored = {e.id: e.message for e in trace if isinstance(e, events.MessageStored)}
     opened = (event for event in trace if isinstance(event, events.Opened))
     return [stored[part["message"]]["content"] for event in opened for part in event.observations]
-
-
-def _printed(trace: Sequence[events.Event]) -> list[str]:
-    return [event.output for event in trace if isinstance(event, events.ProgramEnded)]
 
 
 def _is_near(said: str, labels: Sequence[str]) -> bool:
@@ -170,14 +173,15 @@ def _is_unsupported(said: str, run: Run) -> bool:
     """Whether a name or a number in the answer is neither in the task nor in any observation."""
     trace = run.trace
     results = [text_of(event) for event in trace if isinstance(event, events.ToolReturned)]
-    known = _words_in(run.task, *results, *_openings(trace), *_printed(trace))
+    ends = [event for event in trace if isinstance(event, events.ProgramEnded)]
+    known = _words_in(run.task, *results, *_openings(trace), *(end.output for end in ends))
     words = _WORD.findall(said)
     if answers.normalised(said) in ("yes", "no"):
         return False
     # In a sentence, the first word has a capital whether or not it is a name.
     claims = words if len(words) <= 3 else [w for w in words[1:] if not w[0].islower() and w != "I"]
     unseen = {_plain(word) for word in claims if answers.normalised(word)} - known
-    if any(isinstance(e, events.ProgramEnded) and e.state == "finished" for e in trace):
+    if ends and ends[-1].state == "finished":
         # What the programs do not spell out, they worked out.
         unseen &= _words_in(*(e.source for e in trace if isinstance(e, events.ProgramStarted)))
     return bool(unseen)

@@ -10,7 +10,7 @@ FAILURES = {
     "loop": "loop",
     "cap": "cap",
     "bad_format": "bad format",
-    "plan_cut_off": "plan cut off",
+    "plan_cut_off": "plan or program cut off",
     "program_rejected": "program rejected before running",
     "program_raised": "program raised",
     "program_stopped": "program stopped at a limit",

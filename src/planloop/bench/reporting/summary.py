@@ -20,7 +20,7 @@ _CAPS = {
     "tokens": "its limit of tokens",
     "usd": "its limit of dollars",
     "seconds": "its time limit",
-    "plan_tokens": "the limit on a plan's length",
+    "plan_tokens": "the limit on the length of a plan or program",
     "max_tokens": "the limit on a reply's length",
     "context_tokens": "the model's context window",
     "reading_window": "the end of its reading window",

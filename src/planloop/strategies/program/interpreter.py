@@ -138,10 +138,12 @@ class Interpreter:
         interrupted = ended.state in ("limit", "crashed")
         if interrupted and program.recorded:
             return replace(program.recorded)
+        room = reading_room(self._outer, OUTPUT_WINDOWS)
         return ProgramEnded(
             number=program.number,
             state=ended.state,
-            output=clip(sandbox.output, reading_room(self._outer, OUTPUT_WINDOWS)),
+            output=clip(sandbox.output, room),
+            output_cut=len(sandbox.output) > room,
             error=ended.error and clip(ended.error, _MAX_ERROR_CHARACTERS),
             line=ended.line,
             host_calls=program.host_calls if interrupted else None,
