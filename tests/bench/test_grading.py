@@ -188,12 +188,12 @@ def test_the_limit_that_ended_a_run_is_named(play, limit):
 @pytest.mark.parametrize(
     ("kind", "replies"),
     [
-        ("program_rejected", [program("finish(serch('a'))")] * 3),
+        ("program_rejected", [program("finish(serch('a'))")] * 4),
         ("program_raised", [program("search('a')[99]"), "I could not."]),
-        ("program_raised", [program(f"search('a')[9{n}]") for n in range(3)]),
+        ("program_raised", [program(f"search('{n}')[99]") for n in range(4)]),
         ("program_stopped", [program("[0] * 10**10"), "INFEASIBLE: it is too large"]),
         ("loop", [program("pay('well')")] * 2 + ["Rome"]),
-        ("loop", [program("print(1)")] * 3),
+        ("loop", [program("print(1)")] * 4),
         ("cap", [program("1 / 0"), program("for n in range(9): search(str(n))")]),
         ("empty_search", [program("finish(search('none') or 'Rome')")]),
         ("unsupported", [program("search('a')\nfinish('Rome')")]),
@@ -203,7 +203,7 @@ def test_the_limit_that_ended_a_run_is_named(play, limit):
 )
 def test_each_kind_of_failure_of_a_program(play, kind, replies):
     task = Task(task="Whose bid failed?", answer="Oslo", tools=[search, pay])
-    budget = Budget(llm_calls=3, tool_calls=5)
+    budget = Budget(llm_calls=4, tool_calls=5)
     (line,) = play(Script(*replies), task, strategy="auto", budget=budget)
     assert (line["verdict"], line["failure"]) == ("fail", kind)
 

@@ -200,9 +200,7 @@ def test_an_interrupted_benchmark_goes_on(stop, tmp_path):
     waiting = (
         "    while product == 'item6' and pathlib.Path('hold').exists(): await asyncio.sleep(1)\n"
     )
-    code = "import asyncio, pathlib\n" + SHOP.replace(
-        '    if "shortest', waiting + '    if "shortest'
-    )
+    code = "import asyncio, pathlib\n" + SHOP.replace('    if "Action', waiting + '    if "Action')
     arguments = ["bench", *shop_files(tmp_path, 8, code), "--concurrency=2", "-o", tmp_path / "out"]
     (tmp_path / "hold").touch()
     with subprocess.Popen([sys.executable, "-m", "planloop", *arguments], cwd=tmp_path) as first:
@@ -235,11 +233,14 @@ def test_a_folder_takes_more_but_nothing_different(tmp_path):
         compare(QUIZ, [react("x")], folder=tmp_path)
 
 
-def test_a_folder_of_format_1_is_taken_up(tmp_path):
+def test_a_folder_of_format_1_is_taken_up_but_not_by_todays_auto(tmp_path):
     old = shutil.copytree(ROOT / "tests" / "cases" / "bench-v1", tmp_path / "old")
     before = lines(old)
-    assert command("bench", *shop_files(tmp_path), "--repeats", 2, "-o", old).exit_code == 0
-    assert (lines(old)[:8], len(lines(old))) == (before, 16)
+    files = shop_files(tmp_path, code=(old / "store.txt").read_text())
+    arguments = ["bench", *files, "--repeats", 2, "-o", old]
+    assert "from before the arm auto changed" in command(*arguments).stderr
+    assert command(*arguments, "--strategy=react").exit_code == 0
+    assert (lines(old)[:8], len(lines(old))) == (before, 12)
 
 
 def test_errors_stay_until_they_are_retried_and_are_then_still_counted(tmp_path):

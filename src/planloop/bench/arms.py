@@ -14,6 +14,7 @@ from planloop.core.values import JsonObject, digest, to_json
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import Model, ModelLike
 from planloop.strategies import Strategy
+from planloop.strategies.prompts import PROMPTS
 from planloop.toolsets.browser.grounding import Grounder
 from planloop.toolsets.browser.toolset import grounder_named
 
@@ -104,7 +105,9 @@ def fingerprint(arm: Arm, setup: Setup) -> str:
     grounder = arm.grounder if isinstance(arm.grounder, str | None) else type(arm.grounder).__name__
     code = [code_digest(file_of(str(one))) for one in (arm.model, arm.strategy) if names_code(one)]
     model = [setup.model.name, setup.params, setup.model.traits.small, arm.context_tokens]
-    told = [setup.instructions, dict(setup.prompts), to_json(arm.examples)]
+    # What `auto` does depends on the release, and its prompt tells one from another.
+    built_in = {"program": PROMPTS["program"]} if setup.strategy_name == "auto" else {}
+    told = [setup.instructions, built_in | dict(setup.prompts), to_json(arm.examples)]
     how = [setup.strategy_name, setup.protocol, grounder, to_json(arm.price)]
     return digest([model, told, how, code, terms_of(arm, setup)])
 
