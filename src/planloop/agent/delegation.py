@@ -8,10 +8,8 @@ from planloop.agent.setup import Setup
 from planloop.agent.working import Work
 from planloop.core.budget import OverBudget
 from planloop.core.context import RunContext
-from planloop.core.effects import list_writes
-from planloop.core.paths import within
 from planloop.core.redaction import log_traceback, mask_credentials
-from planloop.core.results import ErrorKind, ToolResult, failure
+from planloop.core.results import ErrorKind, failure
 from planloop.core.status import Halt, Status, Stop, describe
 from planloop.core.tools import AGENT_MARK
 
@@ -36,11 +34,11 @@ def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
                 its_own = not isinstance(stop, Halt)
             if not its_own:
                 raise
-            return _failed(ctx, f"The agent ended as {stop.status}. {stop.reason}")
+            return failure(f"The agent ended as {stop.status}. {stop.reason}", ErrorKind.AGENT)
         except Exception as error:
             if work.began:
                 log_traceback("A sub-agent's strategy raised an exception.", error)
-                return _failed(ctx, mask_credentials(describe(error)))
+                return failure(mask_credentials(describe(error)), ErrorKind.AGENT)
             if not (playback := session.shared.playback):
                 raise
             if not playback.opening_of(ctx.path):
@@ -51,10 +49,3 @@ def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
 
     setattr(delegate, AGENT_MARK, setup.require_ready)
     return delegate
-
-
-def _failed(ctx: RunContext, text: str) -> ToolResult:
-    """Its caller must hear what it changed, or it would have the whole task done again."""
-    if made := [write for write in ctx.writes if within(write.path, ctx.path)]:
-        text += f"\nIt had made these writes, which must not be made again:\n{list_writes(made)}"
-    return failure(text, ErrorKind.AGENT)

@@ -1,5 +1,6 @@
 """One tool call on its way: from the recording if it is there, else through every guard."""
 
+import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +9,15 @@ from typing import Any
 
 from planloop.core.differences import changed
 from planloop.core.dispatch import Refusal, bind, invoke, no_such_tool
-from planloop.core.effects import Write, combined
+from planloop.core.effects import Write, combined, effect_of, list_writes
 from planloop.core.events import CutShort, ToolCalled, ToolReturned
 from planloop.core.interface import Veto
 from planloop.core.model import stop_for
 from planloop.core.paths import within
 from planloop.core.playback import Playback
 from planloop.core.recording import Call
-from planloop.core.results import ErrorKind, ToolResult, default_text, refusal, without_key
+from planloop.core.repeats import WAITED
+from planloop.core.results import ErrorKind, ToolResult, default_text, failure, refusal, without_key
 from planloop.core.scope import Scope, current_scope
 from planloop.core.session import Session
 from planloop.core.status import Halt, Status
@@ -38,6 +40,8 @@ _COPIED_CUT = (
     "Not run: an argument holds the mark of a result that was cut, so it is not the whole value. "
     "Read the rest first."
 )
+_HAD_MADE = "It had made these writes, which must not be made again:"
+_CUT_SHORT = failure("It was cut short.", ErrorKind.TIMEOUT, effect="unknown")
 
 
 @dataclass(kw_only=True, slots=True)
@@ -62,10 +66,11 @@ class Attempt:
 
     async def result(self) -> ToolResult:
         playback = self.session.shared.playback
-        result = await self._with_recording(playback) if playback else await self._live()
+        return await self._with_recording(playback) if playback else await self._live()
+
+    def _keep(self, result: ToolResult) -> None:
         if not (self.tool and self.tool.composite):
             self._keep_if_write(self.path, self.event, result, self.plan)
-        return result
 
     def _keep_if_write(
         self, path: str, call: ToolCalled, result: ToolResult, plan: int | None = None
@@ -107,6 +112,7 @@ class Attempt:
             playback.pass_over(self.path)
             self._take_in_inner_calls(playback)
         await self.session.shared.hand_over(self.scope, past)
+        self._keep(result)
         return result
 
     def _take_in_inner_calls(self, playback: Playback) -> None:
@@ -119,6 +125,9 @@ class Attempt:
                     self._keep_if_write(path, call.start, result)
                 if playback.is_own(path, self.path):
                     self.session.window.cut(result, path)
+            elif isinstance(start := call.start, ToolCalled) and start.path not in recording.opened:
+                cut_short = replace(_CUT_SHORT, effect=effect_of(start, None))
+                self._keep_if_write(start.path, start, cut_short)
 
     @staticmethod
     def _runs_again(tool: Tool, playback: Playback, result: ToolResult) -> bool:
@@ -155,6 +164,7 @@ class Attempt:
                     started = time.monotonic()
                     result = await self._start(*cleared)
             self._record(result, started)
+            self._keep(result)  # within its turn, or the next write would not know of it
         await self.session.shared.hand_over(self.scope)
         return result
 
@@ -273,7 +283,12 @@ class Attempt:
             session.recorder.require_written()
         else:
             await session.recorder.sync()
-        return await self._run(tool, keywords)
+        try:
+            return await self._run(tool, keywords)
+        except asyncio.CancelledError:  # the run may go on, as when the tool around it timed out
+            if not tool.read_only:
+                self._keep(_CUT_SHORT)
+            raise
 
     async def _run(self, tool: Tool, keywords: dict[str, Any]) -> ToolResult:
         inside = self.scope.inside(self.path)
@@ -287,12 +302,15 @@ class Attempt:
             current_scope.reset(token)
         if not tool.context_parameter:
             return result
-        effects = [
-            write.result.effect for write in writes[before:] if within(write.path, self.path)
-        ]
+        made = [write for write in writes[before:] if within(write.path, self.path)]
+        effects = [write.result.effect for write in made]
         if not tool.composite or result.error_kind == ErrorKind.TIMEOUT:
             effects.append(result.effect)
-        return replace(result, effect=combined(effects))
+        if made and result.outcome == "error":
+            # Its caller must hear what it changed, or it would have the whole task done again.
+            result = replace(result, text=f"{result.text}\n{_HAD_MADE}\n{list_writes(made)}")
+        facts = result.facts | ({WAITED: True} if inside.repeats.has_waited else {})
+        return replace(result, effect=combined(effects), facts=facts)
 
     def _record(self, result: ToolResult, started: float) -> None:
         recorder = self.session.recorder

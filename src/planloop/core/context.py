@@ -270,7 +270,7 @@ class RunContext(Context):
         if isinstance(reason := result.facts.get(DEAD_END), str):
             self.session.recorder.note(Stopped(status=Status.STUCK, reason=reason), path)
             raise Stop(Status.STUCK, reason)
-        if result.outcome != "error" and is_wait(args, attempt.seconds):
+        if tool and is_wait(tool, args, result, attempt.seconds):
             scope.repeats.forget()
         repeats = scope.repeats.count(pair, origin.plan if origin else None)
         return self._react_to_repeats(result, repeats, event, path)

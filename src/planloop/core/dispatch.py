@@ -5,11 +5,12 @@ import difflib
 import inspect
 import math
 from collections.abc import AsyncIterator, Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 
-from planloop.core.redaction import log_traceback, mask_credentials
+from planloop.core.redaction import log_traceback, mask_addresses, mask_credentials
 from planloop.core.results import (
     MAY_HAVE_WORKED,
     ErrorKind,
@@ -25,6 +26,7 @@ from planloop.core.status import describe, unwrapping_stops
 from planloop.core.threads import being_cancelled, in_thread
 from planloop.core.tools import Tool
 from planloop.core.values import Json, as_text, shorten
+from planloop.core.window import clip
 
 _MAX_ERROR_CHARACTERS = 2000
 
@@ -77,13 +79,20 @@ async def invoke(tool: Tool, keywords: dict[str, Any]) -> ToolResult:
             raise
         return _timed_out(tool) if timer.expired() else _raised(tool, error)
     try:
-        return settle(returned, read_only=tool.read_only)
+        result = settle(returned, read_only=tool.read_only)
     except Exception as error:
         problem = f"its result could not be kept ({shorten(describe(error), 200)})"
         if tool.read_only:
             return failure(f"{tool.name} ran, but {problem}.", ErrorKind.EXCEPTION, effect="none")
         # The write happened: calling it a failure would invite a second one.
         return ToolResult(text=f"Done, but {problem}.", effect="done")
+    if result.outcome != "error" or "snapshot" in result.facts:
+        return result
+    # Such a text may quote a file that the model is to edit, so `token=token` has to stay.
+    text = mask_addresses(result.text)
+    unstated = isinstance(returned, ToolResult) and not returned.effect and not tool.composite
+    doubt = f"\n{MAY_HAVE_WORKED}" if unstated and result.effect == "unknown" else ""
+    return replace(result, text=text + doubt)
 
 
 async def _call(tool: Tool, keywords: dict[str, Any]) -> object:
@@ -120,7 +129,7 @@ def _http_status(error: BaseException) -> object:
 
 def _for_the_model(message: str) -> str:
     # Masked before it is cut, since half of an address no longer looks like one.
-    return shorten(mask_credentials(message[: 10 * _MAX_ERROR_CHARACTERS]), _MAX_ERROR_CHARACTERS)
+    return clip(mask_credentials(message[: 10 * _MAX_ERROR_CHARACTERS]), _MAX_ERROR_CHARACTERS)
 
 
 def _timed_out(tool: Tool) -> ToolResult:

@@ -13,27 +13,38 @@ _SECRET_NAME = re.compile(rf"(?:{_SECRET_WORDS}|apikey)s?(?:_|$)", re.IGNORECASE
 # Anything shorter is a placeholder or a switch, and a word that messages may well hold.
 _SHORTEST_SECRET = 8
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|\{[^}\n]*\}|[^\s&;,"')]+)"""
-_PATTERNS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        # Up to the last @, since people put one in a password without escaping it.
-        r"(://[^\s/:@]{0,200}:)(?!\d+(?:[/?\s]|$))\S{1,500}(?=@)",
-        r"(://)[\w-]{20,500}(?=@)",
-        r"(\bbearer\s+|\bauthorization\W{1,4}\w+\s+)[\w.~+/=-]{8,}",
-        rf"((?:{_SECRET_WORDS}|apikey|accountkey|[?&](?:key|sig))=){_VALUE}",
-        rf"""((?:{_SECRET_WORDS}|apikey)["']\s*:\s*){_VALUE}""",
-        rf"((?:password|api[_-]?key):\s*){_VALUE}",
-    )
+_IN_ADDRESSES = [
+    # Up to the last @, since people put one in a password without escaping it.
+    r"(://[^\s/:]{0,200}:)(?!\d+(?:[/?\s]|$))\S{1,500}(?=@)",
+    r"(://)[\w-]{20,500}(?=@)",
+    # With no scheme, only a port after the host tells it from `mailto:ann@example.org`.
+    r"(\w[:/])[^\s/:]{1,200}(?=@(?:tcp\(|(?://)?[\w.-]{1,200}:\d))",
+]
+_NAMED = [
+    r"(\bbearer\s+|\bauthorization\W{1,4}\w+\s+)[\w.~+/=-]{8,}",
+    rf"((?:{_SECRET_WORDS}|apikey|accountkey|[?&](?:key|sig))(?:=| = )){_VALUE}",
+    rf"""((?:{_SECRET_WORDS}|apikey)["']\s*:\s*){_VALUE}""",
+    rf"((?:password|api[_-]?key|[_-](?:token|secret)):\s*){_VALUE}",
+    rf"""(--(?:password|token|secret|api-key)(?: |["'], )){_VALUE}""",
 ]
 
 
-def mask_credentials(text: str) -> str:
-    """Mask passwords in addresses, values that are named as secrets, and secret variables."""
+def mask_addresses(text: str) -> str:
+    """Mask passwords in addresses, and the values of secret variables."""
     for name, value in os.environ.items():
         if len(value) >= _SHORTEST_SECRET and _is_secret(name, value):
             text = text.replace(value, MASK).replace(quote(value, safe=""), MASK)
-    for pattern in _PATTERNS:
-        text = pattern.sub(rf"\g<1>{MASK}", text)
+    return _masked(text, _IN_ADDRESSES) if "@" in text else text
+
+
+def mask_credentials(text: str) -> str:
+    """Mask those, and values that are named as secrets."""
+    return _masked(mask_addresses(text), _NAMED)
+
+
+def _masked(text: str, patterns: list[str]) -> str:
+    for pattern in patterns:
+        text = re.sub(pattern, rf"\g<1>{MASK}", text, flags=re.IGNORECASE)
     return text
 
 
