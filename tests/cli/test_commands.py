@@ -1,13 +1,16 @@
 import json
 import os
 import signal
+import stat
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, act, plan, step
+from planloop import Agent
+from planloop.cli.printing import showing_notices
+from tests.support import ROOT, Script, act, program
 
 COMMAND = [sys.executable, "-m", "planloop"]
 
@@ -27,6 +30,7 @@ def order(product: str) -> str:
 
 def search(query: str): ...
 def wait(): time.sleep(60)
+def connect(n: int): raise OSError("postgres://me:" + "hunter2@db is down\\x1b[2J")
 def _private(): ...
 def has_lamp(run): return cart == ["lamp"]
 def _broken(run): raise OSError("shop is down")
@@ -51,7 +55,7 @@ def shop(tmp_path):
 
 
 def ordering(product):
-    return [plan(step("order", product=product)), "Ordered."]
+    return [program(f"order({product!r})"), "Ordered."]
 
 
 def test_the_answer_goes_to_stdout_and_the_steps_to_stderr(serve, shop, monkeypatch):
@@ -61,7 +65,7 @@ def test_the_answer_goes_to_stdout_and_the_steps_to_stderr(serve, shop, monkeypa
     assert (done.returncode, done.stdout) == (0, "Ordered.\n")
     assert server.requests[0]["temperature"] == 0
     assert server.model in done.stderr
-    assert 'E1 order(product="lamp")' in done.stderr
+    assert """program 1\n   1 | order('lamp')\nline 1 order(product="lamp")""" in done.stderr
     assert "2 model calls · 1 tool call · 600 tokens in, 20 out · $0.0007" in done.stderr
 
 
@@ -143,8 +147,31 @@ def test_outside_text_cannot_drive_the_terminal(shop):
     assert "Action Input: its arguments" in shown
 
 
+def test_a_traceback_stays_out_of_the_progress_and_is_one_command_away(shop):
+    done = human("Go", "--tools", shop, "--json", replies=[program("connect(1)"), "It is down."])
+    run = json.loads(done.stdout)["id"]
+    assert "Traceback" not in done.stderr
+    assert f"To see 1 traceback: planloop show {run} --tracebacks" in done.stderr
+    shown = planloop("show", run, "--tracebacks").stdout
+    assert shown.startswith("The tool connect raised an exception.\nTraceback")
+    assert shown.endswith("OSError: postgres://me:***@db is down\\x1b[2J\n")
+    assert "in connect" in shown
+    file = Path(os.environ["PLANLOOP_HOME"], run, "tracebacks.log")
+    assert os.name == "nt" or stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+def test_where_tracebacks_are_not_kept_each_place_is_printed_once(capsys):
+    def divide(n: int):
+        return 1 / 0 if n % 2 else [][n]
+
+    source = "for n in range(6):\n    try: divide(n)\n    except ToolError: pass"
+    with showing_notices():
+        Agent(Script(program(source), "No."), tools=[divide]).run("Divide")
+    assert capsys.readouterr().err.count("Traceback") == 2
+
+
 def test_documents_get_a_prefix_on_a_clash(shop):
-    replies = [plan(step("docs_search", query="billing owner")), "Kestrel"]
+    replies = [program("docs_search('billing owner')"), "Kestrel"]
     done = human("Who?", "--tools", shop, "--docs", ROOT / "examples" / "handbook", replies=replies)
     assert "[services/billing.md]" in done.stderr
 
@@ -159,7 +186,7 @@ def test_an_interrupt_ends_the_run_as_cancelled(serve, shop, sent):
         shop,
         "--json",
         "--model",
-        serve(plan(step("wait"))).model,
+        serve(program("wait()")).model,
     ]
     with subprocess.Popen(
         command,
@@ -167,7 +194,7 @@ def test_an_interrupt_ends_the_run_as_cancelled(serve, shop, sent):
         stderr=subprocess.PIPE,
         text=True,
     ) as process:
-        next(line for line in process.stderr if line.startswith("E1 wait"))
+        next(line for line in process.stderr if line.startswith("line 1 wait"))
         process.send_signal(sent)
         result = json.loads(process.communicate()[0])
     assert (process.returncode, result["status"]) == (130, "cancelled")

@@ -16,7 +16,7 @@ from planloop import Agent
 from planloop.core.trace_file import TraceFile
 from tests.agent.support import Shop, cut_after, file_of
 from tests.cli.test_commands import COMMAND, planloop
-from tests.support import ROOT, Script, completion, plan, step
+from tests.support import ROOT, Script, completion, plan, program, step
 from tests.toolsets.mcp.support import Raw, eventually
 
 SHOP = '''
@@ -27,6 +27,8 @@ def order(product: str) -> None:
     """Order a product."""
     with Path("orders").open("a") as file:
         print(product, file=file)
+    if product == "vase":
+        raise TimeoutError("no receipt")
     while Path("stall").exists():
         time.sleep(0.05)
 
@@ -52,7 +54,7 @@ def buying(server, *flags):
 
 
 def test_a_killed_command_is_resumed_from_elsewhere_by_one_process(serve, folder, monkeypatch):
-    server = serve(BOTH, "Bought.")
+    server = serve(program("for product in ['lamp', 'rug']:\n    order(product)"), "Bought.")
     (folder / "stall").touch()
     arguments = buying(server, "--check", "shop.py:has_both", "--param", "seed=7", "--price", "1,5")
     with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.DEVNULL) as process:
@@ -66,6 +68,7 @@ def test_a_killed_command_is_resumed_from_elsewhere_by_one_process(serve, folder
     monkeypatch.chdir(folder.parent)
     paused = planloop("resume", "last")
     assert (paused.returncode, "--unknown retry" in paused.stderr) == (4, True)
+    assert "waiting at line 2 of program 1\n   2 |     order(product)" in paused.stderr
     done = planloop("resume", "last", "--unknown", "skip", "--json")
     result = json.loads(done.stdout)
     assert (done.returncode, result["answer"], result["verdict"]) == (0, "Bought.", "pass")
@@ -75,7 +78,18 @@ def test_a_killed_command_is_resumed_from_elsewhere_by_one_process(serve, folder
     )
     for command in ("resume", "replay", "show"):
         assert json.loads(planloop(command, "last", "--json").stdout) == result
-    assert "outcome unknown: order" in planloop("show", "last").stdout
+    assert "line 2 outcome unknown: order" in planloop("show", "last").stdout
+
+
+def test_a_repeat_of_a_write_in_doubt_waits_and_says_why(serve, folder):
+    server = serve(program("order('vase')"), program("order('vase')\nfinish('Bought.')"))
+    paused = planloop(*buying(server))
+    assert (paused.returncode, "[exception, effect unknown]" in paused.stderr) == (4, True)
+    for told in ("waiting at line 1 of program 2", "could double it", "--unknown skip (it did"):
+        assert told in paused.stderr
+    done = planloop("resume", "last", "--unknown", "skip")
+    assert (done.stdout, (folder / "orders").read_text()) == ("Bought.\n", "vase\n")
+    assert "program 2\n   1 | order('vase')" in done.stderr
 
 
 def test_writes_wait_for_another_process_and_limits_can_be_raised(serve, folder):
@@ -132,7 +146,7 @@ def test_an_mcp_tool_is_approved_and_its_secret_is_asked_for_again(serve, folder
 
 def test_a_replay_needs_no_key_or_documents_and_shows_a_change(serve, folder, home, monkeypatch):
     shutil.copytree(ROOT / "examples" / "handbook", folder / "docs")
-    server = serve(plan(step("search", query="Kestrel"), step("order", product="lamp")), "Done.")
+    server = serve(program("search('Kestrel')\norder('lamp')"), "Done.")
     assert planloop(*buying(server, "--docs", "docs")).returncode == 0
     shutil.rmtree(folder / "docs")
     (trace,) = home.glob("*.jsonl")
@@ -160,7 +174,7 @@ def test_a_run_from_python_is_sent_back_to_python(command, home):
 
 def test_prune_spares_what_is_recent_waiting_in_use_or_not_a_trace(home):
     def stored(days, **options):
-        model = Script(plan(step("order", item="a")), "ok")
+        model = Script(program("order('a')"), "ok")
         run = Agent(model, tools=Shop().tools, store=home, **options).run("go")
         (home / run.id).mkdir()
         (home / run.id / "download").touch()

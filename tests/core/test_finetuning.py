@@ -5,7 +5,7 @@ from pydantic import TypeAdapter
 from planloop import Agent, Message, Model
 from planloop.core.finetuning import NotPassed, conversations, examples_in
 from planloop.core.store import TraceError
-from tests.support import Script, act, completion, plan, step
+from tests.support import Script, act, completion, plan, program, step
 from tests.viewer.support import TOOLS, file_of, long_run, react_run
 
 
@@ -53,9 +53,21 @@ def test_native_calls_and_images_are_what_the_provider_was_sent(serve):
 def test_worked_examples_and_a_rejected_plan_are_not_learned(serve):
     good = plan(step("price", product="lamp"))
     server = serve(plan(step("no_such_tool")), good, "30")
-    run = Agent(Model(server.model, small=True), tools=TOOLS).run("Price a lamp")
+    run = Agent(Model(server.model, small=True), tools=TOOLS, strategy="plan-execute").run(
+        "Price a lamp"
+    )
     assert learned(run) == [[good], ["30"]]
     assert len(replies_in(conversations(run.trace)[0])) > 2
+
+
+def test_programs_are_one_conversation_without_those_that_were_invalid():
+    sources = ("price('lamp')\nno_such_tool()", "price('pan')", "finish(ask('Why?', 'data'))")
+    invalid, raising, good = map(program, sources)
+    answer = '"So."'
+    run = Agent(Script(invalid, raising, good, answer), tools=TOOLS).run("Prices")
+    programs, asked = conversations(run.trace)
+    assert replies_in(programs) == [(invalid, 0), (raising, 1), (good, 1)]
+    assert replies_in(asked) == [(answer, 1)]
 
 
 def test_branches_and_made_up_turns_keep_their_own_replies():

@@ -12,11 +12,11 @@ from opentelemetry.sdk.trace.sampling import Decision, StaticSampler
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 from opentelemetry.trace import SpanKind, StatusCode
 
-from planloop import Agent, Budget, Model, tool
+from planloop import Agent, Model, ToolError, tool
 from planloop.core.spans import CAPTURE_VARIABLE
 from planloop.core.telemetry import with_spans
-from tests.support import ROOT, Script, act, completion, plan, step
-from tests.viewer.support import TOOLS, frozen_run, react_run
+from tests.support import ROOT, Script, act, completion, program
+from tests.viewer.support import TOOLS, frozen_run, program_run, react_run
 
 
 @pytest.fixture
@@ -79,18 +79,21 @@ def test_content_stays_out_by_default(spans, serve):
     def fail(text: str):
         raise ValueError(text)
 
-    steps = plan(step("fail", text="secret"))
-    replies = [steps, act("my secret"), *[act("fail", text="secret")] * 3, "INFEASIBLE: secret"]
-    Agent(Script(*replies), tools=[fail], instructions="secret", budget=Budget(llm_calls=6)).run(
-        "secret"
-    )
+    def refuse(text: str):
+        raise ToolError(text, kind=f"a {text}")
+
+    sources = ("secret()", "print('secret')\nfail('secret')", "refuse('secret')")
+    replies = [*map(program, sources), "INFEASIBLE: secret"]
+    Agent(Script(*replies), tools=[fail, refuse], instructions="secret").run("secret")
+    replies = [act("my secret"), *[act("fail", text="secret")] * 3, "INFEASIBLE: secret"]
+    Agent(Script(*replies), tools=[fail], strategy="react").run("secret")
     Agent(serve({"status": 400, "body": "secret"}).model).run("secret")
-    Agent(Script("[]", "secret")).run("secret")
+    Agent(Script("secret")).run("secret")
     assert "secret" not in "".join(span.to_json() for span in spans())
     errors = {
         s.attributes["error.type"] for s in spans() if s.status.status_code == StatusCode.ERROR
     }
-    assert errors >= {"exception", "model_error", "error"}
+    assert errors >= {"exception", "_OTHER", "model_error", "error"}
 
 
 @pytest.mark.parametrize(
@@ -116,6 +119,23 @@ def test_content_goes_in_when_asked_for(spans, serve, monkeypatch, setting, capt
         assert call["gen_ai.tool.call.result"] == "30"
 
 
+def test_a_programs_calls_have_their_lines_effects_and_kinds_of_error(spans):
+    source = "import time\npay(1)\ntime.sleep(0.01)\npay(9)"
+    program_run(None, program(source), program("pay(212)"), "No.")
+    names = ("planloop.program", "planloop.line", "planloop.effect", "error.type")
+    calls = [span.attributes for span in spans() if span.name == "execute_tool pay"]
+    assert [tuple(map(call.get, names)) for call in calls] == [
+        (1, 2, "done", None),
+        (1, 4, "none", "not_found"),
+        (2, 1, "unknown", "exception"),
+    ]
+    noted = [(event.name, dict(event.attributes)) for event in spans()[0].events]
+    ended = {"planloop.number": 1, "planloop.state": "raised", "planloop.line": 4}
+    assert noted[0] == ("planloop.program", {"planloop.number": 1})
+    assert ("planloop.sample", {"planloop.source": "sleep", "planloop.seconds": 0.01}) in noted
+    assert ended.items() <= next(f for name, f in noted if name == "planloop.program_end").items()
+
+
 def test_plans_and_repairs_are_span_events(spans, tmp_path):
     listen = with_spans(None)
     for event in frozen_run(tmp_path).trace:
@@ -135,10 +155,8 @@ def test_spans_nest_with_the_programs_own(spans, provider):
         with tracer.start_as_current_span(name):
             return name
 
-    inner = Agent(
-        Script(plan(step("fetch", name="a"), step("fetch", name="b")), "ab"), tools=[fetch]
-    )
-    outer = Agent(Script(plan(step("agent", task="Fetch")), "ab"), tools=[inner.as_tool()])
+    inner = Agent(Script(program("parallel(fetch('a'), fetch('b'))"), "ab"), tools=[fetch])
+    outer = Agent(Script(program("agent('Fetch')"), "ab"), tools=[inner.as_tool()])
     with tracer.start_as_current_span("request"):
         outer.run("Go")
     fetches = ["execute_tool fetch", ["a"], "execute_tool fetch", ["b"]]
@@ -154,7 +172,7 @@ async def test_calls_that_are_cut_short_are_ended(spans):
         await both.wait()
         await asyncio.sleep(60)
 
-    agent = Agent(Script(plan(step("hang", n=1), step("hang", n=2))), tools=[hang])
+    agent = Agent(Script(program("parallel(hang(1), hang(2))")), tools=[hang])
 
     async def run():
         try:
@@ -169,6 +187,7 @@ async def test_calls_that_are_cut_short_are_ended(spans):
     whole, _, *calls = spans()
     assert whole.attributes["planloop.status"] == "cancelled"
     assert [call.attributes["planloop.outcome"] for call in calls] == ["cut_short"] * 2
+    assert [call.attributes["planloop.effect"] for call in calls] == ["none"] * 2
 
 
 def test_a_resume_makes_spans_for_what_is_new_and_a_replay_none(spans, monkeypatch, tmp_path):

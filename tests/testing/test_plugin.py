@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import planloop.testing
-from tests.support import plan, step
+from tests.support import program
 
 TESTS = """
 import asyncio, os
@@ -29,7 +29,7 @@ def test_buying(recorded, item):
     again = asyncio.run(recorded.arun(agent, "How many?", output=int, after=run))
     assert (run.answer, run.verdict, again.answer) == ("Bought.", "pass", 1)
 """
-REPLIES = [plan(step("order", item="lamp")), "Bought.", "[]", "1"] * 2
+REPLIES = [program("order('lamp')\nfinish('Bought.')"), program("finish(1)")] * 2
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_it_records_once_then_replays_with_no_key_and_shows_a_change(run_tests, 
     changed = run_tests(RULE="Be brief.")
     assert all(part in changed for part in ("2 failed", "+ Be brief.", "--planloop-record"))
     assert "- Buy\n+ Sell" in run_tests(TASK="Sell")
-    assert (len(server.requests), (tmp_path / "orders").exists()) == (8, False)
+    assert (len(server.requests), (tmp_path / "orders").exists()) == (4, False)
     assert "2 passed" in run_tests("--planloop-record", MODEL=server.model, RULE="Be brief.")
     assert "2 passed" in run_tests(RULE="Be brief.")
 

@@ -3,13 +3,14 @@
 import base64
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
-from planloop import Agent, Budget, Model, ToolResult, tool
+from planloop import Agent, Budget, Model, ToolError, ToolResult, tool
 from planloop.core.store import Store, read_trace
 from planloop.viewer.following import Follower
-from tests.support import ChatServer, Script, act, completion, plan, serving, step
+from tests.support import ChatServer, Script, act, completion, plan, program, serving, step
 
 #: One pixel.
 IMAGE = base64.b64decode(
@@ -117,3 +118,47 @@ def paused_and_resumed(store):
     records = [e.record | {"time": e.time + 86_400 * (e.seq >= at)} for e in run.trace]
     file_of(store, run).write_text("".join(json.dumps(record) + "\n" for record in records))
     return run
+
+
+@tool(read_only=True)
+async def invoices(count: int) -> list[int]:
+    """List the invoices' numbers."""
+    return list(range(count))
+
+
+async def pay(invoice: int) -> str:
+    """Pay an invoice."""
+    if invoice == 212:
+        raise ConnectionError("The bank hung up.")
+    if invoice % 10 == 9:
+        raise ToolError("It has no account.", kind="not_found")
+    return f"Paid {invoice}."
+
+
+PAY_ALL = """\
+failed = []
+for invoice in invoices(500):
+    try:
+        pay(invoice)
+    except ToolError:
+        failed.append(invoice)
+print(len(failed), "failed")
+failed[99]"""
+
+
+def program_run(store, *replies, tools=(invoices, pay), **options):
+    budget = Budget(tool_calls=None)
+    return Agent(Script(*replies), tools=tools, budget=budget, store=store, **options).run("Pay")
+
+
+@cache
+def _loop_trace():
+    return program_run(None, program(PAY_ALL), program('finish("Most are paid.")')).trace
+
+
+def loop_run(store):
+    """Its first program makes 500 writes, of which 50 are refused and one is in doubt."""
+    trace = _loop_trace()
+    lines = (json.dumps(event.record) + "\n" for event in trace)
+    Store(store).file_for(trace[0].id).write_text("".join(lines))
+    return SimpleNamespace(id=trace[0].id, trace=trace)

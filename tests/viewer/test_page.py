@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from planloop import Agent, ToolResult
 from planloop.viewer.launching import opened_in_browser
 from planloop.viewer.page import saved_page
-from tests.support import Script, act, events, plan, serving, step
+from tests.support import Script, act, events, program, serving
 from tests.viewer.support import (
     TASK,
     append,
@@ -199,21 +199,20 @@ def test_a_live_run_is_followed_to_its_end(page, viewer, store):
         go_on.wait(60)
         return "released"
 
-    agent = Agent(
-        Script(plan(step("wait")), "All done."), tools=[wait], strategy="plan-execute", store=store
-    )
+    agent = Agent(Script(program("wait()\nfinish('All done.')")), tools=[wait], store=store)
     with ThreadPoolExecutor() as pool:
         pool.submit(agent.run, "Wait")
         try:
             page.goto(viewer.url)
             page.get_by_role("link", name="Wait").click()
             expect(selected(page)).to_contain_text("no result yet")
+            expect(page.locator(".program .marks .tag")).to_have_text(["1 call", "running"])
             assert tiles(page)["Status"] == "Unfinished"
         finally:
             go_on.set()
     expect(selected(page)).to_contain_text("FinishedAll done.")
-    expect(row(page, "wait()")).to_contain_text("released")
-    expect(page.get_by_role("button", name="E1 wait")).to_have_accessible_description("done")
+    expect(row(page, "line 1wait()")).to_contain_text("released")
+    expect(page.locator(".program .marks .tag")).to_have_text(["1 call"])
     assert tiles(page)["Status"] == "Finished"
 
     viewer.shutdown()
@@ -248,11 +247,11 @@ def test_a_thousand_steps_are_drawn_a_screen_at_a_time(page, viewer, store):
 
 def test_outside_text_stays_text(page, viewer, store, tmp_path):
     def echo(text: str) -> ToolResult:
-        return ToolResult(MARKUP + "x" * 30_000, facts={text: text, "url": "javascript:alert(1)"})
+        facts = {text: text, "url": "javascript:alert(1)"}
+        return ToolResult(text, text=MARKUP + "x" * 30_000, facts=facts)
 
-    run = Agent(
-        Script(plan(step("echo", text=MARKUP[:-1])), MARKUP), tools=[echo], store=store
-    ).run(MARKUP)
+    source = f"text = '''{MARKUP[:-1]}'''\necho(text)\nprint(text)\nraise ValueError(text)"
+    run = Agent(Script(program(source), MARKUP), tools=[echo], store=store).run(MARKUP)
     append(file_of(store, run), (MARKUP, MARKUP, {"<b>": MARKUP}))
     saved = tmp_path / "run.html"
     saved.write_bytes(saved_page(file_of(store, run)))
@@ -261,11 +260,12 @@ def test_outside_text_stays_text(page, viewer, store, tmp_path):
     for address in [*(viewer.url + route for route in routes), saved.as_uri()]:
         page.goto(address)
         expect(page.get_by_role("main")).to_contain_text(shown)
-        for _ in range(8):
+        for _ in range(9):
             assert page.locator("main :is(img, b, script, a:not([href^='#']))").count() == 0
             page.keyboard.press("j")
         assert page.title().endswith("· planloop")
-    row(page, "echo(").click()
+    expect(page.locator(".program").get_by_text(shown)).to_have_count(3)
+    row(page, "line 2echo(").click()
     page.get_by_role("button", name="Show more").click()
     assert part(page, "Result").locator("pre").text_content().endswith("x" * 30_000)
 

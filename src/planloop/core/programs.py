@@ -18,7 +18,7 @@ FromLine = ToolCalled | ApprovalRequested | CutShort
 _ENDINGS = {
     "finished": "gave the answer",
     "ended": "ran to its end",
-    "invalid": "was not run",
+    "invalid": "failed before it ran",
     "raised": "failed",
     "repeat": "stopped at a repeated write",
     "misfit": "gave an answer of the wrong type",
