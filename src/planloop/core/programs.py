@@ -8,6 +8,7 @@ from planloop.core.events import (
     Event,
     ProgramEnded,
     ProgramStarted,
+    Restarted,
     ToolCalled,
 )
 from planloop.core.transcript import scopes_around
@@ -38,7 +39,7 @@ class Programs:
         agent = event.path.rpartition("/")[0]
         if isinstance(event, ProgramStarted):
             self._started[agent, event.number] = self._running[agent] = event
-        elif isinstance(event, ProgramEnded):
+        elif isinstance(event, ProgramEnded | Restarted):
             self._running.pop(agent, None)
 
     def of(self, event: Event) -> ProgramStarted | None:

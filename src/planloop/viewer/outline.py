@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from planloop.core import events
 from planloop.core.effects import effect_of
+from planloop.core.paths import within
 from planloop.core.programs import FromLine, Programs
 from planloop.core.transcript import scopes_around
 from planloop.core.values import JsonObject
@@ -189,7 +190,7 @@ class Outline:
                 self._cut_short("", "paused" if event.status == "paused" else "cut")
                 step = steps.ending(event)
             case events.Restarted():
-                self._abandon_programs()
+                self._abandon_programs(event.path.rpartition("/")[0])
                 step = steps.decision(event)
             case _:
                 step = steps.decision(event)
@@ -219,11 +220,10 @@ class Outline:
             step.state, step.effect = "running", None
             self._settle(step)
 
-    def _abandon_programs(self) -> None:
-        for program in self._unended.values():
-            program.state = "cut"
+    def _abandon_programs(self, agent: str) -> None:
+        for program in [one for one in self._unended.values() if within(one.path, agent)]:
+            self._unended.pop(program.id).state = "cut"
             self._changed(program)
-        self._unended.clear()
 
     def _changed(self, step: Step) -> None:
         self._steps[step.id] = self._position, step
