@@ -18,16 +18,13 @@ def units_left(product: str) -> int:
     return {"lamp": 12}[product]
 
 
-replies = iter(
-    [
-        '[{"id": "E1", "tool": "units_left", "args": {"product": "lamp"}}]',
-        '{"product": "lamp", "units": 12}',
-    ]
-)
+REPLY = """```python
+finish({"product": "lamp", "units": units_left("lamp")})
+```"""
 
 
 async def main() -> None:
-    agent = Agent(lambda messages: next(replies), tools=[units_left])
+    agent = Agent(lambda messages: REPLY, tools=[units_left])
     async for event in agent.stream("How many lamps are left?", output=Stock):
         if event.type == "tool_result":
             print(event.data["tool"], "gave", event.data["value"])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, plan, step
+from tests.support import ROOT, program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -26,8 +26,7 @@ def test_the_scripted_example():
 
 
 def test_the_shop_example(serve, monkeypatch):
-    cheap = step("price", product="kettle", expect={"less_than": 40})
-    server = serve(plan(cheap, step("order", product="kettle", count=2)), "Ordered.")
+    server = serve(program('if price("kettle") < 40: order("kettles", 2); finish("Ordered.")'))
     monkeypatch.setenv("PLANLOOP_MODEL", server.model)
     printed = output_of(sys.executable, ROOT / "examples" / "shop.py")
     assert printed == "finished pass {'kettle': 2}\nOrdered.\n"
@@ -75,7 +74,7 @@ def test_a_wheel_works_outside_the_checkout(tmp_path):
     constraints = ROOT / "constraints.txt"
     output_of(uv, "pip", "install", "--python", tmp_path / "venv", "-c", constraints, wheel)
     command = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin") / "planloop"
-    typed = f"{plan(step('search', query='Kestrel office'))}\n\nTallinn"
+    typed = program("print(search('Kestrel office'))") + "\n\nTallinn"
     arguments = ["run", "Where?", "--docs", ROOT / "examples" / "handbook", "--model", "human"]
     assert output_of(command, *arguments, input=typed, cwd=tmp_path) == "Tallinn\n"
     assert "works from the Tallinn office" in output_of(command, "show", "last", "--full")

@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 from packaged import OFFLINE
+from scripted_runs import program
 from sites import Gitea, gitea
 
 from planloop import Agent, Run
@@ -243,9 +244,9 @@ def script(strategy: str, plan: list[Step]) -> list[dict]:
     done = {"content": "Done."}
     if strategy == "react":
         return [*(calling(one) for step in plan for one in (step, step.mended_by) if one), done]
-    steps = [{"id": f"E{n}", "tool": s.tool, "args": s.args} for n, s in enumerate(plan, 1)]
-    repairs = [reply for s in plan if s.mended_by for reply in (calling(s.mended_by), done)]
-    return [{"content": json.dumps(steps)}, *repairs, done]
+    # A program stops at a step that fails, and the next goes on from the call that mends it.
+    programs = [plan, *([s.mended_by, *plan[n + 1 :]] for n, s in enumerate(plan) if s.mended_by)]
+    return [{"content": program([vars(step) for step in steps])} for steps in programs]
 
 
 def count_tokens(value: object) -> int:

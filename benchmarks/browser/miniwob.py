@@ -78,7 +78,6 @@ class Player:
         agent = Agent(
             planner(plan_for(episode.task, episode.goal)),
             tools=[self.browser],
-            strategy="rewoo",
             store=self.store,
         )
         run = agent.run(episode.goal, check=check)

@@ -1,6 +1,5 @@
-"""Runs whose plan is scripted, so that what they measure is the executor and the browser."""
+"""Runs whose program is scripted, so that what they measure is the runtime and the browser."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -13,15 +12,23 @@ def step(tool: str, **args: Any) -> Step:
     return {"tool": tool, "args": args}
 
 
+def program(steps: list[Step]) -> str:
+    """A reply that takes the steps, and finishes."""
+    calls = (
+        f"{one['tool']}({', '.join(f'{name}={value!r}' for name, value in one['args'].items())})"
+        for one in steps
+    )
+    return "\n".join(["```python", *calls, 'finish("Done.")', "```"])
+
+
 def planner(steps: list[Step]) -> Callable[[list[Message]], str]:
-    """A model that gives the plan and then an answer. It mends nothing: a failed step ends it."""
-    numbered = [{"id": f"E{number}", **one} for number, one in enumerate(steps, 1)]
-    replies = iter([json.dumps(numbered), "Done."])
+    """A model that gives one program. It mends nothing: a failed step ends the run."""
+    replies = iter([program(steps)])
 
     def scripted(messages: list[Message]) -> str:
         reply = next(replies, None)
         if reply is None:
-            raise RuntimeError("The script has only a plan and an answer.")
+            raise RuntimeError("The script has only one program.")
         return reply
 
     return scripted
@@ -33,9 +40,11 @@ def first_fault(run: Run) -> str | None:
     for event in run.trace:
         data = event.data
         if event.type == "tool_call":
-            calls[event.path] = f"{data['step']} {data['tool']} {data['args']}"
+            calls[event.path] = f"Line {data['line']}: {data['tool']} {data['args']}"
         elif event.type == "tool_result" and data["outcome"] == "error":
             return f"{calls[event.path]}: {data['text'] or data['value']}"
+        elif event.type == "program_end" and data["error"]:
+            return f"Line {data['line']}: {data['error']}"
         elif event.type == "rejected":
             return f"A reply was rejected: {data['reason']}"
     return run.verdict_reason or run.reason

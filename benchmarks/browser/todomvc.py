@@ -181,7 +181,7 @@ def survey(apps: list[str], verbose: bool) -> None:
 
 
 def try_plan(browser: Browser, stages: list[Stage]) -> str | None:
-    """Why the plan failed, or None if it passed with no repair."""
+    """Why the plan failed, or None if it passed."""
 
     def check(run: Run) -> bool:
         if run.status == "finished":
@@ -190,10 +190,7 @@ def try_plan(browser: Browser, stages: list[Stage]) -> str | None:
 
     model = planner([one for stage in stages for one in stage.steps])
     run = Agent(model, tools=[browser], strategy="auto", store=None).run(TASK, check=check)
-    repaired = any(event.type == "repair_start" for event in run.trace)
-    if run.verdict == "pass" and not repaired:
-        return None
-    return first_fault(run) or "A step needed a repair."
+    return None if run.verdict == "pass" else first_fault(run) or "Its check failed."
 
 
 def measure(apps: list[str], verbose: bool) -> None:
@@ -212,7 +209,7 @@ def measure(apps: list[str], verbose: bool) -> None:
                 print(f"    {fault}", flush=True)
 
     whole = set(apps) - set(WITHOUT_FILTER)
-    print(f"\nScripted plan: {len(passed & whole)} of {len(whole)} working apps, with no repair.")
+    print(f"\nScripted plan: {len(passed & whole)} of {len(whole)} working apps.")
     if partial := set(apps) - whole:
         print(
             f"Apart from those, {len(passed & partial)} of the {len(partial)} apps in which the "

@@ -6,7 +6,7 @@ import pytest
 
 from planloop import Budget, Model
 from planloop.jobs import fix
-from tests.support import ROOT, Script, act
+from tests.support import ROOT, Script, act, program
 from tests.toolsets.workspace.support import PYTEST, git_apply, make, snapshot
 
 CODE = "SIZES = [1, 2]\n\n\ndef double(x):\n    return x + 1\n"
@@ -48,6 +48,15 @@ def project(tmp_path):
 def attempt(project, *steps, **options):
     model = Script(*steps, "Final Answer: All the tests pass.")
     return fix(project, model=model, **{"test_command": PYTEST} | options)
+
+
+def test_a_program_fixes_and_tests_in_one_model_call(project):
+    source = """
+        edit_file("lib.py", "x + 1", "x * 2")
+        finish("Fixed." if run_tests()["passed"] else "Not fixed.")
+    """
+    result = attempt(project, program(source), strategy="auto", test_command=QUICK)
+    assert (result.verdict, result.run.answer, result.run.usage.llm_calls) == ("pass", "Fixed.", 1)
 
 
 def test_the_example_with_a_silent_extra_edit(tmp_path):

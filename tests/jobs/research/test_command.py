@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from planloop.cli import app
 from planloop.core.store import home
-from tests.support import act, plan, step
+from tests.support import act, program
 from tests.toolsets.web.support import reply, searx
 
 PLAN = json.dumps({"Impact": "outage"})
@@ -130,7 +130,7 @@ def test_run_takes_the_web_and_keeps_the_key_out_of_the_trace(planloop, serve, s
     monkeypatch.setenv("TAVILY_API_KEY", "key-of-the-test")
     pages = site({"/a": "<p>It lasted 47 minutes."})
     engine = site({"/search": searx({"url": f"{pages.url}/a", "title": "Status"})})
-    steps = plan(step("web_search", query="outage"), step("web_read", source="#E1[0][source]"))
+    steps = program('print(web_read(web_search("outage")[0]["source"]))')
     server = serve(steps, "47 minutes")
     options = ["--search", f"tavily@{engine.url}", "--allow-private", pages.host, "--docs", "notes"]
     done = planloop("run", "How long?", "--web", *options, "--model", server.model)

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from planloop.cli import app
-from tests.support import ROOT, act, plan, step
+from tests.support import ROOT, act, program
 
 PAGE = ROOT / "examples" / "checkout" / "checkout.html"
 MORE = ["--goal", "Buy two", "--control", "#more", "--expect", "cart.quantity === 2"]
@@ -28,7 +28,7 @@ def test_a_file_of_tests_gives_junit_and_one_mistake_loses_nothing(planloop, ser
     ]
     entry = '[[test]]\nname = "{}"\ngoal = "Buy"\ncontrol = "{}"\nexpect = "cart.quantity === {}"\n'
     (file := tmp_path / "shop.toml").write_text("".join(entry.format(*test) for test in tests))
-    server = serve(*[plan(step("click", target="Increase quantity")), "It works."] * 2)
+    server = serve(*[program('click("Increase quantity")'), "It works."] * 2)
     report = tmp_path / "new" / "junit.xml"
     done = planloop(
         "ui-test", PAGE, "--file", file, "--junit", report, "--model", server.model, "--json"

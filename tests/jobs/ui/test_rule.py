@@ -8,7 +8,7 @@ import pytest
 from planloop import Agent
 from planloop.jobs import ui_check, ui_test
 from planloop.toolsets import Browser, Screen
-from tests.support import ROOT, Script, act, plan, step
+from tests.support import ROOT, Script, act, program
 from tests.toolsets.browser.support import OFFLINE, Site
 from tests.toolsets.screen.support import at
 
@@ -54,7 +54,7 @@ def test_any_browser_run_can_use_it_and_a_hit_outlives_its_page(site, browser):
         "/pay": f"<a id=it href=/paid {at(100, 100)}><b>Pay</b></a>",
         "/paid": "Paid",
     }
-    model = Script(plan(step("click", target="Next"), step("click", target="Pay")), "It failed.")
+    model = Script(program('click("Next"); click("Pay")'), "It failed.")
     check = ui_check(control="a#it", expect=lambda run: "/paid" in site.requests)
     run = Agent(model, tools=[browser]).run("Pay", check=check)
     assert run.verdict == "pass"

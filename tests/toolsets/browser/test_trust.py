@@ -7,7 +7,7 @@ import sys
 import time
 
 from planloop import Agent
-from tests.support import Script, act, plan, step
+from tests.support import Script, act, plan, program, step
 
 PAGE = """<table><tr><td id=name>srv-104<td><button onclick="fetch('/stop')">Stop</button></table>
 <button onclick="fetch('/next')">Next</button>"""
@@ -46,7 +46,7 @@ def test_an_approval_lapses_when_the_page_changes(site, browser):
 
 def test_no_step_is_clicked_blindly_after_a_resume(site, browser, tmp_path):
     site.pages["/"] = PAGE
-    model = Script(plan(STOP, step("click", target="Next")), "[]", "Half done.")
+    model = Script(program("""click('Stop for "srv-104"'); click("Next")"""), "Half done.")
     agent = Agent(
         model,
         tools=[browser],
@@ -73,12 +73,12 @@ def command(*arguments, typed="", **variables):
 
 
 def test_the_demo_at_the_command_line_is_graded_and_keeps_its_secret():
-    steps = plan(
-        step("type_text", target="Search", text="{{WORD}}", submit=True),
-        step("click", target='Add to cart for "Webcam"'),
-    )
+    steps = program("""
+        type_text("Search", "{{WORD}}", submit=True)
+        finish(click('Add to cart for "Webcam"'))
+    """)
     options = ["--browser", "demo", "--model", "human", "--secret", "WORD", "--json"]
-    done = command("run", "Add a webcam to the cart", *options, typed=f"{steps}\n\nOK", WORD="webc")
+    done = command("run", "Add a webcam to the cart", *options, typed=steps, WORD="webc")
     assert json.loads(done.stdout)["verdict"] == "pass", done.stderr
     assert "The cart holds 1 × Webcam." in done.stderr
     assert "q=webc" not in command("show", "last", "--full").stdout

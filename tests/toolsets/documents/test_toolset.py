@@ -11,6 +11,7 @@ from planloop.core.tools import make_tool
 from planloop.toolsets import Documents
 from planloop.toolsets.documents import toolset
 from tests.toolsets.documents.support import opened, write
+from tests.toolsets.support import failures, run_programs
 
 FILES = {"policies/returns.md": "Return a lamp within 30 days.", "menu.txt": "Soup."}
 
@@ -130,3 +131,14 @@ def test_each_run_logs_the_unreadable_files(folder: Path, caplog: pytest.LogCapt
         for _ in range(2):
             ask(documents)
     assert caplog.text.count("plan.docx was not read") == 2
+
+
+def test_a_program_reads_what_it_found(folder: Path) -> None:
+    write(folder, FILES)
+    run, model = run_programs(
+        Documents(folder),
+        'print(search("zebra")); read("returns.md")',
+        'finish(read(search("lamp")[0]["source"]).split()[-2])',
+    )
+    assert (run.answer, failures(run)) == ("30", [("not_found", "none")])
+    assert "Close names: policies/returns.md" in model.last()

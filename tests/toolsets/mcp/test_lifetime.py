@@ -62,7 +62,8 @@ def test_no_process_outlives_a_killed_owner(raw):
 def test_a_death_is_an_observation_and_the_next_run_starts_afresh(raw):
     with MCP(raw.command()) as server:
         died, after, again = results_of(server, "die", "pid", "die")
-        assert (died.outcome, after.outcome) == ("error", "error")
+        assert (died.error_kind, died.effect) == ("disconnected", "unknown")
+        assert (after.error_kind, after.effect) == ("disconnected", "none")
         assert "may still have taken effect" in died.text
         assert "out of cheese" in died.text
         assert after.text.startswith("Not run: the MCP server has stopped.")

@@ -14,8 +14,9 @@ import pytest
 
 from planloop import Agent
 from planloop.toolsets import MCP
-from tests.support import PNG, ROOT, Script, act, events, plan, step
+from tests.support import PNG, ROOT, Script, act, events, plan, program, step
 from tests.toolsets.mcp.support import HERE, caller, results_of
+from tests.toolsets.support import failures, run_programs
 
 OFFICIAL = ROOT / ".venv/npm/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
 KEY = {"Authorization": "Bearer sesame"}
@@ -147,7 +148,7 @@ def test_the_server_gets_no_key_of_ours(raw, monkeypatch):
 
 
 def test_the_command_settles_clashes_and_records_no_secret(raw, serve):
-    server = serve(plan(step("pid"), step("mcp_pid"), step("mcp2_pid")), "Three.")
+    server = serve(program("assert len({pid(), mcp_pid(), mcp2_pid()}) == 3; finish('Three.')"))
     option = ["--mcp", shlex.join(raw.command("--api-key", "hunter22"))]
     command = [sys.executable, "-m", "planloop", "run", "Go", "--model", server.model, *option * 3]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -157,3 +158,15 @@ def test_the_command_settles_clashes_and_records_no_secret(raw, serve):
     recorded = json.loads(trace.read_text("utf-8").splitlines()[0])["command"]["mcp"]
     assert recorded == [shlex.join(raw.command("--api-key", "***"))] * 3
     assert "hunter22" not in trace.read_text("utf-8") + done.stderr
+
+
+def test_a_program_on_the_official_server(files, tmp_path):
+    source = f"""
+        text = read_text_file({str(tmp_path / "a.txt")!r})["content"]
+        write_file({str(tmp_path / "b.txt")!r}, content=text.upper())
+        move_file({str(tmp_path / "none.txt")!r}, {str(tmp_path / "c.txt")!r})
+    """
+    run, model = run_programs(files, source)
+    assert (tmp_path / "b.txt").read_text("utf-8") == "HÉLLO"
+    assert failures(run) == [("tool_error", "unknown")]
+    assert "may still have taken effect" in model.last()

@@ -16,7 +16,8 @@ from planloop.toolsets import Memory
 from planloop.toolsets.documents import terms
 from planloop.toolsets.memory import notebook
 from planloop.toolsets.memory.index import Index
-from tests.support import Script, act, plan, step
+from tests.support import Script, act, program
+from tests.toolsets.support import failures, run_programs
 
 
 def execute(file, script):
@@ -46,7 +47,7 @@ def use(memory, name, *texts):
 
 def test_a_later_run_is_offered_only_the_notes_that_match(tmp_path):
     file = tmp_path / "new" / "notes.db"
-    saving = plan(step("remember", note="Lamps ship in pairs"), step("remember", note="Tea is hot"))
+    saving = program('remember("Lamps ship in pairs"); remember("Tea is hot")')
     Agent(Script(saving, "Saved."), tools=[Memory(file)]).run("Note these")
     model = Script(act("m_recall", query="tea"), "Final Answer: ok")
     Agent(model, tools=[Memory(file, prefix="m_")], strategy="react").run("Is a lamp shipping?")
@@ -157,3 +158,12 @@ async def test_concurrent_runs_and_processes_lose_nothing(tmp_path):
     assert [run.answer for run in runs] == tasks
     assert [other.returncode for other in others] == [0, 0]
     assert len(Memory(file).notes()) == 80
+
+
+def test_a_program_recalls_what_it_saved(file):
+    source = """
+        remember("Lamps ship in pairs")
+        finish([note["text"] for note in recall("lamps") + recall("zebra")][-1])
+    """
+    run, _ = run_programs(Memory(file), 'remember(" ")', source)
+    assert (run.answer, failures(run)) == ("Lamps ship in pairs", [("bad_arguments", "none")])

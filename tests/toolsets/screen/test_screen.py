@@ -12,6 +12,7 @@ from planloop.toolsets.screen.geometry import Box
 from tests.support import Script, act, events
 from tests.toolsets.browser.support import OFFLINE, visit
 from tests.toolsets.screen.support import GREEN, KEY, RED, at, middle, picture, where
+from tests.toolsets.support import failures, run_programs
 
 CANVAS = f"""<canvas id=board width=400 height=200 {at(0, 0, 400, 200)}></canvas><script>
 const paint = (what, x, y) => {{ hit([what, x, y]); board.getContext("2d").fillRect(x, y, 9, 9); }};
@@ -221,3 +222,21 @@ def test_sizes_and_offsets():
         (-1, 1),
         (5, -10),
     ]
+
+
+def test_a_program_may_miss_twice_and_is_shown_the_last_screenshot(site, screen):
+    site.pages["/"] = f"<button {at(400, 200)} onclick=this.remove()>Pay</button>"
+    source = """
+        for x in (10, 10, 9000, 315):
+            try:
+                print(click_at(x, 165))
+            except ToolError as error:
+                print(error)
+        zoom(0, 0, 100, 100)
+        screenshot()
+    """
+    run, model = run_programs(screen, source)
+    assert failures(run) == [("not_found", "none")] * 2 + [("bad_arguments", "none")]
+    assert 'button "Pay" at (315, 165).\n' in model.last()
+    assert 'Clicked (315, 165), on button "Pay".' in model.last()
+    assert len(model.prompts[-1][-1].images) == 2

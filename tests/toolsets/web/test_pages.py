@@ -9,6 +9,7 @@ from planloop.toolsets import Web
 from planloop.toolsets.web import cache
 from tests.support import PNG
 from tests.toolsets.documents.support import pdf
+from tests.toolsets.support import failures, run_programs
 from tests.toolsets.web.support import read, reply, search, searx, use
 
 
@@ -147,3 +148,20 @@ def test_fetch_gives_the_passage_in_place_of_the_snippet(site):
 def test_mistakes_raise_at_once(options, hint):
     with pytest.raises(ValueError, match=hint):
         Web(**options)
+
+
+def test_a_program_reads_each_hit(site):
+    pages = site({"/a": "<p>It lasted 47 minutes.", "/b": reply("Gone", 404)})
+    hits = ({"url": f"{pages.url}/{name}", "title": name} for name in "ab")
+    engine = site({"/search": searx(*hits)})
+    source = """
+        texts = []
+        for hit in search("outage"):
+            try:
+                texts.append(read(hit["source"]))
+            except ToolError:
+                texts.append(hit["title"])
+        finish(" ".join(texts))
+    """
+    run, _ = run_programs(Web(f"searxng@{engine.url}", allow_private=pages.host), source)
+    assert (run.answer, failures(run)) == ("It lasted 47 minutes. b", [("not_found", "none")])

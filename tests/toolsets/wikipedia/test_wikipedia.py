@@ -9,6 +9,7 @@ from planloop import Agent, Budget
 from planloop.toolsets import Wikipedia
 from planloop.toolsets.wikipedia.wiki import api_address
 from tests.support import Script, act
+from tests.toolsets.support import failures, run_programs
 from tests.toolsets.web.support import read, reply, search, use
 
 PAGES = {
@@ -130,3 +131,15 @@ def test_it_keeps_to_wikimedias_rules(wiki):
 )
 def test_a_site_is_a_language_or_an_address(given, address):
     assert str(api_address(given)) == address
+
+
+def test_a_program_looks_up_until_there_is_no_more(wiki):
+    source = """
+        title = search("Holm")[0]["title"]
+        found = []
+        while sentence := lookup("ferry"):
+            found.append(sentence)
+        finish(f"{len(found)} in {read(title)[:4]}")
+    """
+    run, _ = run_programs(wiki(), 'read("Atlantis")', source)
+    assert (run.answer, failures(run)) == ("2 in Holm", [("not_found", "none")])

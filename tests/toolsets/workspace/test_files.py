@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from planloop.toolsets.workspace import Workspace, tree
 from planloop.toolsets.workspace.text import TextFile, with_plain_ends
+from tests.toolsets.support import failures, run_programs
 from tests.toolsets.workspace.support import git_apply, make, opened, snapshot
 
 CODE = "def double(x):\n    return x + 2\n\n\ndef triple(x):\n    return x * 3\n"
@@ -174,3 +175,24 @@ async def test_what_is_left_out_of_the_copy(tmp_path, monkeypatch):
 def test_mistakes_in_set_up(folder, options, hint):
     with pytest.raises((ValueError, OSError), match=hint):
         Workspace(folder, **options)
+
+
+def test_a_program_edits_every_match_and_a_refusal_changes_nothing(tmp_path):
+    files = {f"m{n}.py": "old = 1\n" for n in range(60)} | {"maths.py": CODE}
+    workspace = Workspace(make(tmp_path / "project", files), shell=True, test_command="true")
+    source = """
+        for path, old in [("no.py", "x"), ("maths.py", "y"), ("maths.py", "return"), ("../a", "x")]:
+            try:
+                edit_file(path, old, "z")
+            except ToolError:
+                pass
+        for hit in search_files("old ="):
+            edit_file(hit["path"], "old", "new")
+        write_file("all.txt", read_file(list_files()[0]))
+        lines = run_shell("seq 9000; cat *.py all.txt")["output"].splitlines()
+        finish([len(lines), lines.count("new = 1"), run_tests()["passed"]])
+    """
+    run, _ = run_programs(workspace, source)
+    assert run.answer == "[9067, 61, true]"
+    kinds = ("not_found", "not_found", "ambiguous", "refused")
+    assert failures(run) == [(kind, "none") for kind in kinds]
