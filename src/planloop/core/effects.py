@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from planloop.core.events import ToolCalled, ToolReturned
-from planloop.core.results import Effect, ErrorKind, ToolResult, default_effect
+from planloop.core.results import Effect, ErrorKind, ToolResult, default_effect, without_snapshot
 from planloop.core.tools import Tool
 from planloop.core.values import JsonObject, show_call
 from planloop.core.window import clip
@@ -44,7 +44,7 @@ class Write:
     def __str__(self) -> str:
         call = clip(show_call(self.tool, self.args), 300)
         doubt = "(effect unknown) " if self.result.effect == "unknown" else ""
-        return f"{call} -> {doubt}{clip(' '.join(self.result.text.split()), 200)}"
+        return f"{call} -> {doubt}{clip(' '.join(without_snapshot(self.result).split()), 200)}"
 
 
 def effect_of(call: ToolCalled, result: ToolReturned | None) -> Effect:

@@ -99,6 +99,11 @@ def refusal(text: str, kind: str = ErrorKind.REFUSED, **facts: Json) -> ToolResu
     return failure(text, kind, effect="none", refused=True, **facts)
 
 
+def without_snapshot(result: ToolResult) -> str:
+    """What a result says of its call, less the view of its environment that may follow."""
+    return result.text[: result.facts.get("snapshot_at")].rstrip()
+
+
 def kind_of_status(status: object, otherwise: str = ErrorKind.TOOL_ERROR) -> str:
     """The kind of error that an HTTP status stands for."""
     if status == 401:

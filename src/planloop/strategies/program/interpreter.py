@@ -9,7 +9,7 @@ from planloop.core.effects import Write
 from planloop.core.events import ProgramEnded, ProgramStarted
 from planloop.core.interface import Briefing, Context, Origin
 from planloop.core.lenient import Unreadable
-from planloop.core.results import ToolResult
+from planloop.core.results import ToolResult, without_snapshot
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject, as_text, digest, dump, shorten, to_json
 from planloop.core.window import clip
@@ -312,8 +312,7 @@ def _asking(question: str, data: Any = None, type: Any = str) -> JsonObject:
 
 def _value_of(result: ToolResult) -> Json:
     if result.outcome == "error":
-        # Without the page that follows it, which is shown when the program ends.
-        raise Raise(RuntimeError(result.text[: result.facts.get("snapshot_at")].rstrip()))
+        raise Raise(RuntimeError(without_snapshot(result)))
     return result.value
 
 
