@@ -28,6 +28,9 @@ def follow(entry: int) -> dict[str, int | str]:
 
 def script(strategy: str, steps: int) -> list[dict]:
     """The replies of a model that makes no mistake."""
+    if strategy == "auto":
+        program = f"n = 0\nfor _ in range({steps}):\n    n = follow(n)['next']\nfinish(n)"
+        return [{"content": f"```python\n{program}\n```"}]
     if strategy == "react":
         calls = [{"name": "follow", "arguments": json.dumps({"entry": n})} for n in range(steps)]
         work = [{"tool_calls": [{"id": f"c{n}", "function": f}]} for n, f in enumerate(calls)]

@@ -350,7 +350,7 @@ def test_a_lost_environment_stops_a_plan_and_the_model_is_told(tmp_path):
     run = agent(model).resume(cut_after(first, tmp_path, "tool_result"))
     assert (run.answer, site.clicked) == ("done", ["home"])
     lost = events(run, "tool_result")[1]
-    assert lost.facts == {"snapshot": "page", "lost": True}
+    assert (lost.facts["snapshot"], lost.error_kind) == ("page", "lost")
     assert (lost.text.endswith(".\n\nFront page, visit 2."), len(lost.images)) == (True, 1)
     assert "environment was lost" in model.last(0)
     assert (agent(Script()).replay(run.id).answer, site.opened) == ("done", 2)

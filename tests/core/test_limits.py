@@ -157,6 +157,6 @@ def test_a_model_may_declare_a_task_infeasible_unprompted(bench, strategy, repli
 
 @pytest.mark.parametrize("strategy", ["react", "rewoo", "plan-execute", "auto"])
 def test_unparsed_text_is_never_the_answer(bench, strategy):
-    run = Agent(lambda _: "Let me think.", tools=bench.tools, strategy=strategy).run("go")
+    run = Agent(lambda _: '[{"tool": "sea', tools=bench.tools, strategy=strategy).run("go")
     assert (run.status, run.answer, bench.calls) == ("stuck", None, [])
     assert "could not be used" in run.reason

@@ -42,9 +42,8 @@ def found(step: str, tool: str, args: Json, result: ToolResult) -> Finding:
 
 def what_happened(result: ToolResult) -> str:
     """A result without the state of its environment, of which only the latest is worth showing."""
-    return (
-        result.text[: result.facts.get("snapshot_at")].rstrip() if _shows(result) else result.text
-    )
+    end = result.facts.get("snapshot_at")
+    return result.text[:end].rstrip() if _shows(result) else result.text
 
 
 def state_in(result: ToolResult) -> str:

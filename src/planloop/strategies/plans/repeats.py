@@ -25,7 +25,7 @@ class Repeats:
             self._earlier[_key(tools[call.tool], call.args, call.step)].append(call)
         # A plan for the whole task starts with the writes that were made. They are passed over.
         self._restated = [call for call in writes if call.step] if plan.is_whole else []
-        self._passed, self._situated = 0, True
+        self._is_whole, self._passed, self._situated = plan.is_whole, 0, True
 
     def take(self, step: Step, args: JsonObject) -> ToolResult | None:
         """The result that stands for a write, or None if it is to be made. Raises Repeated."""
@@ -40,7 +40,7 @@ class Repeats:
                 self._situated &= tool.situated
                 return due.result
         self.require_all_restated()
-        if tool.situated and self._passed:
+        if tool.situated and self._is_whole:  # it has moved on from its old steps
             return None
         if any(_is_call(call, step, args) for call in alike):
             raise Repeated(

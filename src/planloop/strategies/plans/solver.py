@@ -20,8 +20,6 @@ from planloop.strategies.style import style_of
 _A_PLAN = re.compile(
     r"""(\{\s*"steps"\s*:\s*)?\[\s*\{\s*("id"\s*:\s*"E\d+"\s*,\s*)?"tool"\s*:\s*"[\w-]+"\s*,\s*"args"\s*:"""
 )
-
-
 _MOST_LISTED = 20
 
 
