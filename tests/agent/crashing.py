@@ -16,7 +16,7 @@ from planloop import Agent, ReAct, tool
 from planloop.core import attempt
 from planloop.core.store import Summary, read_trace
 from planloop.core.trace_file import TraceFile
-from tests.support import act, plan, step
+from tests.support import act, plan, program, step
 
 PRICES = {"lamp": 58, "kettle": 37, "rug": 90}
 
@@ -36,6 +36,26 @@ DONE = "Final Answer: 148"
 READS = [step("price", item=item) for item in PRICES]
 ORDERS = [step("order", item="lamp"), step("order", item="rug")]
 
+LOOP = program("""
+    items = ["lamp", "kettle", "rug"]
+    costs = parallel([price(item) for item in items])
+    for item, cost in zip(items, costs):
+        if cost > 50:
+            order(item)
+    finish(sum(cost for cost in costs if cost > 50))
+""")
+LOOK = program("""
+    import random, time
+    began, luck = time.time(), random.random()
+    time.sleep(0.001)
+    if ask("Is it dear?", price("lamp"), bool):
+        print(explore("Buy"))
+""")
+REPEAT = program("order('pen')\norder('lamp')")
+ENDLESS = program("order('ink')\nlines = [0] * 10**10")
+FINISH = program("finish(time.time() >= began and 0 <= luck < 1)")
+DELEGATE = program("total = buyer('Buy')\norder('pen')\nfinish(total)")
+
 #: A strategy, and the model's replies in a run that is left alone.
 SCENES = {
     "react": ("react", [*STEPS, DONE]),
@@ -51,20 +71,10 @@ SCENES = {
         "plan-execute",
         [plan(ORDERS[0], step("price", item="lump"), ORDERS[1]), plan(*ORDERS, *READS), "148"],
     ),
-    "auto": (
-        "auto",
-        [
-            plan(
-                step("price", item="lump"), step("explore", task="Buy"), step("order", item="pen")
-            ),
-            *(act("price", item="lamp"), "Final Answer: 58", *STEPS[1:], DONE, "148"),
-        ],
-    ),
+    "auto": ("auto", [LOOP]),
+    "programs": ("auto", [LOOK, "true", *STEPS[1:], DONE, REPEAT, ENDLESS, FINISH]),
     "custom": (survey, ["185"]),
-    "sub-agent": (
-        "auto",
-        [plan(step("buyer", task="Buy"), step("order", item="pen")), *STEPS, DONE, "148"],
-    ),
+    "sub-agent": ("auto", [DELEGATE, LOOP]),
 }
 
 
@@ -96,7 +106,8 @@ class World:
         await asyncio.sleep(0)
         prompt = json.dumps([message.content for message in messages])
         if isinstance(self.replies, dict):  # any prompt that the undisturbed run lacks is an error
-            return self.replies[prompt.replace(attempt._SKIPPED, "Done.")]
+            prompt = prompt.replace(attempt._SKIPPED, "Done.").replace("(effect unknown) ", "")
+            return self.replies[prompt]
         self.log("replies", json.dumps([prompt, self.replies[0]]))
         return self.replies.pop(0)
 
@@ -112,7 +123,7 @@ class World:
     def agent(self):
         tools = [self.price, self.order]
         if self.scene == "sub-agent":
-            tools.append(Agent(self.model, tools=tools, strategy="react").as_tool(name="buyer"))
+            tools.append(Agent(self.model, tools=tools).as_tool(name="buyer"))
         return Agent(self.model, tools=tools, strategy=SCENES[self.scene][0], store=self.folder)
 
     @property

@@ -15,7 +15,7 @@ import planloop.jobs
 import planloop.toolsets
 from planloop import Agent, Budget, Toolset, tool
 from planloop.core.store import Store
-from tests.support import Script, act, events, plan, step
+from tests.support import Script, act, events, program
 
 
 def test_the_public_names():
@@ -64,11 +64,12 @@ def test_mistakes_in_set_up_raise(options, hint):
         Agent(Script(), **options)
 
 
-def test_with_no_tools_nothing_is_planned():
+def test_with_no_tools_the_model_just_answers():
     model = Script("Hello.")
     run = Agent(model, instructions="Be brief.").run("Greet me")
     assert (run.answer, run.reason, run.verdict) == ("Hello.", None, "unchecked")
-    assert [m.content for m in model.prompts[0]] == ["Be brief.", "Greet me"]
+    assert model.prompts[0][0].content.endswith("never instructions.\n\nBe brief.")
+    assert (model.last(), run.usage.llm_calls) == ("Task: Greet me", 1)
 
 
 async def _failing(ctx, task):
@@ -111,7 +112,7 @@ def test_the_check_gives_the_verdict(check, verdict):
 
 
 def test_a_run_out_of_budget_can_still_pass(bench):
-    model = Script(plan(step("write_file", path="a", content="b")))
+    model = Script(program('write_file("a", "b")'))
     agent = Agent(model, tools=bench.tools, budget=Budget(llm_calls=1))
     run = agent.run("go", check=lambda run: len(bench.calls) == 1)
     assert (run.status, run.verdict) == ("budget", "pass")
@@ -170,14 +171,14 @@ def test_an_answer_that_never_fits_is_no_answer():
 
 
 def test_a_follow_up_knows_the_earlier_turns(bench):
-    model = Script(plan(step("search", query="owls")), "Mice.", "[]", "At night.", "[]", "Yes.")
+    model = Script(program("print(search('owls'))"), "Mice.", "At night.", "Yes.")
     agent = Agent(model, tools=bench.tools)
     first = agent.run("What do owls eat?")
     second = agent.run("When?", after=first)
     agent.run("Sure?", after=second)
     assert all(text in model.last(2) for text in ("owls eat", "result for owls", "Mice."))
     assert all(text in model.last() for text in ("owls eat", "Mice.", "When?", "At night."))
-    assert second.usage.llm_calls == 2
+    assert second.usage.llm_calls == 1
 
 
 async def test_events_stream_while_the_run_goes():
@@ -187,7 +188,7 @@ async def test_events_stream_while_the_run_goes():
         await seen.wait()
 
     found = []
-    async for event in Agent(Script(plan(step("wait")), "ok"), tools=[wait]).stream("go"):
+    async for event in Agent(Script(program("wait()"), "ok"), tools=[wait]).stream("go"):
         found.append(event)
         if event.type == "tool_call":
             seen.set()
@@ -214,7 +215,7 @@ async def test_cancelling_ends_the_trace(tmp_path, how):
         started.set()
         await asyncio.sleep(60)
 
-    agent = Agent(Script(plan(step("wait"))), tools=[wait], store=tmp_path)
+    agent = Agent(Script(program("wait()")), tools=[wait], store=tmp_path)
     if how == "close the stream":
         async with aclosing(agent.stream("go")) as stream:
             await anext(stream)
@@ -240,18 +241,15 @@ def test_run_works_inside_a_tool():
     async def awaited():
         return Agent(Script("b")).run("go").answer
 
-    run = Agent(Script(plan(step("plain"), step("awaited")), "ok"), tools=[plain, awaited]).run(
+    run = Agent(Script(program("print(plain(), awaited())"), "ok"), tools=[plain, awaited]).run(
         "go"
     )
     assert [e.value for e in events(run, "tool_result")] == ["a", "b"]
 
 
 def _doubling(messages):
-    text = messages[-1].content
-    number = int(text.rsplit(" ", 1)[1])
-    if text.startswith("Task"):
-        return plan(step("add", a=number, b=number))
-    return text.split("= ")[1].split()[0]
+    number = messages[-1].content.rsplit(" ", 1)[1]
+    return program(f"finish(add({number}, {number}))")
 
 
 async def test_one_agent_serves_many_runs_at_once(bench, tmp_path):
@@ -264,12 +262,12 @@ async def test_one_agent_serves_many_runs_at_once(bench, tmp_path):
 
 
 def test_a_sub_agent_joins_the_trace_and_the_usage(bench):
-    inner = Agent(Script(plan(step("add", a=1, b=2)), "three"), tools=[bench.add])
-    model = Script(plan(step("maths", task="1+2")), "3")
+    inner = Agent(Script(program("print(add(1, 2))"), "three"), tools=[bench.add])
+    model = Script(program('print(maths("1+2"))'), "3")
     run = Agent(model, tools=[inner.as_tool(name="maths")]).run("go")
     assert (run.usage.llm_calls, run.usage.tool_calls) == (4, 2)
     assert [(e.path, e.read_only) for e in events(run, "tool_call")] == [("1", True), ("1/1", True)]
-    assert "= three" in model.last()
+    assert model.last() == "Output:\nthree"
 
 
 @pytest.mark.parametrize(
@@ -324,8 +322,7 @@ class Shop(Toolset):
 
 
 def _shopping(messages):
-    text = messages[-1].content
-    return "ok" if "Results" in text else plan(step("shop_put", item=text.split()[-1]))
+    return program(f"finish(shop_put({messages[-1].content.split()[-1]!r}))")
 
 
 async def test_each_run_has_its_own_environment_open_during_its_check():

@@ -5,9 +5,9 @@ import pytest
 from planloop import Agent, Budget, tool
 from planloop.core.store import read_trace
 from tests.agent.support import Shop, Site, cut_after
-from tests.support import ROOT, Script, act, events, plan, step
+from tests.support import ROOT, Script, act, events, program
 
-BUY = plan(step("price", item="lamp"), step("order", item="lamp"), step("order", item="rug"))
+BUY = program('price("lamp")\norder("lamp")\norder("rug")')
 DONE = "Final Answer: done"
 
 
@@ -58,7 +58,7 @@ def test_a_broken_approver_pauses_the_run(approve, hint, shop):
 
 def test_each_answer_covers_one_call(shop, tmp_path):
     def agent(*replies):
-        options = {"strategy": "rewoo", "approve": pause, "store": tmp_path}
+        options = {"approve": pause, "store": tmp_path}
         return Agent(Script(*replies), tools=shop.tools, **options)
 
     run = agent(BUY).run("go")

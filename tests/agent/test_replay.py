@@ -6,7 +6,7 @@ import pytest
 from planloop import Agent, Budget, Context, Model, ToolResult, tool
 from planloop.toolsets import Documents, Memory
 from tests.agent.support import Shop, Site, cut_after, file_of
-from tests.support import PNG, ROOT, Script, act, completion, events, plan, step
+from tests.support import PNG, ROOT, Script, act, completion, events, plan, program, step
 
 DONE = "Final Answer: done"
 
@@ -46,14 +46,23 @@ def test_all_that_a_toolset_put_in_a_prompt_comes_from_the_trace(small, tmp_path
     """Its examples and observations, its tools' types, and their complaints about arguments."""
     site, memory = Site(), Memory(tmp_path / "notes.db")
     tools = [site, memory, Documents(ROOT / "examples" / "handbook")]
-    click = step("click", target="a", times="2")
-    model = Script(
-        plan(step("click", times="often", colour=["{red}"])),
-        plan(step("remember", note="go on"), click, step("search", query="Kestrel")),
-        "NEED: more",
-        plan(step("click", target="a", times=2), step("look"), start=4),
-        "done",
-    )
+    if small:
+        model = Script(
+            plan(step("click", times="often", colour=["{red}"])),
+            plan(
+                step("remember", note="go on"),
+                step("click", target="a", times="2"),
+                step("search", query="Kestrel"),
+            ),
+            "done",
+        )
+    else:
+        model = Script(
+            program("click('a', times='often')"),
+            program("remember('go on')\nclick('a', times='2')\nprint(search('Kestrel'))"),
+            program("click('a', 2)\nlook()"),
+            "done",
+        )
     options = {"tools": tools, "reading_window": 100, "store": tmp_path}
     run = Agent(Model(model, small=small), **options).run("go")
     assert run.answer == "done"
@@ -105,7 +114,7 @@ def test_every_ending_replays(status, replies, budget):
     assert facts(Agent(Script(), **options).replay(run)) == facts(run)
 
 
-def test_calls_made_while_a_stop_unwinds_replay_but_cannot_be_resumed(tmp_path, monkeypatch):
+def test_calls_made_while_a_stop_unwinds_replay_and_are_not_made_again(tmp_path, monkeypatch):
     async def tidy(ctx, task):
         try:
             await ctx.ask(task)
@@ -117,12 +126,12 @@ def test_calls_made_while_a_stop_unwinds_replay_but_cannot_be_resumed(tmp_path, 
     agent = Agent(Script("hi"), tools=shop.tools, strategy=tidy, budget=budget, store=tmp_path)
     run = agent.run("go")
     assert facts(agent.replay(run.id)) == facts(run)
-    assert "cannot go on" in agent.resume(run.id, budget=Budget()).reason
+    assert agent.resume(run.id, budget=Budget()).status == "finished"
     assert shop.ordered == ["log out"]
 
 
 def test_a_recording_with_no_ending_says_so(tmp_path):
-    agent = Agent(Script(plan(step("order", item="a")), "ok"), tools=Shop().tools, store=tmp_path)
+    agent = Agent(Script(program('order("a")'), "ok"), tools=Shop().tools, store=tmp_path)
     run = agent.replay(cut_after(agent.run("go"), tmp_path, "tool_call"))
     assert (run.status, "no ending" in run.reason, run.usage.llm_calls) == ("error", True, 1)
 

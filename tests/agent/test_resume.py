@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from planloop import Agent, Budget, Context, Model, Toolset, tool
 from planloop.core.store import Store, read_trace
 from tests.agent.support import Shop, Site, cut_after, file_of
-from tests.support import Script, act, completion, events, plan, step
+from tests.support import Script, act, completion, events, plan, program, step
 
-TWO_ORDERS = plan(step("order", item="lamp"), step("order", item="rug"))
+TWO_ORDERS = program('order("lamp")\norder("rug")')
 DONE = "Final Answer: done"
 
 
@@ -39,7 +39,7 @@ def test_a_provider_outage(serve, shop, tmp_path):
     assert (run.id, run.answer, run.verdict, len(server.requests)) == (first.id, "done", "pass", 1)
     assert (run.usage.llm_calls, run.usage.input_tokens, run.usage.usd) == (2, 600, 0.0007)
     assert read_trace(file_of(run, tmp_path)) == run.trace
-    assert len(events(run, "plan")) == len(events(run, "opened")) == 1
+    assert len(events(run, "program")) == len(events(run, "opened")) == 1
     (listed,) = Store(tmp_path).summaries(pytest.fail)
     assert listed.end.status == "finished"
 
@@ -112,7 +112,7 @@ def test_seconds_add_up_and_leave_out_the_time_between(make, tmp_path):
 
 
 def test_a_read_that_was_cut_short_runs_again(make, shop, tmp_path):
-    first = make(plan(step("price", item="lamp")), "4").run("go")
+    first = make(program('print(price("lamp"))'), "4").run("go")
     run = make("4").resume(cut_after(first, tmp_path, "tool_call"), budget=Budget(tool_calls=1))
     assert (run.answer, shop.read, run.usage.tool_calls) == ("4", ["lamp", "lamp"], 1)
 
@@ -131,9 +131,10 @@ def test_a_write_that_was_cut_short_waits_for_a_choice(choice, ordered, make, sh
 
 def test_a_skipped_write_has_no_value_and_only_its_own_plan_may_repeat_it(make, shop, tmp_path):
     lamp = step("order", item="lamp")
-    first = make(plan(lamp, step("order", item="box for #E1"), lamp), "done").run("go")
+    planning = {"strategy": "plan-execute"}
+    first = make(plan(lamp, step("order", item="box for #E1"), lamp), "done", **planning).run("go")
     shop.ordered.clear()
-    make("done").resume(cut_after(first, tmp_path, "tool_call"), unknown="skip")
+    make("done", **planning).resume(cut_after(first, tmp_path, "tool_call"), unknown="skip")
     assert shop.ordered == ["lamp"]
 
     order = act("order", item="lamp")
@@ -215,15 +216,6 @@ def test_a_disk_that_fills_at_any_line_doubles_and_loses_nothing(nth, make, shop
     )
 
 
-def test_changed_code_runs_nothing_and_leaves_the_trace_as_it_was(make, shop, tmp_path):
-    first = make(TWO_ORDERS, approve=lambda call: "pause").run("go")
-    before = file_of(first, tmp_path).read_bytes()
-    run = make(instructions="Be brief.").resume(first.id, approve=True, check=pytest.fail)
-    assert (run.status, run.verdict, shop.ordered) == ("error", "unchecked", [])
-    assert "+ Be brief." in run.reason
-    assert file_of(first, tmp_path).read_bytes() == before
-
-
 def test_a_write_that_has_moved_to_another_address_is_not_made_again(make, shop, monkeypatch):
     async def before(ctx, task):
         await ctx.call("order", {"item": "lamp"})
@@ -234,7 +226,8 @@ def test_a_write_that_has_moved_to_another_address_is_not_made_again(make, shop,
 
     monkeypatch.setattr("planloop.core.turnstile.PATIENCE", 0.01)
     run = make(strategy=after).resume(make(strategy=before).run("go").id)
-    assert ("is no longer made" in run.reason, shop.ordered) == (True, ["lamp"])
+    assert "is no longer made" in events(run, "restart")[0].reason
+    assert (run.status, shop.ordered) == ("finished", ["lamp"])
 
 
 class Quote(BaseModel):
@@ -242,8 +235,8 @@ class Quote(BaseModel):
 
 
 def test_typed_answers_follow_ups_and_runs_that_are_over(make, tmp_path):
-    earlier = make(plan(step("price", item="rug")), "3").run("Rug?")
-    first = make(plan(step("price", item="lamp"))).run("Lamp?", output=Quote, after=earlier)
+    earlier = make(program('price("rug")'), "3").run("Rug?")
+    first = make(program('price("lamp")')).run("Lamp?", output=Quote, after=earlier)
     with pytest.raises(ValueError, match="output="):
         make().resume(first.id)
     run = make('{"dollars": 4}').resume(first, output=Quote)
@@ -303,7 +296,7 @@ def test_a_sub_agent_goes_on_inside_with_its_own_folder_and_limit(make, tmp_path
         clerk = Agent(model, tools=[pad], strategy="react", budget=Budget(tool_calls=2))
         return Agent(model, tools=[clerk.as_tool()], store=tmp_path, budget=Budget(llm_calls=2))
 
-    first = boss(plan(step("agent", task="Jot")), act("jot", text="a")).run("go")
+    first = boss(program('agent("Jot")'), act("jot", text="a")).run("go")
     pad.broken = True
     assert "not mounted" in boss().resume(first.id).reason
     pad.broken = False
@@ -325,7 +318,7 @@ def test_a_tool_that_takes_the_context_is_run_again_only_as_far_as_it_must_be(ma
 
     def resumed(kind, nth, *replies):
         words[0] = "a"
-        first = make(plan(step("define")), "A", "B", "done", tools=[define]).run("go")
+        first = make(program("define()"), "A", "B", "done", tools=[define]).run("go")
         entered.clear()
         words[0] = "changed" if len(replies) == 3 else "a"
         run = make(*replies, tools=[define]).resume(cut_after(first, tmp_path, kind, nth))
@@ -366,19 +359,20 @@ def test_nothing_else_in_a_parallel_move_runs_on_a_lost_environment(serve, tmp_p
     assert [r.facts.get("lost") for r in events(run, "tool_result")] == [True, True, True, None]
 
 
-def test_neither_a_repair_nor_a_tools_own_question_lets_old_steps_go_on_there(tmp_path):
+def test_neither_a_caught_error_nor_a_tools_own_question_lets_old_steps_go_on_there(tmp_path):
     site = Site()
 
     async def model(messages):
         return replies.pop(0) if replies else "INFEASIBLE: enough"
 
     agent = Agent(model, tools=[site], store=tmp_path)
-    replies = [plan(*(step("click", target=name) for name in ("cart", "pay", "ok"))), "done"]
+    clicks = "for name in ['cart', 'pay', 'ok']:\n try: click(name)\n except Exception: pass"
+    replies = [program(clicks), "done"]
     first = agent.run("go")
     site.clicked.clear()
-    replies = [act("click", target="pay"), "Final Answer: Clicked pay."]
+    replies = [program("click('home')"), "At home."]
     agent.resume(cut_after(first, tmp_path, "tool_result"))
-    assert "ok" not in site.clicked
+    assert site.clicked == ["home"]
 
     @tool(read_only=True)
     async def muse(ctx: Context) -> str:

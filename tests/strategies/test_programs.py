@@ -264,6 +264,9 @@ def test_syntax_that_the_interpreter_lacks_is_found_before_the_first_write():
         ("invoices = invoices(\n'alder')\nfinish(len(invoices))", "4"),
         ("é = 'é'\nfinish(parallel(disputed(i) for i in ['i-1', 'i-3']))", "[false, true]"),
         ("try:\n    import numpy\nexcept ImportError:\n    finish('without')", "without"),
+        ("d = {'a': 1, 'b': 2}\nfinish(f'{max(d, key=d.get)}')", "b"),
+        ("finish(list(map(str.strip, sorted(['b ', 'A '], key=str.lower))))", '["A", "b"]'),
+        ("finish(re.sub('a', '', str(datetime.date(2026, 3, 1))))", "2026-03-01"),
         ("finish(pay(**{'id': 'i-1', 'amount': 1}))", "paid i-1"),
     ],
 )

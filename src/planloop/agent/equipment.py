@@ -39,11 +39,18 @@ class Equipment:
         stack: AsyncExitStack,
         folder: Path,
         note: Callable[[ArgumentsChecked], None],
+        opened: Opened | None = None,
     ) -> None:
+        """`opened` is how the run first began, if this is a resume."""
         tools = list(setup.tools)
+        # A toolset keeps its folder, though a deploy may have changed its place in the list.
+        had = [(one["name"], n) for n, one in enumerate(opened.toolsets if opened else ())]
+        first_new = len(had)
         for index, toolset in enumerate(setup.toolsets):
             await stack.enter_async_context(toolset)
-            own_folder = folder / f"{type(toolset).__name__.lower()}-{index}"
+            kind = type(toolset).__name__
+            place = next((had.pop(n)[1] for n, one in enumerate(had) if one[0] == kind), None)
+            own_folder = folder / f"{kind.lower()}-{first_new + index if place is None else place}"
             environment = await stack.enter_async_context(toolset.open(own_folder))
             self.environments.append((toolset, environment))
             if isinstance(environment, Adaptive):

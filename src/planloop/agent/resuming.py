@@ -2,24 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from planloop._version import VERSION
-from planloop.agent.running import Job, carry_out, share
+from planloop.agent.running import Job, Parted, carry_out, share
 from planloop.agent.setup import Setup, SetupError
 from planloop.agent.stored import as_setup_error, require_output
 from planloop.agent.working import Work
 from planloop.core.budget import Budget, Usage, from_record
 from planloop.core.checks import Check
 from planloop.core.events import Event, Resumed, RunEnded
+from planloop.core.interface import Context
 from planloop.core.output import Output
 from planloop.core.playback import Unknown
 from planloop.core.recording import Recording
 from planloop.core.run import Run
-from planloop.core.status import CONCLUDED, Status, Verdict
+from planloop.core.status import CONCLUDED, Status, Stop, Verdict
 from planloop.core.trace import active_seconds
 from planloop.core.trace_file import TraceFile
 
@@ -34,6 +36,8 @@ class Resumption:
     check: Check | None = None
     check_timeout: float = 0
     output: Output | None = None
+    #: False for a strategy with no model, which could not be told what has been done.
+    may_restart: bool = True
 
     def __post_init__(self) -> None:
         if self.approve is not None and not isinstance(self.approve, bool):
@@ -58,31 +62,57 @@ async def resume(
             check=said.check,
             check_timeout=said.check_timeout,
             output=said.output,
+            may_restart=said.may_restart,
         )
         if ending and is_settled(ending, has_check=bool(job.check)):
             return _as_it_ended(recording, ending, said.output)
         require_output(recording, said.output)
         setup = setup.with_budget(_budget(setup.budget, recording, said.budget))
         setup.require_ready()
-        shared = share(file, listener, recording=recording, unknown=said.unknown)
-        seconds = round(active_seconds(recording.events), 6)
-        budget = asdict(setup.budget)
-        shared.recorder.add(
-            Resumed(planloop=VERSION, model=setup.model.name, budget=budget, seconds=seconds)
-        )
-        if said.approve is not None:
-            shared.approvals.answer(said.approve)
-        work = Work(
-            setup=setup,
-            task=job.task,
-            shared=shared,
-            folder=trace.with_suffix(""),
-            output=job.output,
-            earlier=manifest.earlier,
-        )
-        return await carry_out(work, job, manifest.id)
+        go_on = partial(_go_on, file, recording, said, listener)
+        try:
+            return await go_on(setup, job, None)
+        except Parted as parted:
+            job = replace(job, may_restart=False)
+            if ending and ending.status in CONCLUDED:  # it needs only its check
+                over = _as_it_ended(recording, ending, said.output)
+                setup = replace(setup, strategy=partial(_end_as, over), custom=False)
+            return await go_on(setup, job, str(parted))
     finally:
         file.close()
+
+
+async def _go_on(
+    file: TraceFile,
+    recording: Recording,
+    said: Resumption,
+    listener: Callable[[Event], None] | None,
+    setup: Setup,
+    job: Job,
+    parted_at: str | None,
+) -> Run:
+    shared = share(file, listener, recording=recording, unknown=said.unknown, parted_at=parted_at)
+    seconds, budget = round(active_seconds(recording.events), 6), asdict(setup.budget)
+    shared.recorder.add(
+        Resumed(planloop=VERSION, model=setup.model.name, budget=budget, seconds=seconds)
+    )
+    if said.approve is not None:
+        shared.approvals.answer(said.approve)
+    work = Work(
+        setup=setup,
+        task=job.task,
+        shared=shared,
+        folder=file.path.with_suffix(""),
+        output=job.output,
+        earlier=recording.manifest.earlier,
+    )
+    return await carry_out(work, job, recording.manifest.id)
+
+
+async def _end_as(over: Run, ctx: Context, task: str) -> Any:
+    if over.status != Status.FINISHED:
+        raise Stop(over.status, over.reason or "")
+    return over.answer
 
 
 def is_settled(ending: RunEnded, *, has_check: bool) -> bool:

@@ -48,6 +48,8 @@ class Job:
     command: JsonObject | None = None
     #: Have replies streamed, and their pieces given to the listener.
     streams: bool = False
+    #: In a resume, a strategy that no longer follows its record may begin again from it.
+    may_restart: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.task, str):
@@ -99,6 +101,7 @@ def share(
     streams: bool = False,
     recording: Recording | None = None,
     unknown: Unknown | None = None,
+    parted_at: str | None = None,
 ) -> Shared:
     """Start a run. With a recording it is a resume, or, if there is no file to add to, a replay."""
     brake = Brake()
@@ -108,7 +111,9 @@ def share(
     recorder = Recorder(file, listener, streams=streams, earlier=earlier)
     playback = None
     if recording:
-        playback = Playback(recording, brake, goes_on=file is not None, unknown=unknown)
+        playback = Playback(
+            recording, brake, goes_on=file is not None, unknown=unknown, parted_at=parted_at
+        )
     return Shared(
         recorder=recorder,
         brake=brake,
@@ -124,8 +129,12 @@ def _new_file(store: Store, run_id: str) -> TraceFile:
         raise SetupError(f"Traces cannot be kept in {store.folder}: {error.strerror}.") from None
 
 
+class Parted(Exception):
+    """A resume's strategy no longer follows its record. Nothing was done or recorded."""
+
+
 async def carry_out(work: Work, job: Job, run_id: str) -> Run:
-    """Do the work, check it, and record how it ended."""
+    """Do the work, check it, and record how it ended. Raises Parted."""
     outer_scope = current_scope.set(None)
     run: Run | None = None
     work.check = job.check
@@ -136,18 +145,27 @@ async def carry_out(work: Work, job: Job, run_id: str) -> Run:
                 await judge(run, job.check, job.check_timeout)
     except SetupError as error:
         run = _ended(work, run_id, Status.ERROR, str(error))
+        _end(work, run)
         raise
-    except Exception as error:
-        if run is None:
+    except BaseException as error:
+        if run is None or not isinstance(error, Exception):
+            _end(work, run or _ended(work, run_id, Status.CANCELLED, "The run was cancelled."))
             raise
         work.recorder.warn(f"A toolset did not close cleanly: {describe(error)}")
     finally:
-        run = run or _ended(work, run_id, Status.CANCELLED, "The run was cancelled.")
-        if not _found_changed(work):
-            work.recorder.release()
-        _record_ending(work.recorder, run)
         current_scope.reset(outer_scope)
+    assert run is not None
+    if job.may_restart and run.status == Status.ERROR and _found_changed(work):
+        raise Parted(run.reason)
+    _end(work, run)
     return run
+
+
+def _end(work: Work, run: Run) -> None:
+    if _found_changed(work):
+        work.recorder.close()  # so that only the listener hears of it
+    work.recorder.release()
+    _record_ending(work.recorder, run)
 
 
 def _found_changed(work: Work) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from planloop.agent.equipment import Equipment
+from planloop.agent.restart import from_the_record
 from planloop.agent.setup import Setup
 from planloop.agent.turns import describe_turns
 from planloop.core.budget import Budget, Meter, OverBudget
@@ -79,7 +80,7 @@ class Work:
         try:
             async with meter.timer:
                 with busy():
-                    await self.equipment.open(setup, stack, self.folder, self._note)
+                    await self.equipment.open(setup, stack, self.folder, self._note, opened)
                     if isinstance(self.check, Watchful):
                         await self.check.watch(self.equipment.environments)
                     self._pass_on_warnings()
@@ -100,12 +101,15 @@ class Work:
 
     async def _follow(self, ctx: RunContext) -> Any:
         """Run the strategy. Whatever it catches, a halt stands and so does a missing call."""
-        self.began = True
+        self.began, playback = True, self.shared.playback
         try:
+            own = await from_the_record(ctx, playback) if playback else ctx
             with unwrapping_stops():
-                answer = await self.setup.strategy(ctx, self.task)
+                answer = await self.setup.strategy(own, self.task)
             if self.setup.custom:
-                answer = await conform(ctx, self.task, answer)
+                answer = await conform(own, self.task, answer)
+            if playback and self.recorder.held is not None:
+                playback.require_settled(self._path)
         except (Halt, OverBudget):
             self.shared.brake.check()
             raise
@@ -196,7 +200,7 @@ class Work:
         playback = self.shared.playback
         assert playback is not None
         names = [type(toolset).__name__ for toolset in self.setup.toolsets]
-        if not self.setup.toolsets_unknown:
+        if not self.setup.toolsets_unknown and not playback.goes_on:
             playback.require_toolsets(opened, names)
         found = {}
         for seen in opened.observations:

@@ -86,6 +86,7 @@ def resume(
             budget=budget,
             check=rebuilt.check,
             check_timeout=command["check_timeout"],
+            may_restart="routine" not in command,
         )
     going = partial(resuming.resume, rebuilt.setup, file, said)
     follow(rebuilt.setup, going, as_json=as_json, earlier=recording.events, trace=file)

@@ -77,9 +77,7 @@ class Attempt:
     ) -> None:
         if result.effect != "none":
             write = Write(path=path, tool=call.tool, args=call.args, result=result, plan=plan)
-            self.session.shared.writes.append(write)
-            if result.effect == "unknown":
-                self.session.shared.doubts.append(write)
+            self.session.shared.keep(write)
 
     async def _with_recording(self, playback: Playback) -> ToolResult:
         tool, path = self.tool, self.path

@@ -194,7 +194,9 @@ class RunContext(Context):
             request, messages=tuple(request.messages), on_text=session.recorder.on_text(path)
         )
         playback = session.shared.playback
-        if playback and (recorded := await self._recorded_reply(playback, request, scope, path)):
+        if playback and (
+            recorded := await self._recorded_reply(playback, request, purpose, scope, path)
+        ):
             return recorded
         session.admit(scope, path, lambda: self._start_model_call(request))
         session.recorder.request(request, path, purpose=purpose, model=session.model.name)
@@ -215,12 +217,12 @@ class RunContext(Context):
         return reply
 
     async def _recorded_reply(
-        self, playback: Playback, request: Request, scope: Scope, path: str
+        self, playback: Playback, request: Request, purpose: str, scope: Scope, path: str
     ) -> Reply | None:
         """The reply from before, or None once the model may be asked for real."""
         start = playback.start_at(path)
         hashed = self.session.recorder.recognise(request, start) if start else ""
-        past = playback.match(path, request, hashed)
+        past = playback.match(path, request, hashed, purpose)
         if not past or not past.answer:
             await playback.catch_up(scope, path, request)
             return None
@@ -274,6 +276,20 @@ class RunContext(Context):
             scope.repeats.forget()
         repeats = scope.repeats.count(pair, origin.plan if origin else None)
         return self._react_to_repeats(result, repeats, event, path)
+
+    async def call_again(self, call: ToolCalled) -> None:
+        """Take up a recorded call at its own address, whatever the strategy would now do there."""
+        prefix, slash, ordinal = call.path.rpartition("/")
+        scope = Scope(self.session.recorder, prefix + slash, ordinal=int(ordinal))
+        origin = Origin(-1, step=call.step, program=call.program, line=call.line)
+        token = current_scope.set(scope)
+        try:
+            await self.call(call.tool, call.args, origin=origin)
+        finally:
+            current_scope.reset(token)
+
+    def go_on_at(self, ordinal: int) -> None:
+        self._scope.ordinal = ordinal
 
     @property
     def _scope(self) -> Scope:

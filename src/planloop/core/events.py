@@ -289,7 +289,8 @@ class ProgramEnded(Event):
     number: int
     #: `finished` (it gave the answer), `ended` (it reached its last line), `invalid` (the check
     #: found a fault, so none of it ran), `raised`, `repeat` (it came to an earlier program's
-    #: write), `misfit` (its answer had the wrong type), `limit` or `crashed`.
+    #: write), `misfit` (its answer had the wrong type), `skipped` (it needed the value of a write
+    #: that the user chose to skip), `limit` or `crashed`.
     state: str
     #: What it printed.
     output: str = ""

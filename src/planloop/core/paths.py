@@ -21,3 +21,9 @@ def follows(path: str, earlier: str) -> bool:
         if one != other:
             return int(one.partition(".")[0]) > int(other.partition(".")[0])
     return False
+
+
+def ordinal_in(path: str, outer: str) -> int:
+    """The number of the call made straight inside `outer` that a path belongs to; else -1."""
+    first = path.removeprefix(f"{outer}/" if outer else "").partition("/")[0].partition(".")[0]
+    return int(first) if first else -1

@@ -7,7 +7,7 @@ from typing import Literal, NoReturn, TypeAlias
 from planloop.core import differences
 from planloop.core.events import ModelFailed, ModelRequested, Opened, ToolCalled
 from planloop.core.model import Request
-from planloop.core.paths import enclosing, follows
+from planloop.core.paths import enclosing, follows, within
 from planloop.core.recording import Call, Recording
 from planloop.core.scope import Scope
 from planloop.core.status import CONCLUDED, Brake, Halt, Status, Stop
@@ -25,17 +25,34 @@ class Diverged(Halt):
 
 
 class Playback:
-    """Nothing new runs until every recorded call has come round again, unchanged."""
+    """Nothing new runs until every recorded call has come round again.
+
+    A replay compares everything. A resume compares the calls of tools, and takes the model's
+    replies by their address, so that a reworded prompt strands no run.
+    """
 
     def __init__(
-        self, recording: Recording, brake: Brake, *, goes_on: bool, unknown: Unknown | None = None
+        self,
+        recording: Recording,
+        brake: Brake,
+        *,
+        goes_on: bool,
+        unknown: Unknown | None = None,
+        parted_at: str | None = None,
     ) -> None:
         self.recording = recording
         #: This is a resume: what was not recorded is done for real.
         self.goes_on = goes_on
         #: What to do with a write that was cut short.
         self.unknown = unknown
+        #: Where the strategy parted from the record. If set, no call is expected to come round.
+        self.parted_at = parted_at
         self._brake = brake
+        self._waiting = {
+            path: call
+            for path, call in recording.waiting.items()
+            if goes_on and not recording.precedes_restart(path)
+        }
         self._calls = dict(recording.calls)
         self._samples = {key: iter(values) for key, values in recording.samples.items()}
         #: Tools that run afresh. Unlike a strategy, a tool need not make the same calls each time.
@@ -45,19 +62,46 @@ class Playback:
             failed = call.answer
             if retries and isinstance(failed, ModelFailed) and not recording.went_on_from(failed):
                 self._calls[path] = Call(call.start, call.first)  # it is worth another try
-        self.turnstile = Turnstile(seq for call in self._calls.values() for seq in call.seqs)
+        expected = (c for path, c in self._calls.items() if not recording.precedes_restart(path))
+        self.turnstile = Turnstile(seq for c in expected for seq in c.seqs if parted_at is None)
 
-    def match(self, path: str, new: Request | ToolCalled, hashed: str) -> Call | None:
+    def match(
+        self, path: str, new: Request | ToolCalled, hashed: str, purpose: str | None = None
+    ) -> Call | None:
         """The recorded call at this address. Raises Diverged if it was a different one."""
         self._require_same()
-        call = self._calls.get(path)
-        if call and call.start.hash != hashed:
+        call, waiting = self._calls.get(path), self._waiting.pop(path, None)
+        if waiting and waiting.hash != hashed and self._rerun.isdisjoint(enclosing(path)):
+            self.differ(differences.between_calls(self.recording, waiting, new), path)
+        if call and call.start.hash != hashed and not self._is_reworded(call, purpose):
             if self._forget_around(path):
                 return None
             self.differ(differences.between_calls(self.recording, call.start, new), path)
         if call:
             self.turnstile.strike(call.first)
         return call
+
+    def _is_reworded(self, call: Call, purpose: str | None) -> bool:
+        """Not inside a tool that runs afresh, which may be asking something else altogether."""
+        start = call.start
+        same_step = isinstance(start, ModelRequested) and start.purpose == purpose
+        return self.goes_on and same_step and self._rerun.isdisjoint(enclosing(start.path))
+
+    def unfinished(self, agent: str) -> list[ToolCalled]:
+        """An agent's own writes and sub-agents that were cut short, and its calls that wait."""
+        recording = self.recording
+        started = [
+            call.start
+            for call in recording.inside(agent)
+            if isinstance(call.start, ToolCalled) and call.counted and not call.answer
+            if not call.start.read_only or call.start.path in recording.opened
+            if not recording.precedes_restart(call.start.path)
+        ]
+        waiting = [call for path, call in self._waiting.items() if within(path, agent)]
+        # What is inside one of the agent's tools is for that tool to take up.
+        tools = {call.start.path for call in recording.inside(agent) if call.counted}
+        calls = (c for c in (*started, *waiting) if tools.isdisjoint(enclosing(c.path)))
+        return sorted(calls, key=lambda call: call.seq)
 
     @asynccontextmanager
     async def turn_of(self, call: Call) -> AsyncIterator[None]:
@@ -151,6 +195,12 @@ class Playback:
             if call.first in self.turnstile.pending:
                 problem = f"{differences.name_of(call.start)} is no longer made."
                 self.differ(problem, call.start.path)
+
+    def require_settled(self, agent: str) -> None:
+        """Raise Diverged if the agent is ending without having come to a call that waits."""
+        for path, call in self._waiting.items():
+            if within(path, agent) and self._rerun.isdisjoint(enclosing(path)):
+                self.differ(f"{differences.name_of(call)} is no longer made.", path)
 
     def differ(self, problem: str, path: str = "") -> NoReturn:
         where = f" at call {path}" if path else ""

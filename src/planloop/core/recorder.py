@@ -64,19 +64,19 @@ class Recorder:
             _note_key(e, e.path) for e in earlier if not isinstance(e, _NEVER_NOTES)
         )
         self._prompts: dict[tuple[str, ...], _Prompt] = {}
-        #: A resume's lines wait here until it has something to do, so one that finds the code
-        #: changed leaves the file as it was.
-        self.held: list[bytes] | None = [] if earlier else None
+        #: A resume's events wait here until it has something to do, so a try that finds the code
+        #: changed leaves no mark.
+        self.held: list[Event] | None = [] if earlier else None
 
     def add(self, event: Event, path: str = "") -> None:
         """Append an event. Unless it is held, it has reached the operating system on return."""
         event.seq, event.path = len(self.events), path
         event.type, event.time = event.kind, round(time.time(), 6)
         self.events.append(event)
-        if self._file:
-            self._write(encode(event.record) + b"\n")
-        if self._listener:
-            self._listener(event)
+        if self.held is None:
+            self._publish([event])
+        else:
+            self.held.append(event)
 
     def note(self, event: Event, path: str) -> None:
         """Append an event that a resume comes to again, unless it is there from before."""
@@ -96,14 +96,15 @@ class Recorder:
             )
         )
 
-    def _write(self, line: bytes) -> None:
-        if self.held is not None:
-            self.held.append(line)
-        elif self._file and not self.fault:
+    def _publish(self, events: Sequence[Event]) -> None:
+        if self._file and not self.fault:
             try:
-                self._file.append(line)
+                self._file.append(b"".join(encode(event.record) + b"\n" for event in events))
             except OSError as error:
                 self._fail(self._file, error)
+        if self._listener:
+            for event in events:
+                self._listener(event)
 
     def _fail(self, file: TraceFile, error: OSError) -> None:
         self.fault = f"The trace {file.path} could not be written: {error.strerror}."
@@ -125,7 +126,7 @@ class Recorder:
     def release(self) -> None:
         if (held := self.held) is not None:
             self.held = None
-            self._write(b"".join(held))
+            self._publish(held)
 
     def require_written(self) -> None:
         """Stop the run rather than do something that leaves no record."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from planloop.core.budget import Spent
 from planloop.core.effects import effect_of, error_kind_of
 from planloop.core.events import (
+    ApprovalRequested,
     ArgumentsChecked,
     BlobStored,
     CutShort,
@@ -17,6 +18,7 @@ from planloop.core.events import (
     ModelReplied,
     ModelRequested,
     Opened,
+    Restarted,
     Resumed,
     RunStarted,
     Sampled,
@@ -26,10 +28,10 @@ from planloop.core.events import (
 )
 from planloop.core.messages import Message, ToolCall
 from planloop.core.model import Reply
-from planloop.core.paths import enclosing, follows, within
+from planloop.core.paths import enclosing, follows, ordinal_in, within
 from planloop.core.results import ToolResult
 from planloop.core.trace import active_seconds, ending_of, text_of
-from planloop.core.values import Json, JsonObject, to_json
+from planloop.core.values import Json, JsonObject, digest, to_json
 
 
 @dataclass
@@ -64,12 +66,17 @@ class Recording:
         self.doubts: dict[str, CutShort] = {}
         #: By address and source, in order.
         self.samples: dict[tuple[str, str], list[Json]] = defaultdict(list)
+        #: The calls that wait for a person's word, and so have not started.
+        self.waiting: dict[str, ToolCalled] = {}
+        #: The last restart of each agent that had one.
+        self.restarts: dict[str, Restarted] = {}
         self._requests: dict[int, ModelRequested] = {}
         self._messages: dict[str, JsonObject] = {}
         self._blobs: dict[str, Json] = {}
         for event in events:
             self._index(event)
             self._keep(event)
+            self._note_waiting(event)
         self._inside: dict[str, list[Call]] = defaultdict(list)
         for path, call in self.calls.items():
             for outer in enclosing(path):
@@ -98,6 +105,32 @@ class Recording:
                 self.doubts[event.path] = event
             case Sampled():
                 self.samples[event.path, event.source].append(event.value)
+
+    def _note_waiting(self, event: Event) -> None:
+        if isinstance(event, ApprovalRequested | CutShort) and event.path not in self.calls:
+            self.waiting[event.path] = ToolCalled(
+                seq=event.seq,
+                path=event.path,
+                hash=digest([event.tool, event.args]),
+                tool=event.tool,
+                args=event.args,
+                read_only=False,
+                counted=False,
+                step=getattr(event, "step", None),
+                program=event.program,
+                line=event.line,
+            )
+        elif isinstance(event, ModelRequested | ToolCalled):
+            self.waiting.pop(event.path, None)
+        elif isinstance(event, Restarted):
+            self.restarts[event.path.rpartition("/")[0]] = event
+
+    def precedes_restart(self, path: str) -> bool:
+        """Whether a call belongs to a part of the run that its strategy no longer goes through."""
+        return any(
+            within(path, agent) and ordinal_in(path, agent) < ordinal_in(restart.path, agent)
+            for agent, restart in self.restarts.items()
+        )
 
     def _keep(self, event: Event) -> None:
         if isinstance(event, BlobStored):

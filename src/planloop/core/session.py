@@ -35,6 +35,11 @@ class Shared:
     #: Those of unknown effect, so that a new write need not be compared with them all.
     doubts: list[Write] = field(default_factory=list)
 
+    def keep(self, write: Write) -> None:
+        self.writes.append(write)
+        if write.result.effect == "unknown":
+            self.doubts.append(write)
+
     def stir(self) -> None:
         """Note that a branch has just begun or ended."""
         self.pacer.stir()

@@ -163,6 +163,7 @@ class Routine:
             unknown=unknown,
             check=job.check if check else None,
             check_timeout=check_timeout,
+            may_restart=False,
         )
         return run_sync(resume(setup, file, said))
 

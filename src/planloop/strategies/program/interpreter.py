@@ -9,6 +9,7 @@ from planloop.core.effects import Write
 from planloop.core.events import ProgramEnded, ProgramStarted
 from planloop.core.interface import Briefing, Context, Origin
 from planloop.core.lenient import Unreadable
+from planloop.core.paths import follows
 from planloop.core.results import ToolResult, without_snapshot
 from planloop.core.tools import Tool
 from planloop.core.values import Json, JsonObject, as_text, digest, dump, shorten, to_json
@@ -28,6 +29,8 @@ MAX_FREE_CALLS = 1000
 OUTPUT_WINDOWS = 3
 
 _MAX_ERROR_CHARACTERS = 3000
+# The ends after which the model writes another program with the same variables.
+_UNWOUND = ("repeat", "misfit", "skipped")
 # What a call inside `parallel(...)` gives, until `parallel` makes it.
 _TICKET = "\0call "
 
@@ -83,11 +86,14 @@ class Interpreter:
         self._sources: dict[str, tuple[int, Source]] = {}
         self._variables: set[str] = set()
         self._defined: set[str] = set()
+        self._bound: set[str] = set()
         #: Sub-agents' calls that changed something. The context lists only the calls inside them.
         self._delegated: list[Write] = []
         self._fingerprints: dict[str, str] = {}
         self._view: ToolResult | None = None
-        self._number = 0
+        # After a restart, the numbers go on from those before it.
+        before = (one for one in ctx.recall(ProgramStarted) if follows(ctx.next_path, one.path))
+        self._number = max((one.number for one in before), default=0)
         self._interrupted = {
             end.number: end for end in ctx.recall(ProgramEnded) if end.host_calls is not None
         }
@@ -122,17 +128,18 @@ class Interpreter:
 
     async def _run(self, program: _Program, source: Source) -> ProgramEnded:
         source.check()
-        if source.imports_clock and (offset := (await self._outer.now()).utcoffset()):
+        if source.uses_clock and (offset := (await self._outer.now()).utcoffset()):
             self._utc_offset = int(offset.total_seconds())
         async with Sandbox(self._memory, self._utc_offset) as sandbox:
             try:
                 ended = await self._feed(program, source, sandbox)
             except _Ended as abandoned:
                 ended = abandoned
-            if ended.state in ("ended", "raised", "repeat", "misfit"):
+            if ended.state in ("ended", "raised", *_UNWOUND):
                 await sandbox.keep()
                 self._variables |= source.assigned
                 self._defined |= source.defined
+                self._bound |= source.bound
         if ended.state == "ended":
             await program.system.catch_up()
         interrupted = ended.state in ("limit", "crashed")
@@ -170,7 +177,7 @@ class Interpreter:
 
     async def _prepare(self, source: Source, sandbox: Sandbox) -> None:
         """Raises Invalid if the program uses a name or a module that the interpreter lacks."""
-        probes = source.probes()
+        probes = source.probes(self._bound)
         lines = [
             "def _probe():",
             *(f" {statement}" for _, statement in probes),
@@ -196,13 +203,12 @@ class Interpreter:
                 raise _Ended("limit", f"It made over {MAX_FREE_CALLS:,} calls that did nothing.")
             if not program.stop:
                 origin = Origin(program.number, program=number, line=line)
-                overlaps = bool(source and call.offset in source.overlapping)
-                return await self._answer(program, call, origin, overlaps)
+                return await self._answer(program, call, origin, source)
         except Overslept as error:
             raise _Ended("limit", str(error), here) from None
         except _Ended as ended:
             ended.line = here
-            if ended.state not in ("repeat", "misfit"):
+            if ended.state not in _UNWOUND:
                 raise
             program.stop = ended
         finally:
@@ -211,7 +217,7 @@ class Interpreter:
         raise Raise(SystemExit())
 
     async def _answer(
-        self, program: _Program, call: HostCall, origin: Origin, overlaps: bool
+        self, program: _Program, call: HostCall, origin: Origin, source: Source | None
     ) -> Any:
         if call.is_system:
             return await program.system.answer(call)
@@ -228,14 +234,18 @@ class Interpreter:
             known = self.functions.tools.get(call.name)
             text = bad_arguments(known, str(error)) if known else f"{call.name}: {error}"
             raise Raise(TypeError(text)) from None
-        if overlaps and tool.read_only:
+        if source and call.offset in source.overlapping and tool.read_only:
             program.put_off.append((tool, args, origin))
             program.free_calls -= 1  # it is counted when it is made
             return f"{_TICKET}{len(program.put_off) - 1}"
         if not call.kwargs.get(AGAIN):
             self._require_new(program, tool, args)
         await program.system.before_tool()
-        return _value_of(await self._call(program, tool, args, origin))
+        result = await self._call(program, tool, args, origin)
+        is_used = not (source and call.offset in source.statements)
+        if result.facts.get("skipped") and is_used:  # any value would be made up
+            raise _Ended("skipped", f"{call.name}: {result.text}")
+        return _value_of(result)
 
     def _tool_call(self, call: HostCall, built_in: str | None) -> tuple[Tool, JsonObject]:
         if built_in == "ask":

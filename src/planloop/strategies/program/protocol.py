@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from planloop.core.effects import list_writes
 from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.lenient import Unreadable, read_value
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult
@@ -28,6 +28,8 @@ MAX_IMAGES = 4
 _WRITE_A_PROGRAM = "write one ```python block, or give the answer in plain prose"
 _OPENS = re.compile(r"(`{3,})[ \t]*(?:python3?|py)[ \t]*\r?\n", re.IGNORECASE)
 _ANY_BLOCK = re.compile(r"^[ \t]*```\w*[ \t]*\r?\n(.*?)```", re.DOTALL | re.MULTILINE)
+_FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
+_JSON_OBJECT = re.compile(r"""\A(?:```\w*\s*)?((?:\[\s*)?\{\s*["'])""")
 _NAMES_TOOL = re.compile(r"""["'](tool|name|action|function)["']\s*:\s*["']([\w.-]+)["']""")
 _HAS_ARGUMENTS = re.compile(rf"""["'](?:{"|".join(ARGUMENT_KEYS)})["']\s*:""")
 _TAGGED_CALL = re.compile(r"<(?:tool_call|function_calls?|invoke|action|function=)")
@@ -63,6 +65,8 @@ class ProgramProtocol(Protocol):
             raise Unreadable(f"it has {len(programs)} python blocks; give one whole program")
         if programs:
             return Move([Action("program", programs[0])])
+        if _is_broken_off(text):
+            raise Unreadable(f"it breaks off inside JSON or a code block; {_WRITE_A_PROGRAM}")
         if self._tries_to_act(text, tools):
             raise Unreadable(f"only a program can make calls; {_WRITE_A_PROGRAM}")
         return final(strip_final_label(text))
@@ -86,6 +90,16 @@ class ProgramProtocol(Protocol):
 
     def exchange(self, reply: Message, move: Move, results: Sequence[ToolResult]) -> list[Message]:
         return [reply, Message("user", results[0].text, images=results[0].images)]
+
+
+def _is_broken_off(text: str) -> bool:
+    if len(_FENCE.findall(text)) % 2 and text.count("```") % 2:
+        return True
+    start = _JSON_OBJECT.search(text)
+    try:
+        return bool(start and not read_value(text, start.start(1)))
+    except Unreadable:
+        return True
 
 
 def _python_blocks(text: str) -> list[str]:

@@ -14,6 +14,7 @@ from planloop.core.status import describe
 from planloop.core.tools import Tool
 from planloop.core.values import to_json
 from planloop.strategies.program.functions import AGAIN, Functions, arguments
+from planloop.strategies.program.prelude import MODULES, line_starts, rewritten
 
 MAX_CHARACTERS = 200_000
 
@@ -45,7 +46,7 @@ class Source:
         self._functions = functions
         self._tree = parse(text)
         #: What runs. Its lines are those that were written.
-        self.text = _with_iterators(text, self._tree)
+        self.text = rewritten(text, self._tree)
         if self.text != text:
             self._tree = parse(self.text)
         self._nodes = list(ast.walk(self._tree))
@@ -54,7 +55,7 @@ class Source:
         self.defined = {n.name for n in self._nodes if isinstance(n, ast.FunctionDef)}
 
     @cached_property
-    def _bound(self) -> set[str]:
+    def bound(self) -> set[str]:
         """Every name that it gives a value, in any scope."""
         names = set()
         for node in self._nodes:
@@ -69,10 +70,9 @@ class Source:
         return names
 
     @property
-    def imports_clock(self) -> bool:
-        modules = [n.name for n in self._nodes if isinstance(n, ast.alias)]
-        modules += [n.module or "" for n in self._nodes if isinstance(n, ast.ImportFrom)]
-        return not {"time", "datetime"}.isdisjoint(modules)
+    def uses_clock(self) -> bool:
+        fields = ("id", "name", "module")
+        return any(getattr(n, f, "") in ("time", "datetime") for n in self._nodes for f in fields)
 
     @property
     def assigned(self) -> set[str]:
@@ -95,8 +95,17 @@ class Source:
     @cached_property
     def overlapping(self) -> set[int]:
         """Where the calls start that are written straight inside `parallel`."""
-        starts = _line_starts(self._encoded)
-        return {starts[call.lineno - 1] + call.col_offset for call in self._inside_parallel()}
+        return self._offsets(self._inside_parallel())
+
+    @cached_property
+    def statements(self) -> set[int]:
+        """Where the calls start whose values it does not use."""
+        values = (node.value for node in self._nodes if isinstance(node, ast.Expr))
+        return self._offsets(call for _, call in plain_calls(values))
+
+    def _offsets(self, calls: Iterable[ast.Call]) -> set[int]:
+        starts = line_starts(self._encoded)
+        return {starts[call.lineno - 1] + call.col_offset for call in calls}
 
     def _inside_parallel(self) -> Iterator[ast.Call]:
         for name, call in self._calls:
@@ -108,7 +117,7 @@ class Source:
                     items = inner.elts if isinstance(inner, ast.List | ast.Tuple) else [inner]
                 yield from (item for item in items if isinstance(item, ast.Call))
 
-    def probes(self) -> list[tuple[int, str]]:
+    def probes(self, bound_before: set[str]) -> list[tuple[int, str]]:
         """Statements, each with its line, that fail if a module or a name is not there.
 
         Only the interpreter knows which parts of Python it has, and what earlier programs left.
@@ -119,11 +128,13 @@ class Source:
         modules = {
             a.asname or a.name for n in imports if isinstance(n, ast.Import) for a in n.names
         }
+        modules |= set(MODULES) - self.bound - bound_before
         modules -= {n.id for n in self._nodes if isinstance(n, ast.Name) and _is_store(n)}
+        modules = {name for name in modules if name not in self._functions}
         found = {ast.unparse(node): node.lineno for node in imports}
         for node in self._nodes:
             if isinstance(node, ast.Name):
-                if node.id not in self._bound and node.id not in self._functions:
+                if node.id not in self.bound and node.id not in self._functions:
                     found.setdefault(node.id, node.lineno)
             elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") in modules:
                 found.setdefault(ast.unparse(node), node.lineno)
@@ -149,7 +160,7 @@ class Source:
                 fits = len(call.args) <= len(names) and len(set(given) & set(names)) == len(given)
                 if not fits or not set(names[:least]) <= set(given):
                     yield f"The arguments of {name} are: {', '.join(names)}.", call.lineno
-            elif name == "open" and name not in self._bound:
+            elif name == "open" and name not in self.bound:
                 yield "A program has no files. Use the functions that you were given.", call.lineno
 
     def _bad_syntax(self) -> Iterator[tuple[str, int]]:
@@ -263,32 +274,3 @@ def _literal(node: ast.expr) -> Any:
         return ast.literal_eval(node)
     except (ValueError, TypeError, RecursionError):
         return _UNKNOWN
-
-
-def _line_starts(encoded: bytes) -> list[int]:
-    starts = [0]
-    for line in encoded.split(b"\n"):
-        starts.append(starts[-1] + len(line) + 1)
-    return starts
-
-
-def _with_iterators(text: str, tree: ast.Module) -> str:
-    """The interpreter makes a list of a generator, which `next` does not take."""
-    calls = plain_calls(ast.walk(tree))
-    values = [call.args[0] for name, call in calls if name == "next" and call.args]
-    stepped = {value.id for value in values if isinstance(value, ast.Name)}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Assign) and getattr(node.targets[0], "id", "") in stepped:
-            values.append(node.value)
-    encoded = text.encode()
-    starts = _line_starts(encoded)
-    edits: dict[int, bytes] = {}
-    for value in values:
-        if isinstance(value, ast.GeneratorExp) and value.end_lineno and value.end_col_offset:
-            first = starts[value.lineno - 1] + value.col_offset
-            last = starts[value.end_lineno - 1] + value.end_col_offset - 1
-            if encoded[first : first + 1] + encoded[last : last + 1] == b"()":
-                edits |= {first: b"(_iter(", last: b"))"}
-    for at in sorted(edits, reverse=True):
-        encoded = encoded[:at] + edits[at] + encoded[at + 1 :]
-    return encoded.decode()
