@@ -7,9 +7,10 @@ Each runtime gets the same async tool and native tool calls, and is set up as it
 
 import asyncio
 import json
-import resource
+import re
 import sys
 import time
+from pathlib import Path
 
 TASK = "Count up."
 calls = 0
@@ -22,16 +23,22 @@ async def add(a: int, b: int) -> int:
     return a + b
 
 
-def planloop(model, url, folder):
+def planloop(model, url, folder, strategy="react"):
     from planloop import Agent, Budget
 
     budget = Budget(llm_calls=1000, tool_calls=1000)
-    agent = Agent(f"chat:{model}@{url}", tools=[add], strategy="react", budget=budget, store=folder)
+    agent = Agent(
+        f"chat:{model}@{url}", tools=[add], strategy=strategy, budget=budget, store=folder
+    )
 
     async def run():
         return (await agent.arun(TASK)).answer
 
     return run
+
+
+def planloop_auto(model, url, folder):
+    return planloop(model, url, folder, "auto")
 
 
 def langchain(model, url, folder):
@@ -119,8 +126,15 @@ async def many_runs(make):
     answers = await asyncio.gather(*(run() for _ in range(200)))
     seconds = time.perf_counter() - started
     assert (answers, calls) == (["done"] * 200, 1002)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {"many_s": seconds, "peak_mb": peak / (1024**2 if sys.platform == "darwin" else 1024)}
+    return {"many_s": seconds, "peak_mb": peak_mb()}
+
+
+def peak_mb():
+    """This process's peak and those of its children, such as the workers that run programs."""
+    me = Path("/proc/self")
+    children = [pid for file in me.glob("task/*/children") for pid in file.read_text().split()]
+    files = [me / "status", *(Path("/proc", pid, "status") for pid in children)]
+    return sum(int(re.search(r"VmHWM:\s*(\d+)", file.read_text())[1]) for file in files) / 1024
 
 
 if __name__ == "__main__":

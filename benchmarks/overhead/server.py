@@ -1,6 +1,7 @@
 """A Chat Completions server that costs next to nothing. It prints its port, and stops with stdin.
 
 A model named `STEPS-MILLISECONDS` calls `add` that many times and then answers, after that wait.
+Asked for a program, it writes one that does all of that.
 """
 
 import asyncio
@@ -20,7 +21,10 @@ async def complete(request: web.Request) -> web.Response:
     if wait:
         await asyncio.sleep(wait / 1000)
     message = {"role": "assistant", "content": "done"}
-    if done < steps:
+    if b"```python" in body:
+        source = f"for n in range({steps}):\n    add(n, 1)\nfinish('done')"
+        message["content"], done = f"```python\n{source}\n```", steps
+    elif done < steps:
         function = {"name": "add", "arguments": json.dumps({"a": done, "b": 1})}
         call = {"id": f"call_{done}", "type": "function", "function": function}
         message = {"role": "assistant", "content": None, "tool_calls": [call]}
