@@ -4,7 +4,7 @@ import itertools
 import pytest
 
 from planloop import Agent, Budget, Context, Model, tool
-from tests.support import Script, act, completion, events, plan, step
+from tests.support import Script, act, completion, events, plan, program, step
 
 
 def counting():
@@ -20,7 +20,7 @@ def test_the_default_budget_is_finite(bench):
 
 
 def test_parallel_steps_cannot_pass_the_tool_limit(bench):
-    model = Script(plan(*(step("search", query=str(n)) for n in range(8))))
+    model = Script(program("parallel([search(str(n)) for n in range(8)])"))
     run = Agent(model, tools=bench.tools, budget=Budget(tool_calls=3)).run("go")
     assert (run.status, len(bench.calls), run.usage.tool_calls) == ("budget", 3, 3)
     assert len(events(run, "tool_result")) == 3
@@ -133,8 +133,8 @@ def test_the_same_call_is_no_loop_while_something_new_happens(bench):
     assert (run.status, events(run, "nudge")) == ("finished", [])
 
 
-def test_a_plan_may_repeat_a_call(bench):
-    model = Script(plan(*[step("write_file", path="a", content="x")] * 6), "done")
+def test_a_program_may_repeat_a_call(bench):
+    model = Script(program('for _ in range(6):\n    write_file("a", "x")'), "done")
     run = Agent(model, tools=bench.tools).run("go")
     assert (run.status, len(bench.calls)) == ("finished", 6)
 

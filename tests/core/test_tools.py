@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from planloop import Agent, Context, ToolResult, tool
 from planloop.core.tools import make_tool
-from tests.support import PNG, Script, act, events, plan, step
+from tests.support import PNG, Script, act, events, plan, program, step
 
 
 class Size(enum.Enum):
@@ -280,13 +280,14 @@ def test_a_long_result_is_cut_and_can_be_read_on():
 
 def test_a_later_step_gets_the_whole_of_a_cut_result(bench):
     model = Script(plan(step("big"), step("write_file", path="p", content="#E1")), "done")
-    Agent(model, tools=[big, *bench.tools]).run("save it")
+    Agent(model, tools=[big, *bench.tools], strategy="rewoo").run("save it")
     assert bench.calls[0]["args"]["content"] == big()
     assert len(model.last()) < 7000
 
 
 @pytest.mark.parametrize(
-    ("strategy", "first"), [("react", act("look")), ("auto", plan(step("look")))]
+    ("strategy", "first"),
+    [("react", act("look")), ("rewoo", plan(step("look"))), ("auto", program("look()"))],
 )
 def test_an_image_reaches_the_model(strategy, first):
     model = Script(first, "Final Answer: a square")

@@ -9,7 +9,7 @@ import pytest
 from planloop import Agent, Budget, Message, tool
 from planloop.core.store import Store, TraceError, read_trace
 from planloop.core.trace import Prompts
-from tests.support import ROOT, Script, act, events, plan, step
+from tests.support import ROOT, Script, act, events, plan, program, step
 
 
 def file_of(run, folder):
@@ -28,12 +28,11 @@ def stored_prompts(file):
 
 def test_the_file_is_the_trace_and_holds_every_prompt(bench, tmp_path):
     model = Script(
-        "no plan",
-        plan(step("add", a=1, b=2), step("search", query="#E1[x]")),
+        plan(step("now")),
+        program("add(1, 2)\nexplore('Search.')"),
         act("search", query="três\u2028"),
         "Final Answer: ok",
-        "NEED: time",
-        plan(step("now"), start=3),
+        program("now()"),
         "done",
     )
     run = Agent(model, tools=bench.tools, store=tmp_path).run("go")
@@ -42,7 +41,7 @@ def test_the_file_is_the_trace_and_holds_every_prompt(bench, tmp_path):
     assert [e.seq for e in run.trace] == list(range(len(run.trace)))
     assert (run.trace[0].data["format"], run.trace[-1].type) == (1, "run_end")
     assert stored_prompts(file) == [[(m.role, m.content) for m in p] for p in model.prompts]
-    assert [e.repaired for e in events(run, "repair_end")] == [True]
+    assert run.answer == "done"
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
 
@@ -73,7 +72,7 @@ def test_a_write_is_on_file_before_it_runs(tmp_path):
     def last_line():
         return json.loads(next(tmp_path.glob("*.jsonl")).read_text().splitlines()[-1])
 
-    run = Agent(Script(plan(step("last_line")), "ok"), tools=[last_line], store=tmp_path).run("go")
+    run = Agent(Script(program("last_line()"), "ok"), tools=[last_line], store=tmp_path).run("go")
     seen = events(run, "tool_result")[0].value
     assert (seen["type"], seen["tool"]) == ("tool_call", "last_line")
 
@@ -86,7 +85,7 @@ def test_addresses_and_hashes_do_not_depend_on_arrival_order():
             return n + 2
 
         steps = [step("wait", n=0), step("wait", n=1), step("wait", n="#E1"), step("wait", n="#E2")]
-        run = Agent(Script(plan(*steps), "ok"), tools=[wait]).run("go")
+        run = Agent(Script(plan(*steps), "ok"), tools=[wait], strategy="rewoo").run("go")
         order = [e.value for e in events(run, "tool_result")]
         return order, {e.path: e.hash for e in run.trace if "hash" in e.data}
 
@@ -103,7 +102,7 @@ def test_a_tool_cannot_put_the_models_key_in_the_trace(serve, monkeypatch):
     def settings():
         return {"lines": [f"KEY={os.environ['PLANLOOP_API_KEY']}"]}
 
-    run = Agent(serve(plan(step("settings")), "ok").model, tools=[settings]).run("go")
+    run = Agent(serve(program("settings()"), "ok").model, tools=[settings]).run("go")
     assert events(run, "tool_result")[0].value == {"lines": ["KEY=[key]"]}
     assert key not in str(run.trace)
 
@@ -117,7 +116,7 @@ def test_a_full_disk_stops_the_run_before_its_next_write(bench, tmp_path, monkey
         return write(descriptor, data)
 
     monkeypatch.setattr(os, "write", full)
-    model = Script(plan(step("write_file", path="a", content="b")))
+    model = Script(program('write_file("a", "b")'))
     run = Agent(model, tools=bench.tools, store=tmp_path).run("go")
     assert (run.status, bench.calls) == ("error", [])
     assert "No space left" in run.reason
