@@ -5,10 +5,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from planloop import Model, Routine
+from planloop import Agent, Model, Routine
 from planloop.toolsets import Browser
 from tests.routines.support import loaded, react
-from tests.support import Script, act
+from tests.support import Script, act, program
 from tests.toolsets.browser.support import OFFLINE, Site, redirect
 
 ODD = 'say "hi" #E1 [e2] ⟧ below ${size}'
@@ -99,6 +99,19 @@ def test_inputs_stay_text_and_secrets_stay_names(routine, panel, tools):
     assert panel.saved == [(ODD, "medium", f"K322 k-81c2-secret {note}")]
     assert "k-81c2" not in str(routine)
     assert 'the "Edit" link for "${server}"' in str(routine)
+
+
+def test_a_program_is_saved_with_what_it_read_from_the_page(panel, tools):
+    source = """
+        click('"Edit" for "srv-104"')
+        code = read("Confirmation code").split("code: ")[1].split()[0]
+        type_text("Note", f"{code} ok")
+        finish(click("Save"))
+    """
+    run = Agent(Script(program(source)), tools=tools).run("Confirm srv-104")
+    routine = Routine.from_run(run, inputs={"server": "srv-104"})
+    routine.run({"server": "srv-105"}, tools=tools)
+    assert panel.saved == [("srv-104", "small", "K137 ok"), ("srv-105", "small", "K174 ok")]
 
 
 def test_a_neighbour_is_never_taken_or_mended_to(routine, panel, tools):

@@ -104,7 +104,7 @@ class Stepper:
         except (Unresponsive, Error) as error:
             problem = _after(step, _as_problem(error))
         if tabs.refused and step.acted:
-            problem = _after(step, off_site(tabs.refused[0]), problem and problem.effect)
+            problem = _after(step, off_site(tabs.refused[0]), problem.effect if problem else None)
         elif tabs.refused:
             tabs.note(str(off_site(tabs.refused[0])))
         return self._result(step, view, problem=problem)
