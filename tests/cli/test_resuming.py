@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import shlex
 import shutil
@@ -160,7 +161,8 @@ def test_a_replay_needs_no_key_or_documents_and_shows_a_change(serve, folder, ho
     )
     (folder / "shop.py").write_text(SHOP.replace("Order a product", "Buy"))
     changed = planloop("replay", "last")
-    assert (changed.returncode, "+ - order(product: str): Buy." in changed.stderr) == (3, True)
+    assert changed.returncode == 3
+    assert re.search(r"^\+ .*order\(product: str\).* Buy\.$", changed.stderr, re.MULTILINE)
     keyless = planloop("run", "Go", "--model", "anthropic:any")
     assert (keyless.returncode, "ANTHROPIC_API_KEY" in keyless.stderr) == (2, True)
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from planloop import Agent, tool
 from planloop.cli.timeline import Timeline
-from planloop.core.events import Restarted
 from tests.support import events, program
-from tests.viewer.support import PAY_ALL, frozen_run, invoices, loop_run, program_run
+from tests.viewer.support import PAY_ALL, frozen_run, invoices, loop_run, program_run, restarted_run
 
 
 def shown(trace, **options):
@@ -109,8 +108,10 @@ def test_a_programs_text_and_output_stay_text_and_are_cut():
     assert lines[-1] == "     … 70 more lines"
 
 
-def test_a_restart_is_shown():
-    assert shown([Restarted(reason="pay is new.")]) == ["began again from its record: pay is new."]
+def test_a_restart_is_shown(tmp_path):
+    *_, call, _, restart, title, _ = shown(restarted_run(tmp_path).trace)
+    assert (call, title) == ("line 1 pay(invoice=1)", "program 2")
+    assert restart.startswith("began again from its record: The run differs")
 
 
 def test_old_plans_explorations_and_repairs_show_whole(tmp_path):

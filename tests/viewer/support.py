@@ -162,3 +162,11 @@ def loop_run(store):
     lines = (json.dumps(event.record) + "\n" for event in trace)
     Store(store).file_for(trace[0].id).write_text("".join(lines))
     return SimpleNamespace(id=trace[0].id, trace=trace)
+
+
+def restarted_run(store):
+    """It was paused, and a deploy then took away a tool that its program uses."""
+    first = program("pay(1)\nfinish(invoices(1))")
+    paused = program_run(store, first, approve=lambda _: "pause")
+    deployed = Agent(Script(program("finish('Paid.')")), tools=[pay], store=store)
+    return deployed.resume(paused.id, approve=True)

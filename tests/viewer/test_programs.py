@@ -6,12 +6,12 @@ from planloop import Agent
 from tests.support import Script, events, program
 from tests.viewer.support import (
     PAY_ALL,
-    append,
     file_of,
     invoices,
     loop_run,
     pay,
     program_run,
+    restarted_run,
     steps_of,
 )
 from tests.viewer.test_page import part, region, row, selected, visit
@@ -117,7 +117,6 @@ def test_nested_and_overlapping_calls_belong_to_their_own_programs(page, viewer,
         ("ask(question", "finish(ask('"),
     ]
 
-    append(file_of(store, run), ("", "restart", {"reason": "pay is no longer called."}))
     visit(page, viewer, run)
     row(page, "invoices(count=3)").click()
     expect(page.get_by_role("button", name="Sub-agent's program 1", pressed=True)).to_be_visible()
@@ -125,7 +124,18 @@ def test_nested_and_overlapping_calls_belong_to_their_own_programs(page, viewer,
     row(page, "Slept0.01 s").click()
     expect(page.get_by_role("button", name="Program 2", pressed=True)).to_be_visible()
     page.get_by_role("listbox").press("End")
-    expect(selected(page)).to_contain_text("Began again from its recordpay is no longer called.")
-    page.keyboard.type("kk")
+    page.keyboard.press("k")
     expect(selected(page)).to_contain_text("Model: ")
     expect(current(page)).to_contain_text("finish(ask(")
+
+
+def test_a_restart_leaves_its_program_cut_short(store):
+    steps = steps_of(file_of(store, restarted_run(store)))
+    assert [
+        (one["title"], one["state"]) for one in steps if one["kind"] in ("program", "resume")
+    ] == [
+        ("Program 1", "cut"),
+        ("Resumed", "plain"),
+        ("Began again from its record", "warning"),
+        ("Program 2", "ok"),
+    ]
