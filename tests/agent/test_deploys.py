@@ -100,6 +100,42 @@ def test_a_program_that_needs_a_skipped_writes_value_stops_there(tmp_path):
     assert "its result is not known" in model.last()
 
 
+def test_a_programs_arguments_keep_their_meaning_when_parameters_move(tmp_path):
+    shop, moved = Shop(), []
+    before = tool(lambda source, target: None, name="move")
+    after = tool(lambda target, source: moved.append((source, target)), name="move")
+    first = program("order('rug')\nmove('a', 'b')")
+    paused = agent_for(shop, tmp_path, first, more=[before])[0].run("Order.")
+    agent, _ = agent_for(shop, tmp_path, program("move('d', 'c')\nfinish(1)"), more=[after])
+    run = agent.resume(paused.id, approve=True)
+    assert (run.answer, moved) == ("1", [("a", "b"), ("c", "d")])
+
+
+def buyer(shop, name, *replies):
+    return [Agent(Script(*replies), tools=shop.tools).as_tool(name=name)]
+
+
+def test_a_run_that_waits_in_a_sub_agent_outlives_that_agents_name(tmp_path):
+    shop = Shop()
+    old = buyer(shop, "buyer", ORDER_ALL)
+    paused = agent_for(shop, tmp_path, program("buyer('Go.')"), more=old)[0].run("Order.")
+    new = buyer(shop, "shopper", ORDER_ALL, program("order('rug')\nfinish('Ordered.')"))
+    agent, model = agent_for(shop, tmp_path, program("finish(shopper('Go.'))"), more=new)
+    assert (agent.resume(paused.id, approve=True).status, shop.ordered) == ("paused", ["lamp"])
+    assert "receipt-lamp" in model.last()
+    run = agent.resume(paused.id, approve=True)
+    assert (run.answer, shop.ordered) == ("Ordered.", ["lamp", "rug"])
+    assert len(events(run, "restart")) == 1
+
+
+def test_a_write_cut_short_in_a_sub_agent_that_is_gone_is_not_made_again(tmp_path):
+    shop, old = Shop(), buyer(Shop(), "buyer", ORDER_PEN)
+    run = agent_for(shop, tmp_path, program("finish(buyer('Go.'))"), more=old)[0].run("Order.")
+    agent, _ = agent_for(shop, tmp_path, ORDER_PEN)
+    assert agent.resume(cut_after(run, tmp_path, "tool_call", 2)).status == "paused"
+    assert (agent.resume(run.id, unknown="skip").answer, shop.ordered) == ("Ordered.", [])
+
+
 def released(name, folder):
     return shutil.copy(RELEASED / f"{name}.jsonl", folder)
 

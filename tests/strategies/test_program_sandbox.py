@@ -9,13 +9,15 @@ import sys
 import pytest
 
 from planloop import Agent, tool
-from planloop.strategies.program import pool, sandbox
+from planloop.strategies.program import interpreter, pool, sandbox, system
 from tests.support import Script, events, program
 
 
 @pytest.fixture(autouse=True)
 def short_limit(monkeypatch):
     monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.5)
+    monkeypatch.setattr(system, "MAX_READINGS", 150)
+    monkeypatch.setattr(interpreter, "MAX_PUT_OFF", 20)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +32,10 @@ def short_limit(monkeypatch):
         ("x = [0] * 10**10", "limit", "MB of memory"),
         ("while True: print('x' * 100_000)", "limit", "printed over"),
         ("import time\nwhile True: time.sleep(5)", "limit", "would sleep for over"),
-        ("import time\nwhile True: time.time()", "limit", "calls that did nothing"),
+        ("import time\nwhile True: time.time()", "limit", "read the clock over"),
+        ("parallel([ask('Odd?', n) for n in range(10**6)])", "limit", "gave parallel over"),
+        ("10**5000", "raised", "4300 digits"),
+        ("x = []\nx.append(x)\nmark(x)", "raised", "nested too deeply"),
         ("while True:\n try: mark(n=[kept])\n except Exception: pass", "limit", "did nothing"),
         ("def f(): return f()\nf()", "raised", "RecursionError"),
         ("raise TimeoutError('mine')", "raised", "TimeoutError: mine"),

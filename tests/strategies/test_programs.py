@@ -102,6 +102,7 @@ def test_the_prompt_has_short_python_signatures():
     [
         "Which vendor do you mean?",
         "Call pay() when you like.",
+        'I made one call:\n- pay("i-1", 1)\npay(ments) are done.',
         'The record is {"name": "pay", "kind": "verb"}.',
         "Run this:\n```sh\nls -l\n```",
         "42",
@@ -124,6 +125,10 @@ def test_prose_is_the_answer(reply):
         '```python\npay("i-1", 1)\n',
         'pay("i-1", 1)',
         'Like so:\n```\npay("i-1", 1)\n```',
+        '```\npay("i-1", 1\n```',
+        '```python pay("i-1", 1)```',
+        '`pay("i-1", 1)`',
+        'I will pay it:\npay("i-1", 1)\nfinish("Paid.")',
         program('pay("i-1", 1)') + "\nor\n" + program('pay("i-2", 1)'),
     ],
 )
@@ -140,6 +145,8 @@ def test_what_is_neither_a_program_nor_prose_never_runs_and_is_never_the_answer(
     [
         "First this.\r\n```Python\r\nx = 1\r\nfinish(x)\r\n```\r\nThen done.",
         "<think>```python\npay('i-1', 1)\n```</think>```py\nfinish(1)```",
+        "~~~python\nfinish(1)\n~~~",
+        '```python title="a.py"\nfinish(1)\n```',
         "1. Run:\n   ```python\n   x = 1\n   finish(x)\n   ```",
         '````python\nfence = """\n```\n"""\nfinish(1)\n````',
     ],
@@ -220,6 +227,11 @@ def test_a_typed_answer_is_validated_and_a_misfit_goes_back():
     [
         ("finish(", "SyntaxError"),
         ("finish(totl)", "name 'totl' is not defined"),
+        ("[one for one in 'ab']; finish(one)", "name 'one' is not defined"),
+        ("total += 1", "name 'total' is not defined"),
+        ("print(late); late = 1", "name 'late' is not defined"),
+        ("go = lambda i: pay(i, 1); any(go(i) for i in 'ab')", "make writes in a for loop"),
+        ("all(explore(task) for task in 'ab')", "make writes in a for loop"),
         ("refund('i-1')", "name 'refund' is not defined"),
         ("pay('i-2')", "amount is missing"),
         ("pay('i-2', amout=x)", "there is no amout"),
@@ -267,11 +279,67 @@ def test_syntax_that_the_interpreter_lacks_is_found_before_the_first_write():
         ("d = {'a': 1, 'b': 2}\nfinish(f'{max(d, key=d.get)}')", "b"),
         ("finish(list(map(str.strip, sorted(['b ', 'A '], key=str.lower))))", '["A", "b"]'),
         ("finish(re.sub('a', '', str(datetime.date(2026, 3, 1))))", "2026-03-01"),
+        ("finish(', '.join(pay(i, 1) for i in 'ab'))", "paid a, paid b"),
+        ("def f(pay: Any) -> List[int]: return pay(-1)\nfinish(f(abs))", "1"),
+        ("try: n\nexcept NameError: n = 1\nfinish(n)", "1"),
+        ("def f():\n    global n\n    n = m\nm = 1\nf()\nfinish(n)", "1"),
+        ("[(n := i) for i in [1]]\nfinish([i for i in [n]])", "[1]"),
+        ("id = type = list = _min = 1\nfinish(min([[id], [2]]))", "[1]"),
+        ("finish(sum(time.time() > n for n in range(1100)))", "1100"),
+        ("finish(parallel([invoices('alder').pop(), (1, 2)])[0]['id'])", "i-4"),
+        ("finish(parallel(*invoices('alder'))[0]['id'])", "i-1"),
+        ("finish(parallel({'a': disputed('i-3')}))", '{"a": true}'),
+        ("def parallel(all): return all\nfinish(parallel([disputed('i-3')]))", "[true]"),
         ("finish(pay(**{'id': 'i-1', 'amount': 1}))", "paid i-1"),
     ],
 )
 def test_python_as_models_write_it(source, answer):
     assert answer_of(source) == answer
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("{'a': 1}.keys()", ["a"]),
+        ("{'all': [{'a': 1}.items()]}", {"all": [[["a", 1]]]}),
+        ("range(2)", [0, 1]),
+        ("map(str, [1])", ["1"]),
+        ("n for n in [1]", [1]),
+        ("*[iter([1])]", [1]),
+        # In the order of another process's hashes, a resume would not know the call.
+        ("set('qwertyuiop')", list("qwertyuiop")),
+    ],
+)
+def test_a_collection_reaches_a_tool_and_the_answer_as_a_list(written, value):
+    echo = tool(lambda value: value, name="echo")
+    assert json.loads(answer_of(f"finish({written})")) == value
+    assert json.loads(answer_of(f"x = echo({written})\nfinish(x)", tools=[echo])) == value
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "pay(re.search('i', 'i'), 1)",
+        "def id(): pass\npay(id=id, amount=1)",
+        "finish([invoices])",
+        "pay(parallel([lambda: disputed('a')])[0], 1)",
+    ],
+)
+def test_what_is_not_data_never_passes_as_its_repr(source):
+    run, books, model = run_with(program(source), "Sorry.")
+    assert (run.answer, books.paid) == ("Sorry.", [])
+    assert "TypeError" in model.last()
+
+
+def test_an_earlier_programs_function_is_known_to_write():
+    first = program("def settle(id): return pay(id, 1)")
+    run, books, _ = run_with(first, program("any(settle(i) for i in 'ab')"), "No.")
+    assert (states(run), books.paid) == (["ended", "invalid"], [])
+
+
+def test_looks_that_share_a_read_are_not_going_round_in_circles():
+    looks = [program(f"print(invoices('alder')[{n}])") for n in range(4)]
+    assert run_with(*looks, "Seen.")[0].answer == "Seen."
 
 
 def test_a_tool_is_callable_again_after_a_variable_took_its_name():

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from planloop.core.attempt import CUT_SHORT
 from planloop.core.context import RunContext
-from planloop.core.effects import Write, list_writes
+from planloop.core.effects import Write, effect_of, list_writes
 from planloop.core.events import Restarted, ToolCalled, ToolReturned
 from planloop.core.interface import Context
-from planloop.core.paths import ordinal_in, within
+from planloop.core.paths import enclosing, ordinal_in, within
 from planloop.core.playback import Playback
 from planloop.core.recording import Recording
 from planloop.core.results import ToolResult
@@ -26,7 +27,7 @@ async def from_the_record(ctx: RunContext, playback: Playback) -> Context:
     """The context to run the strategy in: the same one, unless it begins, or began, afresh."""
     agent, shared = ctx.path, ctx.session.shared
     recording = playback.recording
-    if playback.parted_at is not None:
+    if playback.parted_at is not None and (not agent or agent in recording.opened):
         _recall_writes(ctx, recording, len(recording.events))
         for call in playback.unfinished(agent):
             await ctx.call_again(call)
@@ -37,10 +38,10 @@ async def from_the_record(ctx: RunContext, playback: Playback) -> Context:
         recording = Recording(shared.recorder.events)
     elif agent in recording.restarts:
         restart = recording.restarts[agent]
-        _recall_writes(ctx, recording, restart.seq)
         ctx.go_on_at(ordinal_in(restart.path, agent))
     else:
         return ctx
+    _recall_writes(ctx, recording, restart.seq)
     calls = _finished(recording, agent, restart.seq)
     done = [_write(call, result) for call, result in calls if result.effect == "done"]
 
@@ -61,6 +62,14 @@ def _finished(recording: Recording, agent: str, before: int) -> list[tuple[ToolC
         for call in recording.inside(agent)
         if isinstance(call.start, ToolCalled) and isinstance(call.answer, ToolReturned)
         if call.answer.seq < before
+    ]
+    over = {call.path for _, call, _ in ended}
+    ended += [  # writes that were cut short, and that nothing is left to take up
+        (call.first, call.start, CUT_SHORT)
+        for call in recording.inside(agent)
+        if isinstance(call.start, ToolCalled) and not call.answer
+        if effect_of(call.start, None) == "unknown" and call.start.path not in recording.opened
+        if not over.isdisjoint(enclosing(call.start.path))
     ]
     return [
         (call, result)

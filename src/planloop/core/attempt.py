@@ -40,8 +40,9 @@ _COPIED_CUT = (
     "Not run: an argument holds the mark of a result that was cut, so it is not the whole value. "
     "Read the rest first."
 )
+_GONE = "It was interrupted, and its tool no longer exists. What waited inside it was not run."
 _HAD_MADE = "It had made these writes, which must not be made again:"
-_CUT_SHORT = failure("It was cut short.", ErrorKind.TIMEOUT, effect="unknown")
+CUT_SHORT = failure("It was cut short.", ErrorKind.TIMEOUT, effect="unknown")
 
 
 @dataclass(kw_only=True, slots=True)
@@ -83,7 +84,9 @@ class Attempt:
         tool, path = self.tool, self.path
         past = self.past = playback.match(path, self.event, self.event.hash)
         if past and past.counted and tool is None:
-            playback.differ(f"there is no longer a tool {self.event.tool}.", path)
+            if playback.parted_at is None or past.answer:
+                playback.differ(f"there is no longer a tool {self.event.tool}.", path)
+            return self._give_up(playback, past)
         if past and isinstance(past.answer, ToolReturned):
             assert isinstance(past.start, ToolCalled)
             self.seconds = past.answer.seconds
@@ -97,6 +100,14 @@ class Attempt:
                 raise stop_for(failed.error, failed.context_full)
         await playback.catch_up(self.scope, path, self.event)
         return await self._live()
+
+    def _give_up(self, playback: Playback, past: Call) -> ToolResult:
+        """End a call that was interrupted, since a deploy has taken its tool away."""
+        assert isinstance(past.start, ToolCalled)
+        playback.pass_over(self.path)
+        result = failure(_GONE, ErrorKind.NO_SUCH_TOOL, effect=effect_of(past.start, None))
+        self._record(result, time.monotonic())
+        return result
 
     async def _recorded(self, playback: Playback, past: Call, result: ToolResult) -> ToolResult:
         if self.tool and self._runs_again(self.tool, playback, result):
@@ -124,7 +135,7 @@ class Attempt:
                 if playback.is_own(path, self.path):
                     self.session.window.cut(result, path)
             elif isinstance(start := call.start, ToolCalled) and start.path not in recording.opened:
-                cut_short = replace(_CUT_SHORT, effect=effect_of(start, None))
+                cut_short = replace(CUT_SHORT, effect=effect_of(start, None))
                 self._keep_if_write(start.path, start, cut_short)
 
     @staticmethod
@@ -285,7 +296,7 @@ class Attempt:
             return await self._run(tool, keywords)
         except asyncio.CancelledError:  # the run may go on, as when the tool around it timed out
             if not tool.read_only:
-                self._keep(_CUT_SHORT)
+                self._keep(CUT_SHORT)
             raise
 
     async def _run(self, tool: Tool, keywords: dict[str, Any]) -> ToolResult:

@@ -275,6 +275,8 @@ class RunContext(Context):
         if tool and is_wait(tool, args, result, attempt.seconds):
             scope.repeats.forget()
         repeats = scope.repeats.count(pair, origin.plan if origin else None)
+        if event.program is not None and event.read_only:
+            return result  # the model sees what a program prints, which may be new
         return self._react_to_repeats(result, repeats, event, path)
 
     async def call_again(self, call: ToolCalled) -> None:

@@ -279,6 +279,8 @@ class ProgramStarted(Event):
     kind = "program"
     number: int
     source: str
+    #: The parameters, in order, of each tool that it names.
+    parameters: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)

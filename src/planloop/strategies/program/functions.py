@@ -41,16 +41,32 @@ class Functions:
     def __contains__(self, name: str) -> bool:
         return name in self.tools or name in self.built_ins
 
+    def writes(self, name: str) -> bool:
+        if self.built_ins.get(name) == "explore":
+            return not all(tool.read_only for tool in self.tools.values())
+        return name in self.tools and not self.tools[name].read_only
+
+    def orders_in(self, text: str) -> dict[str, list[str]]:
+        """The parameters, in order, of each tool that a text names."""
+        named = (self.tools.get(word) for word in dict.fromkeys(re.findall(r"\w+", text)))
+        return {tool.name: list(tool.parameters.get("properties", {})) for tool in named if tool}
+
     def name_of(self, tool: str) -> str:
         return self._names.get(tool) or identifier(tool)
 
 
-def arguments(tool: Tool, positional: Sequence[Any], keywords: Mapping[str, Any]) -> JsonObject:
+def arguments(
+    tool: Tool,
+    positional: Sequence[Any],
+    keywords: Mapping[str, Any],
+    order: Sequence[str] | None = None,
+) -> JsonObject:
     """A call's arguments by the tool's own names for them. Raises TypeError."""
     names = list(tool.parameters.get("properties", {}))
-    if len(positional) > len(names):
-        raise TypeError(f"it takes at most {len(names)} by position, and got {len(positional)}")
-    named = dict(zip(names, positional, strict=False))
+    order = names if order is None else order
+    if len(positional) > len(order):
+        raise TypeError(f"it takes at most {len(order)} by position, and got {len(positional)}")
+    named = dict(zip(order, positional, strict=False))
     spelled = {identifier(name): name for name in names} | {name: name for name in names}
     for written, value in keywords.items():
         if (name := spelled.get(written, written)) in named:

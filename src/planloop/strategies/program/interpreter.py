@@ -1,5 +1,6 @@
 """Runs an agent's programs one after another, and answers their calls through the context."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
@@ -12,19 +13,23 @@ from planloop.core.lenient import Unreadable
 from planloop.core.paths import follows
 from planloop.core.results import ToolResult, without_snapshot
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, as_text, digest, dump, shorten, to_json
+from planloop.core.values import Json, JsonObject, as_text, dump, shorten, to_json
 from planloop.core.window import clip
 from planloop.strategies.answers import read_answer, stop_if_infeasible
 from planloop.strategies.fitting import reading_room
+from planloop.strategies.program.checks import check, probes
 from planloop.strategies.program.functions import AGAIN, Functions, arguments
 from planloop.strategies.program.model_calls import ask_tool, explore_tool, schema_of
 from planloop.strategies.program.prelude import PRELUDE
-from planloop.strategies.program.sandbox import Fault, HostCall, Memory, Raise, Sandbox
-from planloop.strategies.program.source import Invalid, Source
-from planloop.strategies.program.system import Overslept, System, denied
+from planloop.strategies.program.repeats import Repeats
+from planloop.strategies.program.sandbox import HostCall, Memory, Raise, Sandbox
+from planloop.strategies.program.source import Invalid, Names, Source
+from planloop.strategies.program.system import Idle, System, denied, reads_clock
 
-#: Calls that no budget counts, such as refused ones and those of the clock, between two that are.
+#: Calls that no budget counts, such as refused ones, between two that are.
 MAX_FREE_CALLS = 1000
+#: Reads that wait to be made by `parallel`.
+MAX_PUT_OFF = 10_000
 #: A program's output is shown up to this many reading windows.
 OUTPUT_WINDOWS = 3
 
@@ -69,7 +74,8 @@ class _Program:
     answer: Any = None
     #: Set once it has been told to stop. It is unwound so that its variables survive.
     stop: _Ended | None = None
-    put_off: list[tuple[Tool, JsonObject, Origin]] = field(default_factory=list)
+    #: By ticket.
+    put_off: dict[str, tuple[Tool, JsonObject, Origin]] = field(default_factory=dict)
     views: dict[Json, ToolResult] = field(default_factory=dict)
 
 
@@ -84,16 +90,15 @@ class Interpreter:
         self._with_built_ins = ctx.derive(tools={t.name: t for t in (self._ask, self._explore)})
         self._memory, self._utc_offset = Memory(), 0
         self._sources: dict[str, tuple[int, Source]] = {}
-        self._variables: set[str] = set()
-        self._defined: set[str] = set()
-        self._bound: set[str] = set()
+        self._names = Names()
         #: Sub-agents' calls that changed something. The context lists only the calls inside them.
         self._delegated: list[Write] = []
-        self._fingerprints: dict[str, str] = {}
+        self._repeats = Repeats()
         self._view: ToolResult | None = None
         # After a restart, the numbers go on from those before it.
         before = (one for one in ctx.recall(ProgramStarted) if follows(ctx.next_path, one.path))
         self._number = max((one.number for one in before), default=0)
+        self._recorded = {one.number: one for one in ctx.recall(ProgramStarted)}
         self._interrupted = {
             end.number: end for end in ctx.recall(ProgramEnded) if end.host_calls is not None
         }
@@ -102,7 +107,10 @@ class Interpreter:
         """Run the next program. A pause, a cancel or a spent budget passes through."""
         ctx = self._outer
         self._number += 1
-        ctx.note(ProgramStarted(number=self._number, source=text))
+        # A deploy may have moved a parameter, and a position means what it did to the model.
+        past = self._recorded.get(self._number)
+        orders = past.parameters if past and past.source == text else self.functions.orders_in(text)
+        ctx.note(ProgramStarted(number=self._number, source=text, parameters=orders))
         program = _Program(
             number=self._number,
             system=System(ctx),
@@ -111,7 +119,7 @@ class Interpreter:
         )
         before = len(ctx.writes)
         try:
-            end = await self._run(program, Source(text, self.functions))
+            end = await self._run(program, Source(text, self.functions, self._names, orders))
         except Invalid as problem:
             end = ProgramEnded(
                 number=program.number, state="invalid", error=str(problem), line=problem.line
@@ -127,7 +135,7 @@ class Interpreter:
         )
 
     async def _run(self, program: _Program, source: Source) -> ProgramEnded:
-        source.check()
+        check(source)
         if source.uses_clock and (offset := (await self._outer.now()).utcoffset()):
             self._utc_offset = int(offset.total_seconds())
         async with Sandbox(self._memory, self._utc_offset) as sandbox:
@@ -137,9 +145,7 @@ class Interpreter:
                 ended = abandoned
             if ended.state in ("ended", "raised", *_UNWOUND):
                 await sandbox.keep()
-                self._variables |= source.assigned
-                self._defined |= source.defined
-                self._bound |= source.bound
+                self._names = source.names_after
         if ended.state == "ended":
             await program.system.catch_up()
         interrupted = ended.state in ("limit", "crashed")
@@ -162,39 +168,34 @@ class Interpreter:
             raise _Ended(program.recorded.state)
         file = sandbox.next_file
         self._sources[file] = program.number, source
-        used = [
-            name for name in source.functions_used(self._variables) if name not in self._defined
-        ]
-        value = await sandbox.run(source.text, used, lambda call: self._host(program, call))
-        if not isinstance(value, Fault):
-            if value is not None and not program.stop:  # as at a prompt, the last value is shown
-                sandbox.show(f"{value}\n")
+        fault = await sandbox.run(
+            source.text, source.functions_used, lambda call: self._host(program, call)
+        )
+        if not fault or (program.stop and fault.state == "raised"):
             return program.stop or _Ended("ended")
-        if program.stop and value.state == "raised":
-            return program.stop
-        line = next((line for name, line in reversed(value.frames) if name == file), None)
-        return _Ended(value.state, value.error.replace("RuntimeError:", "ToolError:", 1), line)
+        line = next((line for name, line in reversed(fault.frames) if name == file), None)
+        return _Ended(fault.state, re.sub("^RuntimeError:", "ToolError:", fault.error), line)
 
     async def _prepare(self, source: Source, sandbox: Sandbox) -> None:
         """Raises Invalid if the program uses a name or a module that the interpreter lacks."""
-        probes = source.probes(self._bound)
+        tests = probes(source)
         lines = [
             "def _probe():",
-            *(f" {statement}" for _, statement in probes),
+            *(f" {statement}" for _, statement in tests),
             " pass",
             "_probe()",
         ]
         first = "" if self._memory.dump else PRELUDE
         fault = await sandbox.run(first + "\n".join(lines), (), _nothing_outside)
-        if isinstance(fault, Fault):
+        if fault:
             if fault.state != "raised":
                 raise _Ended(fault.state, fault.error)
             index = fault.frames[-1][1] - first.count("\n") - 2 if fault.frames else -1
-            raise Invalid(fault.error, probes[index][0] if 0 <= index < len(probes) else None)
+            raise Invalid(fault.error, tests[index][0] if 0 <= index < len(tests) else None)
 
     async def _host(self, program: _Program, call: HostCall) -> Any:
         program.host_calls += 1
-        program.free_calls += 1
+        program.free_calls += bool(program.stop) or not reads_clock(call)
         number, source = self._sources.get(call.file, (program.number, None))
         line = source.line_at(call.offset) if source else None
         here = line if number == program.number else None
@@ -204,7 +205,7 @@ class Interpreter:
             if not program.stop:
                 origin = Origin(program.number, program=number, line=line)
                 return await self._answer(program, call, origin, source)
-        except Overslept as error:
+        except Idle as error:
             raise _Ended("limit", str(error), here) from None
         except _Ended as ended:
             ended.line = here
@@ -229,30 +230,36 @@ class Interpreter:
                 self._finish(program, *call.args, **call.kwargs)
             if built_in == "parallel":
                 return await self._parallel(program, call.args)
-            tool, args = self._tool_call(call, built_in)
+            tool, args = self._tool_call(call, built_in, source)
         except (TypeError, ValueError, RecursionError) as error:
             known = self.functions.tools.get(call.name)
             text = bad_arguments(known, str(error)) if known else f"{call.name}: {error}"
             raise Raise(TypeError(text)) from None
-        if source and call.offset in source.overlapping and tool.read_only:
-            program.put_off.append((tool, args, origin))
-            program.free_calls -= 1  # it is counted when it is made
-            return f"{_TICKET}{len(program.put_off) - 1}"
-        if not call.kwargs.get(AGAIN):
-            self._require_new(program, tool, args)
+        if source and source.overlaps(call.offset) and tool.read_only:
+            return _put_off(program, tool, args, origin)
+        # Neither making a write again nor skipping it is safe, so the model must choose.
+        if not call.kwargs.get(AGAIN) and (made := self._repeats.find(program.earlier, tool, args)):
+            raise _Ended(
+                "repeat",
+                f"This write was made before, so it was not made now: {shorten(str(made), 600)}\n"
+                f"Leave it out, or pass {AGAIN}=True if it must happen once more.",
+            )
         await program.system.before_tool()
         result = await self._call(program, tool, args, origin)
-        is_used = not (source and call.offset in source.statements)
+        is_used = not (source and source.is_statement(call.offset))
         if result.facts.get("skipped") and is_used:  # any value would be made up
             raise _Ended("skipped", f"{call.name}: {result.text}")
         return _value_of(result)
 
-    def _tool_call(self, call: HostCall, built_in: str | None) -> tuple[Tool, JsonObject]:
+    def _tool_call(
+        self, call: HostCall, built_in: str | None, source: Source | None
+    ) -> tuple[Tool, JsonObject]:
         if built_in == "ask":
             return self._ask, _asking(*call.args, **call.kwargs)
         tool = self._explore if built_in else self.functions.tools[call.name]
         keywords = {name: value for name, value in call.kwargs.items() if name != AGAIN}
-        return tool, to_json(arguments(tool, call.args, keywords))
+        order = source.orders.get(tool.name) if source else None
+        return tool, to_json(arguments(tool, call.args, keywords, order))
 
     def _finish(self, program: _Program, answer: Any) -> NoReturn:
         ctx, value = self._outer, to_json(answer)
@@ -268,9 +275,10 @@ class Interpreter:
 
     async def _parallel(self, program: _Program, given: Sequence[Any]) -> list[Any]:
         items = list(given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given)
-        tickets = {f"{_TICKET}{index}": call for index, call in enumerate(program.put_off)}
-        calls = {n: tickets[i] for n, i in enumerate(items) if isinstance(i, str) and i in tickets}
+        tickets = {n: item for n, item in enumerate(items) if isinstance(item, str)}
+        calls = {n: program.put_off.pop(t) for n, t in tickets.items() if t in program.put_off}
         await program.system.before_tool()
+        program.free_calls += len(calls)
         results = await self._outer.gather(*(self._call(program, *one) for one in calls.values()))
         for index, result in zip(calls, results, strict=True):
             items[index] = _value_of(result)
@@ -292,25 +300,6 @@ class Interpreter:
             program.views[path] = result
         return result
 
-    def _require_new(self, program: _Program, tool: Tool, args: JsonObject) -> None:
-        """Neither making a write again nor skipping it is safe, so the model must choose."""
-        if tool.read_only or tool.situated:
-            return
-        earlier = [write for write in program.earlier if write.tool == tool.name]
-        wanted = _fingerprint(tool, args) if earlier else None
-        for write in reversed(earlier):
-            if write.path not in self._fingerprints:
-                self._fingerprints[write.path] = _fingerprint(tool, write.args)
-            if self._fingerprints[write.path] != wanted:
-                continue
-            if write.result.effect == "unknown" and not tool.composite:
-                return  # only the user can allow that, and the context asks
-            raise _Ended(
-                "repeat",
-                f"This write was made before, so it was not made now: {shorten(str(write), 600)}\n"
-                f"Leave it out, or pass {AGAIN}=True if it must happen once more.",
-            )
-
     def _briefing(self) -> Briefing:
         briefing, view = self._outer.briefing, self._view
         return replace(briefing, snapshot=view.text, images=view.images) if view else briefing
@@ -326,12 +315,13 @@ def _value_of(result: ToolResult) -> Json:
     return result.value
 
 
-def _fingerprint(tool: Tool, args: JsonObject) -> str:
-    """The same for two calls that differ only in defaults and types."""
-    try:
-        return digest(to_json(tool.bind(args)))
-    except Exception:
-        return digest(args)
+def _put_off(program: _Program, tool: Tool, args: JsonObject, origin: Origin) -> str:
+    if len(program.put_off) == MAX_PUT_OFF:
+        raise _Ended("limit", f"It gave parallel over {MAX_PUT_OFF:,} calls.")
+    program.free_calls -= 1  # it is counted when it is made
+    ticket = f"{_TICKET}{program.host_calls}"
+    program.put_off[ticket] = tool, args, origin
+    return ticket
 
 
 async def _nothing_outside(call: HostCall) -> NoReturn:

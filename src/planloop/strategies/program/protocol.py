@@ -26,7 +26,11 @@ from planloop.strategies.replies import spoken, unfenced
 MAX_IMAGES = 4
 
 _WRITE_A_PROGRAM = "write one ```python block, or give the answer in plain prose"
-_OPENS = re.compile(r"(`{3,})[ \t]*(?:python3?|py)[ \t]*\r?\n", re.IGNORECASE)
+_OPENS = re.compile(
+    r"""(`{3,}|~{3,})[ \t]*(?:python3?|py)(?:[ \t]+\w+=[\w"'.-]+)?[ \t]*\r?\n""", re.IGNORECASE
+)
+# A line that starts as a statement with a call does, perhaps between backticks.
+_CALL_LINE = re.compile(r"^[ \t`]*(?:(?<=`)py\w* )?((?:\w+ = )?\w+\(.*)", re.MULTILINE)
 _ANY_BLOCK = re.compile(r"^[ \t]*```\w*[ \t]*\r?\n(.*?)```", re.DOTALL | re.MULTILINE)
 _FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
 _JSON_OBJECT = re.compile(r"""\A(?:```\w*\s*)?((?:\[\s*)?\{\s*["'])""")
@@ -79,7 +83,12 @@ class ProgramProtocol(Protocol):
             return True
         if attempts_call(text, tools) or _TAGGED_CALL.search(_ANY_BLOCK.sub("", text)):
             return True
-        return any(map(self._is_code, [unfenced(text), *_ANY_BLOCK.findall(text)]))
+        blocks = _ANY_BLOCK.findall(text)
+        # In a block, a call need not even be whole.
+        if any(line.partition("(")[0] in self._functions for b in blocks for line in b.split("\n")):
+            return True
+        lines = [line.rstrip("` \t\r") for line in _CALL_LINE.findall(text)]
+        return any(map(self._is_code, [unfenced(text), *blocks, *lines]))
 
     def _is_code(self, text: str) -> bool:
         try:
@@ -106,7 +115,7 @@ def _python_blocks(text: str) -> list[str]:
     blocks, at = [], 0
     while opening := _OPENS.search(text, at):
         # A fence on a line of its own closes it; failing that, one at the end of the last line.
-        ends = (rf"^[ \t]*{opening[1]}`*[ \t]*\r?$", rf"{opening[1]}[ \t]*\r?$")
+        ends = (rf"^[ \t]*{opening[1]}+[ \t]*\r?$", rf"{opening[1]}[ \t]*\r?$")
         closings = (re.compile(end, re.MULTILINE).search(text, opening.end()) for end in ends)
         if (closing := next(filter(None, closings), None)) is None:
             raise Unreadable("its python block was never closed, so it may have been cut off")

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 from planloop.strategies.program.pool import shared_pool
+from planloop.strategies.program.prelude import MAX_ARGUMENT_DEPTH, TOO_LARGE
 
 T = TypeVar("T")
 
@@ -20,7 +21,6 @@ MAX_DEPTH = 500
 MAX_OUTPUT = 5_000_000
 #: In characters, about.
 MAX_ARGUMENT_SIZE = 20_000_000
-MAX_ARGUMENT_DEPTH = 100
 
 # How long a program waits for its host before it gives its worker to another that needs one.
 _PARK_AFTER = 0.02
@@ -110,16 +110,13 @@ class Sandbox:
     def output(self) -> str:
         return "".join(self._output.pieces)
 
-    def show(self, text: str) -> None:
-        self._output.pieces.append(text)
-
     async def run(
         self,
         source: str,
         functions: Sequence[str],
         host: Callable[[HostCall], Awaitable[Any]],
-    ) -> Any | Fault:
-        """Run a source, and give the value of its last line. What `host` raises abandons it."""
+    ) -> Fault | None:
+        """Run a source. What `host` raises abandons it."""
         monty, inputs = self._pool.monty, {name: _stub(name) for name in functions}
         self._sources += 1
         try:
@@ -129,7 +126,7 @@ class Sandbox:
                 call = await self._in_worker(lambda: self._resume(answer))  # noqa: B023
         except monty.MontyError as error:
             return self._fault(error)
-        return call
+        return None
 
     async def keep(self) -> None:
         """Keep the variables for the next program. If they cannot be had, the old ones stay."""
@@ -141,7 +138,8 @@ class Sandbox:
         if not self._has_place:
             await self._pool.acquire()
             self._has_place = True
-        job = self._job = self._pool.submit(function)
+        job: Future[T] = self._pool.submit(function)
+        self._job = job
         return await asyncio.wrap_future(job)
 
     async def _while_parkable(
@@ -234,10 +232,7 @@ class Sandbox:
                 file=snapshot.position.filename,
                 offset=snapshot.position.start,
             )
-        try:
-            return self._plain(snapshot.output)
-        except ValueError:
-            return None
+        return None
 
     def _plain(self, whole: Any) -> Any:
         """A value with the program's own objects as dicts of their fields. Raises ValueError.
@@ -262,7 +257,7 @@ class Sandbox:
                 items = value.values() if isinstance(value, dict) else value
                 sizes[id(value)] = 1 + sum(size(item, depth + 1) for item in items)
             if sizes.get(id(value), math.inf) > MAX_ARGUMENT_SIZE:
-                raise ValueError("an argument is too large, or nested too deeply")
+                raise ValueError(TOO_LARGE)
             return sizes[id(value)]
 
         def plain(value: Any) -> Any:

@@ -1,0 +1,114 @@
+"""A program as it runs: on the same lines, with the prelude's functions around some parts."""
+
+import ast
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+from planloop.strategies.program.scopes import Scopes
+
+_TAKE_KEYS = ("sorted", "min", "max", "sort")
+
+#: A call of the host's, after the built-in that it is, if any.
+HostCalls = Sequence[tuple[str | None, ast.Call]]
+#: An expression, and the text to put before and after it.
+_Wrap = tuple[ast.expr, str, str]
+
+
+class Rewrite:
+    """An offset counts bytes of the new text, and a place those of the written one."""
+
+    def __init__(self, text: str, scopes: Scopes, calls: HostCalls) -> None:
+        self._written = written = text.encode()
+        self._lines = [0, *(found.end() for found in re.finditer(b"\n", written))]
+        wraps = [*_shown(scopes), *_arguments(calls), *_generators(scopes), *_methods(scopes)]
+        inserts: list[tuple[int, int, int, int, str]] = []
+        for index, (node, before, after) in enumerate(wraps):
+            first = self.start_of(node)
+            last = self._lines[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0)
+            if _is_placed(scopes, node, written[first:last]):
+                # At one place, ends come before starts, and the pairs nest.
+                inserts += [(first, 1, -last, index, before), (last, 0, -first, -index, after)]
+        pieces, size = [], 0
+        #: Where each stretch of the written text starts.
+        self._offsets, self._places = [0], [0]
+        for place, *_, new in sorted(inserts):
+            pieces.append(written[self._places[-1] : place] + str(new).encode())
+            size += len(pieces[-1])
+            self._offsets.append(size)
+            self._places.append(place)
+        self.text = b"".join([*pieces, written[self._places[-1] :]]).decode()
+
+    def start_of(self, node: ast.expr) -> int:
+        return self._lines[node.lineno - 1] + node.col_offset
+
+    def place_of(self, offset: int) -> int:
+        index = bisect_right(self._offsets, offset) - 1
+        place = self._places[index] + offset - self._offsets[index]
+        return min([place, *self._places[index + 1 : index + 2]])
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self._lines, self.place_of(offset))
+
+
+def _is_placed(scopes: Scopes, node: ast.expr, text: bytes) -> bool:
+    """Before Python 3.12, an f-string may give its parts the wrong places."""
+    if not any(isinstance(outer, ast.JoinedStr) for outer, _ in scopes.around(node)):
+        return True
+    try:
+        return ast.dump(ast.parse(b"(" + text + b")", mode="eval").body) == ast.dump(node)
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+
+
+def _through(function: str, node: ast.expr) -> _Wrap:
+    # The outer brackets are for a generator that shares a call's, and the inner for a bare tuple.
+    return node, f"({function}((", ")))"
+
+
+def _shown(scopes: Scopes) -> Iterator[_Wrap]:
+    """As at a prompt, the last value is shown."""
+    last = [one for one in scopes.tree.body[-1:] if isinstance(one, ast.Expr)]
+    returns = [one for one in scopes.all(ast.Return) if not scopes.in_function(one)]
+    values = [*(one.value for one in last), *(one.value for one in returns)]
+    return (_through("_show_", value) for value in values if value)
+
+
+def _arguments(calls: HostCalls) -> Iterator[_Wrap]:
+    for built_in, call in calls:
+        if built_in == "parallel":
+            yield _through("_parallel_", call.func)
+            continue
+        is_ask = built_in == "ask"  # its type is no data
+        values = call.args[:2] if is_ask else call.args
+        named = [one.value for one in call.keywords if not (is_ask and one.arg in ("type", None))]
+        for value in (*values, *named):
+            if isinstance(value, ast.Starred):
+                yield from () if is_ask else [_through("_data_", value.value)]
+            elif not isinstance(value, ast.Constant | ast.JoinedStr):
+                yield _through("_data_", value)
+
+
+def _calls_of(scopes: Scopes, *names: str) -> list[ast.Call]:
+    return [c for c in scopes.all(ast.Call) if getattr(c.func, "id", "") in names and c.args]
+
+
+def _generators(scopes: Scopes) -> Iterator[_Wrap]:
+    """The interpreter makes a list of a generator, which `next` does not take."""
+    values = [call.args[0] for call in _calls_of(scopes, "next")]
+    names = {value.id for value in values if isinstance(value, ast.Name)}
+    values += [n.value for n in scopes.all(ast.Assign) if getattr(n.targets[0], "id", "") in names]
+    return (_through("_iter_", value) for value in values if isinstance(value, ast.GeneratorExp))
+
+
+def _methods(scopes: Scopes) -> Iterator[_Wrap]:
+    """A method such as `counts.get` can be called, but not passed on."""
+    values = [call.args[0] for call in _calls_of(scopes, "map", "filter") if len(call.args) == 2]
+    for call in scopes.all(ast.Call):
+        if getattr(call.func, "id", getattr(call.func, "attr", "")) in _TAKE_KEYS:
+            values += [one.value for one in call.keywords if one.arg == "key"]
+    for value in values:
+        if isinstance(value, ast.Attribute) and getattr(value.value, "id", "") == "str":
+            yield value, "(lambda str: ", "())"
+        elif isinstance(value, ast.Attribute):
+            yield value, "(lambda _v_: ", "(_v_))"
