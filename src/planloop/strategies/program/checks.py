@@ -51,10 +51,11 @@ def probes(source: Source) -> list[tuple[int, str]]:
     } - {name.id for name in scopes.all(ast.Name) if not scopes.is_read(name)}
     modules = imported | (set(MODULES) - set(scopes.bindings) - source.earlier.bound)
     found = {ast.unparse(node): node.lineno for node in imports}
+    optional = _need_not_exist(scopes)
     for name in scopes.all(ast.Name):
         if name.id in source.functions or not (scopes.is_read(name) and scopes.is_global(name)):
             continue
-        if not scopes.may_be_set(name) and not _need_not_exist(scopes, name):
+        if not scopes.may_be_set(name) and name not in optional:
             found.setdefault(name.id, name.lineno)
         if name.id in modules and isinstance(parent := scopes.parent(name), ast.Attribute):
             found.setdefault(ast.unparse(parent), name.lineno)
@@ -65,15 +66,13 @@ def _tried(node: ast.AST) -> Sequence[ast.stmt]:
     return node.body if isinstance(node, ast.Try) else ()
 
 
-def _need_not_exist(scopes: Scopes, name: ast.Name) -> bool:
+def _need_not_exist(scopes: Scopes) -> set[ast.AST]:
     """Annotations are never worked out, and a program may ask whether it has a variable."""
-    for outer, inner in scopes.around(name):
-        if inner in (getattr(outer, "annotation", None), getattr(outer, "returns", None)):
-            return True
-        caught = (getattr(one.type, "id", "") for one in getattr(outer, "handlers", ()))
-        if "NameError" in caught and inner in _tried(outer):
-            return True
-    return False
+    nodes = scopes.all(ast.AST)
+    annotations = [getattr(n, "annotation", None) or getattr(n, "returns", None) for n in nodes]
+    handlers = scopes.all(ast.ExceptHandler)
+    asking = [scopes.parent(one) for one in handlers if getattr(one.type, "id", "") == "NameError"]
+    return scopes.inside([*annotations, *(line for one in asking for line in _tried(one))])
 
 
 def _bad_calls(source: Source) -> Iterator[tuple[str, int]]:
@@ -126,7 +125,7 @@ def _hidden_tools(source: Source) -> Iterator[tuple[str, int]]:
         for name in scopes.bindings.get(called, ()):
             if not isinstance(name, ast.Name):
                 continue
-            around = [outer for outer, _ in scopes.around(name)]
+            around = list(scopes.around(name))
             loops = [outer for outer in around if isinstance(outer, ast.For | ast.While)]
             statement = next(outer for outer in around if isinstance(outer, ast.stmt))
             end = statement.end_lineno if isinstance(statement, ast.Assign) else None

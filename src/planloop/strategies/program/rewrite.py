@@ -23,10 +23,11 @@ class Rewrite:
         self._lines = [0, *(found.end() for found in re.finditer(b"\n", written))]
         wraps = [*_shown(scopes), *_arguments(calls), *_generators(scopes), *_methods(scopes)]
         inserts: list[tuple[int, int, int, int, str]] = []
+        quoted = scopes.inside(scopes.all(ast.JoinedStr))
         for index, (node, before, after) in enumerate(wraps):
             first = self.start_of(node)
             last = self._lines[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0)
-            if _is_placed(scopes, node, written[first:last]):
+            if node not in quoted or _is_placed(node, written[first:last]):
                 # At one place, ends come before starts, and the pairs nest.
                 inserts += [(first, 1, -last, index, before), (last, 0, -first, -index, after)]
         pieces, size = [], 0
@@ -51,10 +52,8 @@ class Rewrite:
         return bisect_right(self._lines, self.place_of(offset))
 
 
-def _is_placed(scopes: Scopes, node: ast.expr, text: bytes) -> bool:
+def _is_placed(node: ast.expr, text: bytes) -> bool:
     """Before Python 3.12, an f-string may give its parts the wrong places."""
-    if not any(isinstance(outer, ast.JoinedStr) for outer, _ in scopes.around(node)):
-        return True
     try:
         return ast.dump(ast.parse(b"(" + text + b")", mode="eval").body) == ast.dump(node)
     except (SyntaxError, ValueError, RecursionError):

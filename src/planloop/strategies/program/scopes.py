@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 N = TypeVar("N", bound=ast.AST)
@@ -15,8 +15,13 @@ _SCOPES = (*_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)
 class Scopes:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
-        self._nodes = list(ast.walk(tree))
-        self._parents = {child: n for n in self._nodes for child in ast.iter_child_nodes(n)}
+        self._nodes: list[ast.AST] = [tree]
+        self._parents: dict[ast.AST, ast.AST] = {}
+        for node in self._nodes:
+            for child in ast.iter_child_nodes(node):
+                if not isinstance(child, ast.expr_context | ast.operator):
+                    self._nodes.append(child)
+                    self._parents[child] = node
         #: The innermost scope around each node, and the top-level statement that holds it.
         self._scope: dict[ast.AST, ast.AST] = {}
         self._statement: dict[ast.AST, int] = {one: n for n, one in enumerate(tree.body)}
@@ -42,8 +47,7 @@ class Scopes:
         }
 
     def _place(self, node: ast.AST) -> None:
-        if not (parent := self._parents.get(node)):
-            return
+        parent = self._parents[node]
         self._statement.setdefault(node, self._statement.get(parent, 0))
         scope = parent if isinstance(parent, _SCOPES) else self._scope.get(parent, self.tree)
         # A comprehension's first list and a function's defaults are worked out outside it.
@@ -69,11 +73,28 @@ class Scopes:
     def parent(self, node: ast.AST) -> ast.AST:
         return self._parents[node]
 
-    def around(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
-        """Each node that holds this one, innermost first, with its child that does."""
-        while parent := self._parents.get(node):
-            yield parent, node
-            node = parent
+    def around(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The nodes that hold this one, innermost first."""
+        while node in self._parents:
+            yield (node := self._parents[node])
+
+    def inside(self, outer: Iterable[ast.AST | None]) -> set[ast.AST]:
+        """These nodes, and all that they hold."""
+        found = set(filter(None, outer))
+        if found:
+            for node in self._nodes[1:]:
+                if self._parents[node] in found:
+                    found.add(node)
+        return found
+
+    def holding(self, inner: Iterable[ast.AST]) -> set[ast.AST]:
+        """These nodes, and all that hold them."""
+        found: set[ast.AST] = set()
+        for node in inner:
+            while node not in found:
+                found.add(node)
+                node = self._parents.get(node, node)
+        return found
 
     def _scopes(self, node: ast.AST) -> Iterator[ast.AST]:
         while (node := self._scope[node]) is not self.tree:

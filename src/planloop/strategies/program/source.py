@@ -113,10 +113,15 @@ class Source:
                 yield from (item for item in items if isinstance(item, ast.Call))
 
     def leads_to_write(self, node: ast.AST) -> bool:
-        return self._mentions(node, self._writers)
+        return node in self._writing
 
-    def _mentions(self, node: ast.AST, writers: set[str]) -> bool:
-        return any(self._is_writer(inner, writers) for inner in ast.walk(node))
+    @cached_property
+    def _writing(self) -> set[ast.AST]:
+        return self._mentioning(self._writers)
+
+    def _mentioning(self, writers: set[str]) -> set[ast.AST]:
+        nodes = self.scopes.all(ast.expr)
+        return self.scopes.holding(node for node in nodes if self._is_writer(node, writers))
 
     def _is_writer(self, node: ast.AST, writers: set[str]) -> bool:
         if isinstance(node, ast.Attribute):
@@ -137,7 +142,8 @@ class Source:
             if isinstance(one.value, ast.Lambda | ast.Name):
                 bodies += [(t.id, one.value) for t in one.targets if isinstance(t, ast.Name)]
         writers = set(self.earlier.writers)
-        todo = [name for name, body in bodies if self._mentions(body, writers)]
+        writing = self._mentioning(writers)
+        todo = [name for name, body in bodies if body in writing]
         users: dict[str, set[str]] = {}
         for name, body in bodies:
             for node in ast.walk(body):
