@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/browser/miniwob.py [TASK ...] [--seeds N] [--first-seed N] [-v]
 
-A script writes each plan from the goal's text and `rewoo` runs it, so the score measures the
-executor and the browser. `planloop bench miniwob` measures a model.
+A script writes each program from the goal's text and `auto` runs it, so the score measures the
+runtime and the browser. `planloop bench miniwob` measures a model.
 An episode passes only if its raw reward is 1: a partial reward is a failure, and is counted apart.
 """
 
