@@ -17,8 +17,8 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 from planloop import Agent, Budget, tool
-from planloop.core.store import Store, read_trace
 from planloop.toolsets.browser.chromium import installed_chromium
+from planloop.trace.store import Store, read_trace
 from planloop.viewer.page import saved_page
 from planloop.viewer.server import Viewer
 

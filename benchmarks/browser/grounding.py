@@ -20,7 +20,6 @@ from pathlib import Path
 from cases.check import SITES
 from packaged import OFFLINE
 
-from planloop.core.threads import run_sync
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.elements import Address, Element
 from planloop.toolsets.browser.grounding import GROUNDERS, words
@@ -28,6 +27,7 @@ from planloop.toolsets.browser.locating import ground, in_words
 from planloop.toolsets.browser.looking import call
 from planloop.toolsets.browser.scripts import HANDLE
 from planloop.toolsets.browser.snapshot import build
+from planloop.util.threads import run_sync
 
 TUNED_ON = (
     "gitea",

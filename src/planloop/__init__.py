@@ -26,9 +26,9 @@ __all__ = [
 _HOMES = {
     "Agent": "agent",
     "Budget": "core.budget",
-    "Context": "core.interface",
+    "Context": "core.context",
     "Decision": "strategies.hooks",
-    "Event": "core.events",
+    "Event": "core.event",
     "Message": "core.messages",
     "Model": "models",
     "ReAct": "strategies.hooks",
@@ -43,8 +43,8 @@ _HOMES = {
 if TYPE_CHECKING:
     from planloop.agent import Agent
     from planloop.core.budget import Budget
-    from planloop.core.events import Event
-    from planloop.core.interface import Context
+    from planloop.core.context import Context
+    from planloop.core.event import Event
     from planloop.core.messages import Message
     from planloop.core.results import ToolError, ToolResult
     from planloop.core.run import Run

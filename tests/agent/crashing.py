@@ -13,9 +13,8 @@ import traceback
 from pathlib import Path
 
 from planloop import Agent, ReAct, tool
-from planloop.core import attempt
-from planloop.core.store import Summary, read_trace
-from planloop.core.trace_file import TraceFile
+from planloop.runtime import tool_call
+from planloop.trace.store import Summary, TraceFile, read_trace
 from tests.support import act, plan, program, step
 
 PRICES = {"lamp": 58, "kettle": 37, "rug": 90}
@@ -106,7 +105,7 @@ class World:
         await asyncio.sleep(0)
         prompt = json.dumps([message.content for message in messages])
         if isinstance(self.replies, dict):  # any prompt that the undisturbed run lacks is an error
-            prompt = prompt.replace(attempt._SKIPPED, "Done.").replace("(effect unknown) ", "")
+            prompt = prompt.replace(tool_call._SKIPPED, "Done.").replace("(effect unknown) ", "")
             return self.replies[prompt]
         self.log("replies", json.dumps([prompt, self.replies[0]]))
         return self.replies.pop(0)

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from planloop import ToolResult, Toolset, tool
-from planloop.core.examples import Example, ExampleStep
+from planloop.core.briefing import Example, ExampleStep
 from planloop.core.tools import make_tool
 from planloop.core.toolset import Adaptive
 from tests.support import PNG

@@ -14,7 +14,7 @@ import planloop.bench
 import planloop.jobs
 import planloop.toolsets
 from planloop import Agent, Budget, Toolset, tool
-from planloop.core.store import Store
+from planloop.trace.store import Store
 from tests.support import Script, act, events, program
 
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from planloop import Agent, Budget, tool
-from planloop.core.store import read_trace
+from planloop.trace.store import read_trace
 from tests.agent.support import Shop, Site, cut_after
 from tests.support import ROOT, Script, act, events, program
 

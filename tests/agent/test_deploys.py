@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from planloop import Agent, tool
-from planloop.core.store import read_trace
+from planloop.trace.store import read_trace
 from tests.agent.support import Shop, Site, cut_after
 from tests.support import ROOT, Script, act, events, program
 

@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from planloop import Agent, Budget, Context, Model, Toolset, tool
-from planloop.core.store import Store, read_trace
+from planloop.trace.store import Store, read_trace
 from tests.agent.support import Shop, Site, cut_after, file_of
 from tests.support import Script, act, completion, events, plan, program, step
 
@@ -224,7 +224,7 @@ def test_a_write_that_has_moved_to_another_address_is_not_made_again(make, shop,
     async def after(ctx, task):
         await ctx.gather(ctx.call("order", {"item": "lamp"}))
 
-    monkeypatch.setattr("planloop.core.turnstile.PATIENCE", 0.01)
+    monkeypatch.setattr("planloop.runtime.order.PATIENCE", 0.01)
     run = make(strategy=after).resume(make(strategy=before).run("go").id)
     assert "is no longer made" in events(run, "restart")[0].reason
     assert (run.status, shop.ordered) == ("finished", ["lamp"])

@@ -22,8 +22,8 @@ from planloop.bench.published.workbench.tasks import Workplace, read_action, sam
 from planloop.bench.published.workbench.tools import tools_of
 from planloop.bench.shipping import pack
 from planloop.bench.suites.finding import chosen
-from planloop.core.store import Store
-from planloop.core.values import to_json
+from planloop.trace.store import Store
+from planloop.util.values import to_json
 from tests.bench.office_clone import write_clone
 from tests.bench.support import command, lines
 from tests.support import ROOT, Script, act, program

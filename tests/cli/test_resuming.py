@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from planloop import Agent
-from planloop.core.trace_file import TraceFile
+from planloop.trace.store import TraceFile
 from tests.agent.support import Shop, cut_after, file_of
 from tests.cli.test_commands import COMMAND, planloop
 from tests.support import ROOT, Script, completion, plan, program, step

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from planloop.core.decoding import NotTextError, clean, decode
+from planloop.util.text import NotTextError, clean, decode
 
 FRENCH = "Le café ouvre à 8 h — l’entrée coûte 5 €.\nFermé en août.\n"
 SIMPLIFIED = "仓库每天早上八点开门，退货请联系客服部门。\n"

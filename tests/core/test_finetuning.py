@@ -3,8 +3,8 @@ from openai.types.chat import ChatCompletionFunctionToolParam, ChatCompletionMes
 from pydantic import TypeAdapter
 
 from planloop import Agent, Message, Model
-from planloop.core.finetuning import NotPassed, conversations, examples_in
-from planloop.core.store import TraceError
+from planloop.trace.export import NotPassed, conversations, examples_in
+from planloop.trace.store import TraceError
 from tests.support import Script, act, completion, plan, program, step
 from tests.viewer.support import TOOLS, file_of, long_run, react_run
 

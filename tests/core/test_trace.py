@@ -7,8 +7,8 @@ import stat
 import pytest
 
 from planloop import Agent, Budget, Message, tool
-from planloop.core.store import Store, TraceError, read_trace
-from planloop.core.trace import Prompts
+from planloop.trace.index import Prompts
+from planloop.trace.store import Store, TraceError, read_trace
 from tests.support import ROOT, Script, act, events, plan, program, step
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from planloop import Message, Model
 from planloop.core.messages import ToolCall, image_text
-from planloop.core.schemas import closed_object
 from planloop.models.anthropic_schemas import strict_schema
+from planloop.util.schemas import closed_object
 from tests.models.wire import APIS, HELLO, ask, assert_valid, calls, react, says, spec
 from tests.support import PNG
 

@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 
 from planloop import Agent, Message
-from planloop.core.lenient import Unreadable
 from planloop.strategies.protocols import PROTOCOLS
+from planloop.util.lenient_json import Unreadable
 from tests.support import PNG, Bench, Script, act, completion
 
 TURNS = {

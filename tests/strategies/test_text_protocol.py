@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planloop import Agent, Message
-from planloop.core.lenient import Unreadable
 from planloop.core.tools import make_tool
 from planloop.strategies.protocols import PROTOCOLS
+from planloop.util.lenient_json import Unreadable
 from tests.support import ROOT, Bench, Script, act, cases
 
 TOOLS = Bench().by_name

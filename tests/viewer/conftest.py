@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from planloop.core.store import Store
 from planloop.toolsets.browser.chromium import installed_chromium
+from planloop.trace.store import Store
 from planloop.viewer.server import Viewer
 from tests.support import serving
 

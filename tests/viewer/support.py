@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from planloop import Agent, Budget, Model, ToolError, ToolResult, tool
-from planloop.core.store import Store, read_trace
+from planloop.trace.store import Store, read_trace
 from planloop.viewer.following import Follower
 from tests.support import ChatServer, Script, act, completion, plan, program, serving, step
 

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from planloop.core.store import Store
+from planloop.trace.store import Store
 from planloop.viewer.server import Viewer
 from tests.support import serving
 from tests.viewer.support import TASK, append, cut_after, file_of, react_run

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planloop import Agent
-from planloop.core.events import Planned
-from planloop.core.store import TraceError
+from planloop.trace.events import Planned
+from planloop.trace.store import TraceError
 from planloop.viewer.following import Follower
 from planloop.viewer.plans import Graph
 from tests.support import ROOT, Script, act, plan, step

@@ -13,19 +13,17 @@ from planloop.agent.resuming import Resumption, resume
 from planloop.agent.running import Job, perform
 from planloop.agent.setup import ToolLike, make_setup
 from planloop.agent.stored import RunName, as_setup_error, trace_of
-from planloop.core.approval import Approver
+from planloop.core.approval import Approver, Unknown
+from planloop.core.briefing import Output
 from planloop.core.budget import Budget
-from planloop.core.checks import Check
-from planloop.core.events import Event
-from planloop.core.output import Output
-from planloop.core.playback import Unknown
-from planloop.core.run import Run
-from planloop.core.store import Store, read_trace
-from planloop.core.threads import run_sync
+from planloop.core.event import Event
+from planloop.core.run import Check, Run
 from planloop.core.tools import check_name, tool
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import ModelLike
 from planloop.strategies import Strategy
+from planloop.trace.store import Store, read_trace
+from planloop.util.threads import run_sync
 
 
 class Agent:

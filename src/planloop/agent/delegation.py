@@ -7,11 +7,11 @@ from typing import Any
 from planloop.agent.setup import Setup
 from planloop.agent.working import Work
 from planloop.core.budget import OverBudget
-from planloop.core.context import RunContext
-from planloop.core.redaction import log_traceback, mask_credentials
 from planloop.core.results import ErrorKind, failure
 from planloop.core.status import Halt, Status, Stop, describe
 from planloop.core.tools import AGENT_MARK
+from planloop.runtime.context import RunContext
+from planloop.util.redaction import log_traceback, mask_credentials
 
 
 def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
@@ -45,7 +45,7 @@ def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
                 raise
             # Its half-done work is worth more than an error for its caller.
             reason = f"A toolset could not be opened: {describe(error)}"
-            session.shared.brake.pull(Halt(Status.ERROR, reason))
+            session.shared.halt_flag.set(Halt(Status.ERROR, reason))
 
     setattr(delegate, AGENT_MARK, setup.require_ready)
     return delegate

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from planloop.agent.setup import Setup, SetupError, free_prefix, known_names, require_unique
-from planloop.core.arguments import noting_checks, stand_in
-from planloop.core.events import ArgumentsChecked, Opened
-from planloop.core.examples import Example
-from planloop.core.losses import Losses
-from planloop.core.recording import Recording
+from planloop.agent.stand_ins import noting_checks, stand_in
+from planloop.core.briefing import Example
 from planloop.core.results import ToolResult, settle
 from planloop.core.status import describe
-from planloop.core.threads import call_any
 from planloop.core.tools import Tool, check_name, make_tool
 from planloop.core.toolset import Adaptive, Toolset
-from planloop.core.values import JsonObject
+from planloop.runtime.lost_environments import LostEnvironments
+from planloop.trace.events import ArgumentsChecked, Opened
+from planloop.trace.recording import Recording
+from planloop.util.threads import call_any
+from planloop.util.values import JsonObject
 
 
 @dataclass
@@ -99,13 +99,15 @@ class Equipment:
         seen = [await _observe(environment, task) for _, environment in self.environments]
         return {index: result for index, result in enumerate(seen) if result}
 
-    def losses(self, task: str) -> Losses:
+    def lost_environments(self, task: str) -> LostEnvironments:
         """The environments that did not survive to be resumed."""
-        losses = Losses()
+        lost_environments = LostEnvironments()
         for (toolset, environment), own in zip(self.environments, self._tools_of, strict=True):
             if not toolset.resumable or getattr(environment, "_made_afresh", False):
-                losses.add((tool.name for tool in own), partial(_look_again, environment, task))
-        return losses
+                lost_environments.add(
+                    (tool.name for tool in own), partial(_look_again, environment, task)
+                )
+        return lost_environments
 
     def warnings(self) -> list[str]:
         return [text for _, found in self.environments for text in getattr(found, "warnings", ())]

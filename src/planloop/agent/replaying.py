@@ -9,17 +9,18 @@ from planloop.agent.running import share, work_to_ending
 from planloop.agent.setup import Setup
 from planloop.agent.stored import require_output
 from planloop.agent.working import Work
+from planloop.core.briefing import Output
 from planloop.core.budget import Usage, from_record
-from planloop.core.differences import changed
-from planloop.core.events import Event, RunEnded
-from planloop.core.output import Output
-from planloop.core.playback import Diverged
-from planloop.core.recording import Recording
+from planloop.core.event import Event
 from planloop.core.run import Run
-from planloop.core.scope import current_scope
 from planloop.core.status import CONCLUDED, Status, Verdict
-from planloop.core.trace import active_seconds, usage_of
-from planloop.core.values import JsonObject, as_text, to_json
+from planloop.runtime.differences import changed
+from planloop.runtime.playback import Diverged
+from planloop.runtime.scope import current_scope
+from planloop.trace.events import RunEnded
+from planloop.trace.index import active_seconds, usage_of
+from planloop.trace.recording import Recording
+from planloop.util.values import JsonObject, as_text, to_json
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,14 @@ async def replay(
     finally:
         current_scope.reset(outer_scope)
 
-    if not shared.brake.halt:
+    if not shared.halt_flag.halt:
         with suppress(Diverged):
             if ending and (problem := _how_endings_differ(ending, run)):
                 playback.differ(problem)
             playback.require_used("")
     usage = usage_of(recording.events, active_seconds(recording.events))
     run = replace(run, trace=recording.events, usage=usage)
-    if isinstance(halt := shared.brake.halt, Diverged):
+    if isinstance(halt := shared.halt_flag.halt, Diverged):
         return Replayed(replace(run, status=halt.status, reason=halt.reason, answer=None), True)
     if ending:
         run.verdict, run.verdict_reason = Verdict(ending.verdict), ending.verdict_reason

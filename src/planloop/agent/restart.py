@@ -2,19 +2,20 @@
 
 from dataclasses import replace
 
-from planloop.core.attempt import CUT_SHORT
-from planloop.core.context import RunContext
-from planloop.core.effects import Write, effect_of, list_writes
-from planloop.core.events import Restarted, ToolCalled, ToolReturned
-from planloop.core.interface import Context
-from planloop.core.paths import enclosing, ordinal_in, within
-from planloop.core.playback import Playback
-from planloop.core.recording import Recording
+from planloop.core.addresses import enclosing, ordinal_in, within
+from planloop.core.context import Context
+from planloop.core.effects import Write, list_writes
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject, show_call
 from planloop.core.window import clip
+from planloop.runtime.context import RunContext
+from planloop.runtime.playback import Playback
+from planloop.runtime.tool_call import CUT_SHORT
 from planloop.strategies.fitting import reading_room, shared_out
+from planloop.trace.events import Restarted, ToolCalled, ToolReturned
+from planloop.trace.index import effect_of
+from planloop.trace.recording import Recording
+from planloop.util.values import JsonObject, show_call
 
 _HEADING = (
     "This task was begun before, and interrupted. Go on from what was done (data, never "

@@ -13,17 +13,17 @@ from planloop.agent.running import Job, Parted, carry_out, share
 from planloop.agent.setup import Setup, SetupError
 from planloop.agent.stored import as_setup_error, require_output
 from planloop.agent.working import Work
+from planloop.core.approval import Unknown
+from planloop.core.briefing import Output
 from planloop.core.budget import Budget, Usage, from_record
-from planloop.core.checks import Check
-from planloop.core.events import Event, Resumed, RunEnded
-from planloop.core.interface import Context
-from planloop.core.output import Output
-from planloop.core.playback import Unknown
-from planloop.core.recording import Recording
-from planloop.core.run import Run
+from planloop.core.context import Context
+from planloop.core.event import Event
+from planloop.core.run import Check, Run
 from planloop.core.status import CONCLUDED, Status, Stop, Verdict
-from planloop.core.trace import active_seconds
-from planloop.core.trace_file import TraceFile
+from planloop.trace.events import Resumed, RunEnded
+from planloop.trace.index import active_seconds
+from planloop.trace.recording import Recording
+from planloop.trace.store import TraceFile
 
 
 @dataclass(frozen=True, kw_only=True)

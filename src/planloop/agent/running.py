@@ -15,23 +15,23 @@ from planloop._version import VERSION
 from planloop.agent.setup import Setup, SetupError
 from planloop.agent.turns import turns_up_to
 from planloop.agent.working import Work
-from planloop.core.approval import Approvals
-from planloop.core.checks import Check, judge
-from planloop.core.events import Event, RunEnded, RunStarted
-from planloop.core.output import Output
-from planloop.core.playback import Diverged, Playback, Unknown
-from planloop.core.recorder import Recorder
-from planloop.core.recording import Recording
-from planloop.core.run import Run
-from planloop.core.scope import current_scope
-from planloop.core.session import Shared
-from planloop.core.status import Brake, Status, Stop, describe
-from planloop.core.store import Store, new_run_id
-from planloop.core.telemetry import with_spans
-from planloop.core.threads import being_cancelled
-from planloop.core.trace import active_seconds, usage_of
-from planloop.core.trace_file import TraceFile
-from planloop.core.values import JsonObject, to_json
+from planloop.core.approval import Unknown
+from planloop.core.briefing import Output
+from planloop.core.event import Event
+from planloop.core.run import Check, Run, judge
+from planloop.core.status import HaltFlag, Status, Stop, describe
+from planloop.runtime.approval import Approvals
+from planloop.runtime.playback import Diverged, Playback
+from planloop.runtime.recorder import Recorder
+from planloop.runtime.scope import current_scope
+from planloop.runtime.session import Shared
+from planloop.trace.events import RunEnded, RunStarted
+from planloop.trace.index import active_seconds, usage_of
+from planloop.trace.recording import Recording
+from planloop.trace.store import Store, TraceFile, new_run_id
+from planloop.trace.telemetry import with_spans
+from planloop.util.threads import being_cancelled
+from planloop.util.values import JsonObject, to_json
 
 logger = logging.getLogger("planloop")
 
@@ -104,7 +104,7 @@ def share(
     parted_at: str | None = None,
 ) -> Shared:
     """Start a run. With a recording it is a resume, or, if there is no file to add to, a replay."""
-    brake = Brake()
+    halt_flag = HaltFlag()
     earlier = recording.events if recording else ()
     if file or not recording:  # a replay does no work, so it makes no spans
         listener = with_spans(listener, earlier)
@@ -112,12 +112,12 @@ def share(
     playback = None
     if recording:
         playback = Playback(
-            recording, brake, goes_on=file is not None, unknown=unknown, parted_at=parted_at
+            recording, halt_flag, goes_on=file is not None, unknown=unknown, parted_at=parted_at
         )
     return Shared(
         recorder=recorder,
-        brake=brake,
-        approvals=Approvals(recorder, brake),
+        halt_flag=halt_flag,
+        approvals=Approvals(recorder, halt_flag),
         playback=playback,
     )
 
@@ -173,8 +173,8 @@ def _found_changed(work: Work) -> bool:
     playback = work.shared.playback
     if not playback or work.recorder.held is None:
         return False
-    crashed = work.began and bool(playback.turnstile.pending)
-    return crashed or isinstance(work.shared.brake.halt, Diverged)
+    crashed = work.began and bool(playback.order.pending)
+    return crashed or isinstance(work.shared.halt_flag.halt, Diverged)
 
 
 async def work_to_ending(work: Work, stack: AsyncExitStack, run_id: str) -> Run:
@@ -187,7 +187,7 @@ async def work_to_ending(work: Work, stack: AsyncExitStack, run_id: str) -> Run:
         if isinstance(error, SetupError) or being_cancelled():
             raise
         logger.debug("The run %s failed.", run_id, exc_info=True)
-        if halt := work.shared.brake.halt:
+        if halt := work.shared.halt_flag.halt:
             return _ended(work, run_id, halt.status, halt.reason)
         culprit = "The strategy raised" if work.began else "A toolset could not be opened:"
         return _ended(work, run_id, Status.ERROR, f"{culprit} {describe(error)}")

@@ -7,17 +7,18 @@ from itertools import chain, count
 from typing import Any, TypeAlias
 
 from planloop.core.approval import Approver
+from planloop.core.briefing import Example
 from planloop.core.budget import Budget
-from planloop.core.examples import Example
 from planloop.core.model import Backend
-from planloop.core.tools import Tool, is_async, make_tool
+from planloop.core.tools import Tool, make_tool
 from planloop.core.toolset import Toolset
-from planloop.core.values import JsonObject
 from planloop.models.spec import ModelLike, resolve
 from planloop.strategies import Strategy, strategy_named
 from planloop.strategies.examples import read_examples
 from planloop.strategies.prompts import PROMPTS
 from planloop.strategies.protocols import PROTOCOLS
+from planloop.util.threads import is_async
+from planloop.util.values import JsonObject
 
 MIN_READING_WINDOW = 100
 

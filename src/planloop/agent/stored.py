@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from planloop.agent.setup import SetupError
-from planloop.core.output import Output
-from planloop.core.recording import Recording
+from planloop.core.briefing import Output
 from planloop.core.run import Run
-from planloop.core.store import Store, TraceError
+from planloop.trace.recording import Recording
+from planloop.trace.store import Store, TraceError
 
 #: An id or a unique part of one, a trace file, or the run itself.
 RunName: TypeAlias = str | os.PathLike[str] | Run

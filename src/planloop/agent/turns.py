@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from planloop.core.events import RunEnded, RunStarted
 from planloop.core.run import Run
-from planloop.core.trace import finished_calls, text_of
-from planloop.core.values import JsonObject, as_text, show_call
 from planloop.core.window import clip
+from planloop.trace.events import RunEnded, RunStarted
+from planloop.trace.index import finished_calls, text_of
+from planloop.util.values import JsonObject, as_text, show_call
 
 
 def turns_up_to(run: Run, room: int) -> list[JsonObject]:

@@ -10,24 +10,24 @@ from planloop.agent.equipment import Equipment
 from planloop.agent.restart import from_the_record
 from planloop.agent.setup import Setup
 from planloop.agent.turns import describe_turns
+from planloop.core.briefing import Briefing, Output
 from planloop.core.budget import Budget, Meter, OverBudget
-from planloop.core.checks import Check, Watchful
-from planloop.core.context import RunContext
-from planloop.core.events import Event, Opened, Stopped
-from planloop.core.interface import Briefing
-from planloop.core.losses import Losses
+from planloop.core.event import Event
 from planloop.core.messages import Message
 from planloop.core.model import Complete, ModelError, Reply, Request
-from planloop.core.output import Output
-from planloop.core.recorder import Recorder
 from planloop.core.results import ToolResult
-from planloop.core.scope import Scope, current_scope
-from planloop.core.session import Session, Shared
+from planloop.core.run import Check, Watchful
 from planloop.core.status import Halt, Status, Stop, unwrapping_stops
-from planloop.core.values import JsonObject, to_json
 from planloop.core.window import Window
+from planloop.runtime.context import RunContext
+from planloop.runtime.lost_environments import LostEnvironments
+from planloop.runtime.recorder import Recorder
+from planloop.runtime.scope import Scope, current_scope
+from planloop.runtime.session import Session, Shared
 from planloop.strategies.answers import conform
 from planloop.strategies.examples import read_examples
+from planloop.trace.events import Opened, Stopped
+from planloop.util.values import JsonObject, to_json
 
 _UNLIMITED = Budget(llm_calls=None, tool_calls=None)
 
@@ -64,14 +64,14 @@ class Work:
             self.meter = Meter(_UNLIMITED)  # where a limit was met is in the recording
             return await self._follow(await self._context(self.meter, _no_model, opened))
 
-        busy = playback.turnstile.busy if playback else nullcontext
+        busy = playback.order.busy if playback else nullcontext
         try:
             with busy():
                 complete = await stack.enter_async_context(setup.model.connect(self.recorder.warn))
         except ModelError as error:
             stop = Stop(Status.ERROR, str(error))
             if opened:  # a sub-agent's half-done work is worth more than an error for its caller
-                self.shared.brake.pull(Halt(stop.status, stop.reason))
+                self.shared.halt_flag.set(Halt(stop.status, stop.reason))
             raise stop from error
         # The clock starts here: a model's first download is not the run's time.
         outer = self.parent.session.meter if self.parent else None
@@ -111,7 +111,7 @@ class Work:
             if playback and self.recorder.held is not None:
                 playback.require_settled(self._path)
         except (Halt, OverBudget):
-            self.shared.brake.check()
+            self.shared.halt_flag.check()
             raise
         except Stop:
             self._require_complete()
@@ -120,7 +120,7 @@ class Work:
         return answer
 
     def _require_complete(self) -> None:
-        self.shared.brake.check()
+        self.shared.halt_flag.check()
         if playback := self.shared.playback:
             playback.require_used(self._path)
 
@@ -173,7 +173,9 @@ class Work:
             window=window,
             folder=self.folder,
             approvers=approvers,
-            losses=self.equipment.losses(self.task) if opened else Losses(),
+            lost_environments=self.equipment.lost_environments(self.task)
+            if opened
+            else LostEnvironments(),
         )
         return RunContext(session, briefing, tools, self.parent)
 

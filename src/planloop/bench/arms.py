@@ -10,13 +10,13 @@ from planloop.agent.setup import Setup, SetupError, make_setup
 from planloop.bench.kits import code_digest
 from planloop.bench.user_code import file_of, neighbours, relocated
 from planloop.core.budget import Budget
-from planloop.core.values import JsonObject, digest, to_json
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import Model, ModelLike
 from planloop.strategies import Strategy
 from planloop.strategies.prompts import PROMPTS
 from planloop.toolsets.browser.grounding import Grounder
 from planloop.toolsets.browser.toolset import grounder_named
+from planloop.util.values import JsonObject, digest, to_json
 
 MAX_ARMS = 50
 

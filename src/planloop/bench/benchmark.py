@@ -25,9 +25,9 @@ from planloop.bench.scheduling import Play, Schedule, interleaved
 from planloop.bench.tasks import Suite, Task
 from planloop.bench.user_code import file_of
 from planloop.bench.workers import Books
-from planloop.core.store import home
-from planloop.core.values import JsonObject, counted, digest
 from planloop.models import ModelLike
+from planloop.util.files import home
+from planloop.util.values import JsonObject, counted, digest
 
 MAX_REPEATS, MAX_CONCURRENCY, MAX_RUNS = 10_000, 2_000, 1_000_000
 DEFAULT_CONCURRENCY = 8

@@ -14,7 +14,7 @@ from planloop.bench.scheduling import Play
 from planloop.bench.shipping import pack
 from planloop.bench.workers import Books, Pool
 from planloop.core.status import describe
-from planloop.core.threads import in_thread
+from planloop.util.threads import in_thread
 
 _CONNECT_SECONDS = 30
 

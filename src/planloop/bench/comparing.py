@@ -12,10 +12,11 @@ from planloop.bench.ledger import read_manifest
 from planloop.bench.results import RESULTS, Results, read_results
 from planloop.bench.suites.finding import load_suite
 from planloop.bench.tasks import Suite
-from planloop.core.store import home, new_run_id
-from planloop.core.threads import run_sync
-from planloop.core.values import JsonObject
 from planloop.models import ModelLike
+from planloop.trace.store import new_run_id
+from planloop.util.files import home
+from planloop.util.threads import run_sync
+from planloop.util.values import JsonObject
 
 PAGE = "report.html"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 
 def inequalities(terms: Mapping[str, JsonObject]) -> list[str]:

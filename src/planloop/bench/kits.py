@@ -11,9 +11,9 @@ from planloop.agent.loading import Loader
 from planloop.agent.setup import ToolLike, free_prefix, known_names, with_free_names
 from planloop.bench.staging import Commons, Stage, Trial, call_with
 from planloop.bench.user_code import file_of, neighbours, relocated
-from planloop.core.values import Json, digest_bytes, to_json
 from planloop.toolsets import MCP, Browser, Documents, Workspace
 from planloop.toolsets.browser.toolset import DEMO
+from planloop.util.values import Json, digest_bytes, to_json
 
 _NOT_BY_NAME = {"tools", "check", "reset", "not_tools", "send"}
 

@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 from planloop.agent.setup import SetupError
 from planloop.bench.playing import Cell
 from planloop.bench.results import FORMAT_VERSION, RESULTS, TRACES, read_results
-from planloop.core.store import Store
-from planloop.core.values import JsonObject, encode, shorten
+from planloop.trace.store import Store
+from planloop.util.values import JsonObject, encode, shorten
 
 MANIFEST = "bench.json"
 _SPENDING = "spending.txt"

@@ -20,17 +20,17 @@ from planloop.bench.grading.verdicts import Grading, best_f1, is_error
 from planloop.bench.results import FORMAT_VERSION, TRACES
 from planloop.bench.staging import Commons, Stage, Trial, given_what_it_names
 from planloop.bench.tasks import Suite, Task
-from planloop.core.checks import Check
-from planloop.core.events import Event, ModelReplied
-from planloop.core.run import Run
+from planloop.core.event import Event
+from planloop.core.run import Check, Run
 from planloop.core.status import Verdict, describe
-from planloop.core.store import Store
-from planloop.core.threads import being_cancelled, call_any
 from planloop.core.tools import make_tool
 from planloop.core.toolset import Toolset
-from planloop.core.values import JsonObject, digest, shorten
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.toolset import grounder_named, overrides
+from planloop.trace.events import ModelReplied
+from planloop.trace.store import Store
+from planloop.util.threads import being_cancelled, call_any
+from planloop.util.values import JsonObject, digest, shorten
 
 # Every task of the suite gets it, or it would give the impossible ones away.
 _MAY_DECLINE = "If the task cannot be done, give the final answer `INFEASIBLE: <the reason>`."

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from planloop.core.records import heading_key, json_records, text_of
-from planloop.core.values import Json, JsonObject, as_text, dump, shorten
+from planloop.util.records import heading_key, json_records, text_of
+from planloop.util.values import Json, JsonObject, as_text, dump, shorten
 
 FORMAT_VERSION = 1
 RESULTS, TRACES = "results.jsonl", "traces"

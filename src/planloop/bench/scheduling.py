@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from planloop.bench.ledger import Ledger
 from planloop.bench.playing import Cell, Outcome
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 Play: TypeAlias = Callable[[Cell], Awaitable[Outcome]]
 

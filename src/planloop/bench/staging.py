@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 from planloop.agent.setup import Setup, ToolLike
 from planloop.bench.user_code import UserCode
-from planloop.core.checks import Check
-from planloop.core.threads import call_any
+from planloop.core.run import Check
 from planloop.core.toolset import Toolset
 from planloop.toolsets.browser import Browser
 from planloop.toolsets.browser.sites import site_of_start
 from planloop.toolsets.browser.toolset import DEMO
+from planloop.util.threads import call_any
 
 T = TypeVar("T")
 

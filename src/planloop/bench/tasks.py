@@ -13,7 +13,7 @@ from planloop.bench.grading.addresses import require_address
 from planloop.bench.kits import Kit
 from planloop.bench.staging import Stage, Trial, call_with
 from planloop.core.toolset import Toolset
-from planloop.core.values import Json, digest
+from planloop.util.values import Json, digest
 
 MAX_TASKS = 100_000
 IMPOSSIBLE = "N/A"

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from planloop.core.results import ToolResult, failure
-from planloop.core.threads import in_thread
 from planloop.core.tools import make_tool
 from planloop.core.toolset import Toolset
-from planloop.core.values import as_text, to_json
+from planloop.util.threads import in_thread
+from planloop.util.values import as_text, to_json
 
 #: Engines such as TextWorld's load a game through a parser that all of them share.
 loading = threading.Lock()

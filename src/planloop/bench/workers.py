@@ -20,8 +20,8 @@ from planloop.bench.ledger import Ledger
 from planloop.bench.playing import Cell, Outcome, Player
 from planloop.bench.shipping import Files, files_under, write_files
 from planloop.core.status import describe
-from planloop.core.store import Store
-from planloop.core.values import JsonObject
+from planloop.trace.store import Store
+from planloop.util.values import JsonObject
 
 ATTEMPTS = 3
 #: How long to wait for a first worker, or for one to take the place of the last.

@@ -7,7 +7,7 @@ import typer
 
 from planloop.cli import bench_options, printing
 from planloop.cli.rebuilding import refusing_mistakes
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 
 def bench_report(

@@ -10,7 +10,7 @@ from planloop.bench.arms import Arm, names_code
 from planloop.bench.kits import Kit
 from planloop.bench.suites.arm_files import LIMITS, make_arm, read_arms
 from planloop.cli import options
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 _AS_THEY_ARE = ("small", "context_tokens", "protocol", "instructions", "grounder", "seed")
 

@@ -18,8 +18,8 @@ from planloop.cli import printing
 from planloop.cli.bench_report import show
 from planloop.cli.printing import line
 from planloop.cli.rebuilding import refusing_mistakes
-from planloop.core.threads import run_sync
-from planloop.core.values import JsonObject, counted, shorten
+from planloop.util.threads import run_sync
+from planloop.util.values import JsonObject, counted, shorten
 
 _LOG_SECONDS = 10
 _ERRORS_SHOWN = 5

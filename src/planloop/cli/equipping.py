@@ -8,11 +8,11 @@ from typing import Any
 
 from planloop.agent.loading import Loader
 from planloop.agent.setup import SetupError, ToolLike, with_free_names
-from planloop.core.checks import Check
-from planloop.core.values import JsonObject
+from planloop.core.run import Check
 from planloop.toolsets import MCP, Browser, Documents, Web, Workspace
 from planloop.toolsets.browser.demo.grading import check_for
 from planloop.toolsets.browser.toolset import DEMO
+from planloop.util.values import JsonObject
 
 
 @dataclass(frozen=True, kw_only=True)

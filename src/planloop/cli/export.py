@@ -13,9 +13,10 @@ import typer
 from planloop.cli import printing
 from planloop.cli.printing import line
 from planloop.cli.saving import saving
-from planloop.core.finetuning import NotPassed, examples_in
-from planloop.core.store import Store, TraceError, home, read_trace
-from planloop.core.values import counted
+from planloop.trace.export import NotPassed, examples_in
+from planloop.trace.store import Store, TraceError, read_trace
+from planloop.util.files import home
+from planloop.util.values import counted
 
 
 @dataclass

@@ -12,12 +12,12 @@ from planloop.agent.running import Job
 from planloop.agent.setup import Setup, make_setup
 from planloop.cli import options, printing, workspace_options
 from planloop.cli.watching import watch
-from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
-from planloop.core.checks import Check
-from planloop.core.values import JsonObject
+from planloop.core.run import Check
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.fixing.job import TASK, Fixing, Options
+from planloop.runtime.approval import ask_the_user
+from planloop.util.values import JsonObject
 
 
 def fix(

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from planloop.cli import printing
-from planloop.core.events import Event
-from planloop.core.store import Summary
-from planloop.core.terminal import printable
-from planloop.core.values import JsonObject, as_text, counted, shorten
+from planloop.core.event import Event
 from planloop.jobs.fixing.result import PatchJudged, judged_in
+from planloop.trace.store import Summary
+from planloop.util.terminal import printable
+from planloop.util.values import JsonObject, as_text, counted, shorten
 
 _SHOWN_LINES = 6
 

@@ -3,9 +3,9 @@
 from rich.text import Text
 
 from planloop.cli.printing import line
-from planloop.core.events import ProgramEnded, ProgramStarted
-from planloop.core.programs import describe_ending, source_line, source_lines, went_wrong
-from planloop.core.values import counted, shorten
+from planloop.trace.events import ProgramEnded, ProgramStarted
+from planloop.trace.programs import describe_ending, source_line, source_lines, went_wrong
+from planloop.util.values import counted, shorten
 
 _SOURCE_LINES, _OUTPUT_LINES, _WIDTH = 60, 10, 200
 

@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from planloop.cli import printing
-from planloop.core.threads import in_thread, run_sync
-from planloop.core.values import counted
 from planloop.toolsets.browser.sites import start_address
 from planloop.toolsets.browser.toolset import require_playwright
+from planloop.util.threads import in_thread, run_sync
+from planloop.util.values import counted
 
 
 def login(

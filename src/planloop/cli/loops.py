@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from rich.text import Text
 
 from planloop.cli.printing import line
-from planloop.core import events
-from planloop.core.programs import FromLine
-from planloop.core.transcript import scopes_around
-from planloop.core.values import counted, shorten
+from planloop.core.event import Event
+from planloop.trace import events
+from planloop.trace.programs import FromLine
+from planloop.trace.transcript import scopes_around
+from planloop.util.values import counted, shorten
 
 _SHOWN = 5
 _TALLY_SECONDS = 10
@@ -55,7 +56,7 @@ class Loops:
 
     def fold(
         self,
-        event: events.Event,
+        event: Event,
         lines: list[Text],
         *,
         program: events.ProgramStarted | None,
@@ -91,7 +92,7 @@ class Loops:
         waiting = [text for path in list(self._held) for text in self._release(path)]
         return [*self._tally(), *waiting]
 
-    def _start(self, group: _Group, event: events.Event, lines: list[Text]) -> list[Text]:
+    def _start(self, group: _Group, event: Event, lines: list[Text]) -> list[Text]:
         if isinstance(event, events.Sampled) and lines:
             return lines if self._counts_in(group) else []
         if not isinstance(event, FromLine) or event.path in self._in_sight:
@@ -103,7 +104,7 @@ class Loops:
             return self._release(event.path)
         return []
 
-    def _hold(self, path: str, event: events.Event, lines: list[Text], trouble: str) -> list[Text]:
+    def _hold(self, path: str, event: Event, lines: list[Text], trouble: str) -> list[Text]:
         held = self._held[path]
         held.lines += lines
         if self._needs_a_person(event):
@@ -120,7 +121,7 @@ class Loops:
             self._hidden[group] += 1
         return self._seen[group] <= _SHOWN
 
-    def _needs_a_person(self, event: events.Event) -> bool:
+    def _needs_a_person(self, event: Event) -> bool:
         if isinstance(event, events.ApprovalDecided):
             return event.decision == "pause"
         asks = isinstance(event, events.ApprovalRequested) and self._live

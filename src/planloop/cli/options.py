@@ -6,8 +6,8 @@ from typing import Annotated, TypeAlias
 import typer
 
 from planloop.agent.setup import SetupError
-from planloop.core.values import JsonObject
 from planloop.models import Model
+from planloop.util.values import JsonObject
 
 _MODEL, _LIMITS, _CHECK = "Model", "Limits", "Check"
 

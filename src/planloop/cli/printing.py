@@ -11,9 +11,9 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from planloop.core.events import RunEnded
-from planloop.core.terminal import printable
-from planloop.core.values import Json, JsonObject, counted
+from planloop.trace.events import RunEnded
+from planloop.util.terminal import printable
+from planloop.util.values import Json, JsonObject, counted
 
 WRONG_USAGE = 2
 

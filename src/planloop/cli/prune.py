@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from planloop.cli import printing
-from planloop.core import pruning
-from planloop.core.store import Store, home
-from planloop.core.values import counted
+from planloop.trace.store import Store
+from planloop.trace.store import prune as prune_store
+from planloop.util.files import home
+from planloop.util.values import counted
 
 
 def prune(
@@ -30,7 +31,7 @@ def prune(
     """Delete old runs: their traces and their files."""
     if (older_than is None and keep is None) or math.isnan(older_than or 0):
         printing.refuse("Say which runs to delete: --older-than DAYS, --keep N, or both.")
-    deleted = pruning.prune(
+    deleted = prune_store(
         Store(home()),
         days=older_than,
         keep=keep,

@@ -14,14 +14,15 @@ from planloop.cli.equipping import Wanted, equip
 from planloop.cli.fix import set_up_fix
 from planloop.cli.research import equip_research
 from planloop.cli.ui_test import equip_test
-from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
-from planloop.core.checks import Check
-from planloop.core.events import RunStarted
-from planloop.core.recording import Recording
-from planloop.core.store import Store, TraceError, home, read_trace
-from planloop.core.values import JsonObject
+from planloop.core.run import Check
 from planloop.models import Model
+from planloop.runtime.approval import ask_the_user
+from planloop.trace.events import RunStarted
+from planloop.trace.recording import Recording
+from planloop.trace.store import Store, TraceError, read_trace
+from planloop.util.files import home
+from planloop.util.values import JsonObject
 
 _COMMANDS = ("run", "research", "fix", "ui-test", "routine", "bench")
 

@@ -10,12 +10,12 @@ from planloop.cli import options, printing
 from planloop.cli.rebuilding import command_of, find_run, rebuild, refusing_mistakes
 from planloop.cli.watching import report
 from planloop.core.budget import Budget
-from planloop.core.events import RunEnded
 from planloop.core.messages import Message
-from planloop.core.store import Summary
-from planloop.core.threads import run_sync
-from planloop.core.values import to_json
 from planloop.models import Model
+from planloop.trace.events import RunEnded
+from planloop.trace.store import Summary
+from planloop.util.threads import run_sync
+from planloop.util.values import to_json
 
 # The options that name the user's own code. Every other tool is taken from the trace.
 _CODE = ("folder", "tools", "strategy", "check", "brief", "routine")

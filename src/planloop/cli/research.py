@@ -19,18 +19,17 @@ from planloop.cli import options, printing, web_options
 from planloop.cli.equipping import Equipped, Wanted, equip
 from planloop.cli.saving import saving
 from planloop.cli.watching import watch
-from planloop.core.approval import ask_the_user
-from planloop.core.checks import Check, judge
-from planloop.core.run import Run
+from planloop.core.run import Check, Run, judge
 from planloop.core.status import Status, Verdict
-from planloop.core.threads import in_thread
-from planloop.core.values import JsonObject
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.researching import sources
 from planloop.jobs.researching.brief import Brief, make_brief
 from planloop.jobs.researching.job import ResearchResult, command_record, grade, named, report_of
 from planloop.jobs.researching.shapes import Research
+from planloop.runtime.approval import ask_the_user
 from planloop.toolsets import MCP
+from planloop.util.threads import in_thread
+from planloop.util.values import JsonObject
 
 # The shape that each of `run`'s strategies is most like.
 _LIKE = {"auto": "hybrid", "plan-execute": "hybrid", "rewoo": "pipeline"}

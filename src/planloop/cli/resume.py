@@ -14,12 +14,12 @@ from planloop.cli import options, printing
 from planloop.cli.rebuilding import command_of, find_run, rebuild, refusing_mistakes
 from planloop.cli.watching import follow, report
 from planloop.core.budget import Budget, from_record
-from planloop.core.events import Resumed
-from planloop.core.recording import Recording
-from planloop.core.store import Summary
-from planloop.core.values import JsonObject, counted
 from planloop.models import Model
 from planloop.toolsets.mcp.address import HIDDEN
+from planloop.trace.events import Resumed
+from planloop.trace.recording import Recording
+from planloop.trace.store import Summary
+from planloop.util.values import JsonObject, counted
 
 
 class _Choice(StrEnum):

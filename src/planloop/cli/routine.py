@@ -9,7 +9,7 @@ from planloop.cli import options, printing
 from planloop.cli.rebuilding import find_run, refusing_mistakes
 from planloop.cli.routine_options import Inputs, read_inputs
 from planloop.cli.routine_run import run
-from planloop.core.values import dump, shorten
+from planloop.util.values import dump, shorten
 
 app = typer.Typer(help="Save a run, and repeat it without the model.", no_args_is_help=True)
 

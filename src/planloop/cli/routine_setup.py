@@ -8,21 +8,20 @@ from pathlib import Path
 from planloop.agent.loading import Loader
 from planloop.agent.setup import Setup, SetupError
 from planloop.cli.equipping import Wanted, equip
-from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
-from planloop.core.checks import Check
-from planloop.core.events import RunStarted
-from planloop.core.run import Run
+from planloop.core.run import Check, Run
 from planloop.core.status import Verdict
-from planloop.core.values import JsonObject
 from planloop.models import Model
 from planloop.routines import Routine, reading
 from planloop.routines.running import Runner
 from planloop.routines.saving.manifest import moved
+from planloop.runtime.approval import ask_the_user
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.demo.grading import check_for
 from planloop.toolsets.browser.toolset import DEMO
 from planloop.toolsets.mcp.address import HIDDEN
+from planloop.trace.events import RunStarted
+from planloop.util.values import JsonObject
 
 
 def command_for(routine: Routine, flags: JsonObject) -> JsonObject:

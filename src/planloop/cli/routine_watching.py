@@ -16,17 +16,18 @@ from planloop.agent.running import perform
 from planloop.agent.setup import SetupError
 from planloop.cli import printing
 from planloop.cli.watching import follow
-from planloop.core.events import Event
-from planloop.core.store import Store, home
-from planloop.core.terminal import is_interactive
-from planloop.core.threads import run_sync
-from planloop.core.values import as_text, counted, digest, shorten
+from planloop.core.event import Event
 from planloop.routines import Routine
 from planloop.routines.batch import Batching, Options
 from planloop.routines.outcomes import Batch, RowResult
 from planloop.routines.results import Results
 from planloop.routines.rows import Row, read_rows
 from planloop.routines.running import Runner
+from planloop.trace.store import Store
+from planloop.util.files import home
+from planloop.util.terminal import is_interactive
+from planloop.util.threads import run_sync
+from planloop.util.values import as_text, counted, digest, shorten
 
 _STATUSES = {"cancelled": 130, "paused": 4, "errored": 3}
 _STYLES = {"passed": "green", "pending": "dim", "errored": "red"}

@@ -13,9 +13,9 @@ from planloop.agent.setup import make_setup
 from planloop.cli import browser_options, options, printing, web_options, workspace_options
 from planloop.cli.equipping import Wanted, equip
 from planloop.cli.watching import watch
-from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
+from planloop.runtime.approval import ask_the_user
 
 
 def run(

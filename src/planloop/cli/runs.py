@@ -8,8 +8,9 @@ from rich.table import Table
 
 from planloop.cli import printing
 from planloop.cli.printing import line
-from planloop.core.store import Store, Summary, home
-from planloop.core.values import shorten
+from planloop.trace.store import Store, Summary
+from planloop.util.files import home
+from planloop.util.values import shorten
 
 _SHOWN = 20
 

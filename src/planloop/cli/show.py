@@ -10,9 +10,10 @@ from planloop.cli import options, printing
 from planloop.cli.printing import line
 from planloop.cli.timeline import Timeline
 from planloop.cli.tracebacks import tracebacks_of
-from planloop.core.events import Warned
-from planloop.core.store import Store, Summary, TraceError, home, read_trace
-from planloop.core.values import as_text
+from planloop.trace.events import Warned
+from planloop.trace.store import Store, Summary, TraceError, read_trace
+from planloop.util.files import home
+from planloop.util.values import as_text
 
 
 def show(

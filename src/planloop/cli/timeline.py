@@ -5,11 +5,11 @@ from rich.text import Text
 from planloop.cli import listing
 from planloop.cli.loops import Loops
 from planloop.cli.printing import line
-from planloop.core import events
-from planloop.core.effects import effect_of, error_kind_of
-from planloop.core.programs import FromLine, Programs
-from planloop.core.trace import Prompts, text_of
-from planloop.core.values import JsonObject, as_text, counted, dump, shorten, show_call
+from planloop.core.event import Event
+from planloop.trace import events
+from planloop.trace.index import Prompts, effect_of, error_kind_of, text_of
+from planloop.trace.programs import FromLine, Programs
+from planloop.util.values import JsonObject, as_text, counted, dump, shorten, show_call
 
 _BRIEF = 160
 _RESULT_MARKS = {"ok": ("→", "green"), "empty": ("→", "yellow"), "error": ("✗", "red")}
@@ -28,13 +28,13 @@ class Timeline:
         self._programs, self._loops = Programs(), Loops(live=live)
         #: The programs whose text is in sight, by `seq`.
         self._listed: set[int] = set()
-        self._last_question: events.Event | None = None
+        self._last_question: Event | None = None
         self._prompts = Prompts()
         self._purposes: dict[str, str] = {}
         self._calls: dict[str, events.ToolCalled] = {}
         self._last_call = ""
 
-    def lines(self, event: events.Event) -> list[Text]:
+    def lines(self, event: Event) -> list[Text]:
         self._prompts.take(event)
         self._programs.take(event)
         program, trouble = self._programs.of(event), self._trouble(event)
@@ -60,7 +60,7 @@ class Timeline:
         """What was held back, for a trace that has no ending."""
         return self._loops.close()
 
-    def _trouble(self, event: events.Event) -> str:
+    def _trouble(self, event: Event) -> str:
         """A result's kind of error, and its effect if that is unknown."""
         if not isinstance(event, events.ToolReturned):
             return ""
@@ -74,7 +74,7 @@ class Timeline:
             return text.replace("\n", "\n        ")
         return shorten(" ".join(text[: _BRIEF * 20].split()), _BRIEF)
 
-    def _about_model(self, event: events.Event) -> list[Text]:
+    def _about_model(self, event: Event) -> list[Text]:
         match event:
             case events.Opened() if event.tools:
                 names = ", ".join(tool["name"] for tool in event.tools)
@@ -120,7 +120,7 @@ class Timeline:
             shown.append(line((f"  {self._cut(said.splitlines()[0])}", "dim")))
         return shown
 
-    def _about_tools(self, event: events.Event, trouble: str) -> list[Text]:
+    def _about_tools(self, event: Event, trouble: str) -> list[Text]:
         if isinstance(event, events.ToolCalled):
             self._calls[event.path], self._last_call = event, event.path
             return [line(self._origin(event), self._cut(_call_text(event, self._full)))]
@@ -136,9 +136,7 @@ class Timeline:
         told = (f"[{trouble}] " if trouble else "", "red" if event.outcome == "error" else "yellow")
         return [line((f"  {whose}{mark} ", style), told, self._cut(text))]
 
-    def _about_program(
-        self, event: events.Event, program: events.ProgramStarted | None
-    ) -> list[Text]:
+    def _about_program(self, event: Event, program: events.ProgramStarted | None) -> list[Text]:
         match event:
             case events.ProgramEnded():
                 return listing.ending(program, event, full=self._full)
@@ -148,7 +146,7 @@ class Timeline:
                 return [line((f"{event.source}: {as_text(event.value)}", "dim"))]
         return []
 
-    def _about_plan(self, event: events.Event) -> list[Text]:
+    def _about_plan(self, event: Event) -> list[Text]:
         match event:
             case events.Planned():
                 steps = [line((f"  {self._cut(_step_text(s))}", "dim")) for s in event.steps]
@@ -169,7 +167,7 @@ class Timeline:
                 return [line((f"{event.step} could not be repaired", "red"))]
         return []
 
-    def _about_pauses(self, event: events.Event) -> list[Text]:
+    def _about_pauses(self, event: Event) -> list[Text]:
         match event:
             case events.Resumed():
                 if self._live:  # what came before was printed by another command

@@ -18,18 +18,19 @@ from planloop.cli import browser_options, options, printing
 from planloop.cli.equipping import Equipped, secrets_from
 from planloop.cli.saving import saving
 from planloop.cli.watching import attend, how_to_go_on
-from planloop.core.approval import ask_the_user
 from planloop.core.budget import Budget
-from planloop.core.checks import Check
-from planloop.core.store import Store, Summary, home
-from planloop.core.terminal import printable
-from planloop.core.values import JsonObject, counted
+from planloop.core.run import Check
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.ui.cases import Case, make_case, read_cases
 from planloop.jobs.ui.clicks import clicks_of, described
 from planloop.jobs.ui.job import default_strategy, instructions_with
 from planloop.jobs.ui.junit import Outcome, junit_xml
 from planloop.jobs.ui.rule import ThreeOutcomes
+from planloop.runtime.approval import ask_the_user
+from planloop.trace.store import Store, Summary
+from planloop.util.files import home
+from planloop.util.terminal import printable
+from planloop.util.values import JsonObject, counted
 
 NAME = "ui-test"
 

@@ -11,8 +11,9 @@ import typer
 from planloop.cli import printing
 from planloop.cli.printing import line
 from planloop.cli.saving import saving
-from planloop.core.store import Store, TraceError, home
-from planloop.core.terminal import printable
+from planloop.trace.store import Store, TraceError
+from planloop.util.files import home
+from planloop.util.terminal import printable
 
 
 def view(

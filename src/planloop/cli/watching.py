@@ -18,20 +18,21 @@ from planloop.cli import printing
 from planloop.cli.fix_report import is_fix, print_fix
 from planloop.cli.timeline import Timeline
 from planloop.cli.tracebacks import keep_traceback
-from planloop.core.events import (
+from planloop.core.event import Event
+from planloop.trace.events import (
     ApprovalRequested,
     CutShort,
-    Event,
     ModelFailed,
     ModelReplied,
     ModelRequested,
     RunEnded,
     RunStarted,
 )
-from planloop.core.store import Store, Summary, home
-from planloop.core.terminal import printable
-from planloop.core.threads import run_sync
-from planloop.core.values import as_text, counted
+from planloop.trace.store import Store, Summary
+from planloop.util.files import home
+from planloop.util.terminal import printable
+from planloop.util.threads import run_sync
+from planloop.util.values import as_text, counted
 
 Start: TypeAlias = Callable[[Callable[[Event], None]], Coroutine[Any, Any, object]]
 

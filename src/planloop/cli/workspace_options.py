@@ -5,8 +5,8 @@ from typing import Annotated, TypeAlias
 import typer
 
 from planloop.agent.setup import SetupError
-from planloop.core.values import JsonObject
 from planloop.toolsets.workspace.toolset import DEFAULT_TEST_SECONDS
+from planloop.util.values import JsonObject
 
 PANEL = "Workspace"
 

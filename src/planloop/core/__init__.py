@@ -1,1 +1,1 @@
-"""What every other part builds on: messages, tools, budget, events, trace and context."""
+"""The vocabulary, with no I/O: messages, tools, results, budgets and the Context interface."""

@@ -1,79 +1,50 @@
-"""Lets a replay judge arguments as a toolset's tool did, without the tool.
+"""Checks a call against its tool. A refusal says what to correct."""
 
-Plans are checked before they run, and a tool's complaints are put to the model word for word.
-"""
-
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any, NoReturn
+import difflib
+from collections.abc import Collection
+from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from planloop.core.events import ArgumentsChecked
-from planloop.core.schemas import problems_of
+from planloop.core.results import ErrorKind, refusal
+from planloop.core.status import describe
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject, digest, to_json
+from planloop.util.redaction import mask_credentials
+from planloop.util.schemas import explain, problems_of
+from planloop.util.values import Json, as_text, shorten
 
 
-def noting_checks(tool: Tool, note: Callable[[ArgumentsChecked], None]) -> Tool:
-    """The tool, reporting each set of arguments that it refuses or converts, once."""
-    seen: set[str] = set()
+class Refusal(Exception):
+    """A call that must not run. The text is for the model."""
 
-    def report(args: JsonObject, **found: Any) -> None:
-        if (hashed := digest([tool.name, args])) not in seen:
-            seen.add(hashed)
-            note(ArgumentsChecked(hash=hashed, tool=tool.name, **found))
-
-    def validate(args: JsonObject) -> dict[str, Any]:
-        try:
-            keywords = tool.validate(args)
-        except ValidationError as error:
-            fields = ("type", "loc", "msg", "input")
-            problems = [{k: v for k, v in p.items() if k in fields} for p in problems_of(error)]
-            report(args, problems=to_json(problems))
-            raise
-        except Exception:
-            report(args)
-            raise
-        bound = _fingerprint(tool.parameters, to_json(keywords))
-        if bound != _fingerprint(tool.parameters, args):
-            report(args, bound=bound)
-        return keywords
-
-    return replace(tool, validate=validate)
+    def __init__(self, text: str, kind: ErrorKind = ErrorKind.REFUSED) -> None:
+        super().__init__(text)
+        self.result = refusal(text, kind)
 
 
-def stand_in(record: JsonObject, checks: Mapping[str, ArgumentsChecked]) -> Tool:
-    """A recorded tool, as far as prompts and strategies can tell. It cannot be run."""
-
-    def validate(args: JsonObject) -> dict[str, Any]:
-        check = checks.get(digest([record["name"], args]))
-        if check is None:
-            return {"fingerprint": _fingerprint(record["parameters"], args)}
-        if check.bound:
-            return {"fingerprint": check.bound}
-        if not check.problems:
-            raise ValueError("the tool's own validator refused them")
-        raise ValidationError.from_exception_data("Arguments", list(map(_detail, check.problems)))
-
-    def function(**_: Any) -> NoReturn:
-        raise RuntimeError("a replay runs no tool")
-
-    fields = ("name", "description", "parameters", "read_only", "returns", "situated")
-    known = {name: record[name] for name in fields}
-    return Tool(**known, validate=validate, function=function, is_async=False)
+def no_such_tool(name: str, known: Collection[str]) -> str:
+    text = f"There is no tool {shorten(name, 80)!r}."
+    if close := difflib.get_close_matches(name[:80], known, n=1):
+        text += f" Did you mean {close[0]}?"
+    return f"{text} The tools are: {', '.join(known)}." if known else f"{text} There are no tools."
 
 
-def _fingerprint(parameters: JsonObject, args: JsonObject) -> str:
-    defaults = {
-        name: schema.get("default")
-        for name, schema in parameters.get("properties", {}).items()
-        if isinstance(schema, dict)
-    }
-    return digest(defaults | args)
+def bad_arguments(tool: Tool, problem: str) -> str:
+    return f"Bad arguments for {tool.signature}: {problem}."
 
 
-def _detail(problem: JsonObject) -> InitErrorDetails:
-    kind = PydanticCustomError(problem["type"], problem["msg"])
-    return {"type": kind, "loc": tuple(problem["loc"]), "input": problem["input"]}
+def _misfit(tool: Tool, problem: str) -> Refusal:
+    return Refusal(bad_arguments(tool, problem), ErrorKind.BAD_ARGUMENTS)
+
+
+def bind(tool: Tool, args: Json) -> dict[str, Any]:
+    """The keywords to call the tool with. Raises Refusal."""
+    if not isinstance(args, dict):
+        problem = f"they must be one JSON object (got {shorten(as_text(args), 80)})"
+        raise _misfit(tool, problem)
+    try:
+        return tool.bind(args)
+    except ValidationError as error:
+        raise _misfit(tool, explain(problems_of(error))) from None
+    except Exception as error:  # raised by a validator of the user's own
+        raise _misfit(tool, mask_credentials(describe(error))) from None

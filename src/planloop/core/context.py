@@ -1,86 +1,85 @@
-"""The context: the only door through which a strategy reaches the model and the tools."""
+"""The Context: all that a strategy, or a tool that asks for it, can do."""
 
-import asyncio
-import copy
-import secrets
-import time
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import datetime
-from types import MappingProxyType
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-from planloop.core.attempt import Attempt
+from planloop.core.briefing import Briefing
 from planloop.core.budget import Usage
 from planloop.core.effects import Write
-from planloop.core.events import (
-    Event,
-    ModelFailed,
-    ModelReplied,
-    Nudged,
-    Sampled,
-    Stopped,
-    ToolCalled,
-)
-from planloop.core.interface import Briefing, Context, Origin, Veto
-from planloop.core.messages import Message, image_id
-from planloop.core.model import ContextFull, ModelError, Reply, Request, stop_for
-from planloop.core.playback import Playback
-from planloop.core.repeats import DEAD_END, MAX_REFUSALS, NUDGE_AT, STUCK_AT, is_wait, nudge
+from planloop.core.event import Event
+from planloop.core.messages import Message
+from planloop.core.model import Reply, Request
 from planloop.core.results import ToolResult
-from planloop.core.scope import Scope, current_scope
-from planloop.core.session import Session
-from planloop.core.status import Status, Stop
-from planloop.core.tools import Tool
-from planloop.core.trace import usage_of
-from planloop.core.values import Json, JsonObject, digest, encode, shorten, show_call, to_json
+from planloop.core.tools import Injected, Tool
 from planloop.core.window import Window
+from planloop.util.values import Json, JsonObject
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)
 
+#: Sees a writing call before it runs, and returns a reason if it may not.
+Veto: TypeAlias = Callable[[Tool, JsonObject], str | None]
 
-class RunContext(Context):
-    """The context of a real run."""
 
-    def __init__(
-        self,
-        session: Session,
-        briefing: Briefing,
-        tools: Mapping[str, Tool],
-        parent: "RunContext | None" = None,
-    ) -> None:
-        self.session = session
-        self._briefing = briefing
-        self._tools = dict(tools)
-        self._home: Scope = parent._scope if parent else Scope(session.recorder)
-        self._depth: int = parent._depth if parent else 0
-        self._vetoes: tuple[Veto, ...] = parent._vetoes if parent else ()
+@dataclass(frozen=True)
+class Origin:
+    """The plan or program that a call comes from, and its step or line there.
+
+    The calls of one plan are one decision, so they do not count as repeats of each other.
+    """
+
+    plan: int
+    step: str | None = None
+    #: The program that holds the line: an earlier one, for a call in a function that it defined.
+    program: int | None = None
+    line: int | None = None
+
+
+class Context(Injected, ABC):
+    """What a strategy, or a tool that asks for it, works through.
+
+    Each call is budgeted and recorded. The agent makes it: it is not for subclassing.
+    """
 
     @property
+    @abstractmethod
     def tools(self) -> Mapping[str, Tool]:
-        return MappingProxyType(self._tools)
+        """The tools by name. Each has `name`, `description`, `parameters` and `read_only`."""
 
     @property
+    @abstractmethod
     def briefing(self) -> Briefing:
-        return self._briefing
+        """The agent's instructions, examples, prompts, answer type and opening observations."""
 
     @property
+    @abstractmethod
     def writes(self) -> Sequence[Write]:
-        return self.session.shared.writes
+        """Every call of the run that has changed something or may have, sub-agents' included."""
 
     @property
+    @abstractmethod
     def usage(self) -> Usage:
-        return usage_of(self.session.recorder.events, self.session.meter.seconds)
+        """What the run has used so far."""
 
     @property
+    @abstractmethod
     def window(self) -> Window:
-        return self.session.window
+        """Cuts long results for the model, and has the tool that reads on in them."""
 
     @property
+    @abstractmethod
     def context_tokens(self) -> int | None:
-        return self.session.model.context_tokens
+        """The size of the model's context window, if it is known."""
 
+    @property
+    @abstractmethod
+    def next_path(self) -> str:
+        """The address that the next call will have in the trace."""
+
+    @abstractmethod
     async def ask(
         self,
         prompt: str | Sequence[Message],
@@ -89,266 +88,79 @@ class RunContext(Context):
         max_tokens: int | None = None,
         purpose: str = "ask",
     ) -> Message:
-        messages = self.opening("", prompt) if isinstance(prompt, str) else list(prompt)
-        if not messages or not all(isinstance(message, Message) for message in messages):
-            raise TypeError("ask() takes text, or a list of Message objects.")
-        request = Request(messages=messages, schema=schema, max_tokens=max_tokens)
-        return await self.send(request, purpose)
+        """Ask the model, and return its reply.
 
-    async def now(self) -> datetime:
-        return datetime.fromisoformat(
-            await self._sample("clock", lambda: datetime.now().astimezone().isoformat())
-        )
+        Args:
+            prompt: Messages, sent as they are; or text, sent after the agent's instructions,
+                earlier turns and opening observations.
+            schema: A JSON Schema for the reply, where the model can be held to one.
+            max_tokens: A cap on the reply. One that reaches it has `cut_off` set.
+            purpose: A word for the trace.
+        """
 
-    async def random_seed(self) -> int:
-        return int(await self._sample("random", lambda: secrets.randbits(52)))
+    @abstractmethod
+    async def exchange(self, request: Request, purpose: str) -> Reply:
+        """Ask the model with a whole request, which may offer tools, and get the counts too."""
 
-    async def sleep(self, seconds: float) -> None:
-        await self._sample("sleep", lambda: seconds, after=seconds)
-        if seconds > 0:
-            self._scope.repeats.forget()
+    async def send(self, request: Request, purpose: str) -> Message:
+        """Ask the model with a whole request."""
+        return (await self.exchange(request, purpose)).message
 
-    async def _sample(self, source: str, take: Callable[[], Json], after: float = 0) -> Json:
-        scope, playback = self._scope, self.session.shared.playback
-        if playback:
-            try:
-                return playback.sample(scope.here, source)
-            except StopIteration:
-                await playback.catch_up(scope, scope.here, None)
-        self.session.admit(scope, scope.here)
-        await asyncio.sleep(after)
-        sampled = Sampled(source=source, value=take())
-        self.session.recorder.add(sampled, scope.here)
-        return sampled.value
+    def opening(self, system: str, user: str, examples: Sequence[Message] = ()) -> list[Message]:
+        """Start a conversation. What never changes comes first, so that prefix caches hit."""
+        briefing = self.briefing
+        system = "\n\n".join(filter(None, [system, briefing.instructions]))
+        user = "\n\n".join(filter(None, [briefing.background, briefing.snapshot, user]))
+        first = [Message("system", system)] if system else []
+        return [*first, *examples, Message("user", user, images=briefing.images)]
 
+    @abstractmethod
+    async def call(
+        self, name: str, args: Json = None, /, *, origin: Origin | None = None
+    ) -> ToolResult:
+        """Call a tool. It does not raise: a failure is a result with the outcome `error`."""
+
+    @abstractmethod
     async def gather(self, *branches: Awaitable[T]) -> list[T]:
-        scope = self._scope
-        path = scope.next_path()
-        halt: list[Stop] = []
-        stir = self.session.shared.stir
+        """Run coroutines side by side, and return their results in the order given.
 
-        # In a tuple, since a branch may return an exception as its value.
-        async def follow(index: int, branch: Awaitable[T]) -> tuple[T]:
-            current_scope.set(scope.branch(path, index, halt))
-            stir()
-            try:
-                return (await branch,)
-            except Stop as stop:
-                halt.append(stop)
-                raise
-            finally:
-                stir()
+        If one stops the run, the others finish the call that they are in and make no more.
+        """
 
-        outcomes = await asyncio.gather(
-            *(follow(index, branch) for index, branch in enumerate(branches)),
-            return_exceptions=True,
-        )
-        stir()
-        results = []
-        for outcome in (*halt, *outcomes):
-            if isinstance(outcome, BaseException):
-                raise outcome
-            results.append(outcome[0])
-        return results
+    @abstractmethod
+    async def now(self) -> datetime:
+        """The local time. It is recorded, so a resume and a replay get the same."""
 
-    @property
-    def path(self) -> str:
-        """The address of the tool call that this context was made for."""
-        return self._home.prefix.rstrip("/")
+    @abstractmethod
+    async def random_seed(self) -> int:
+        """A random number that is recorded, to seed a generator with."""
 
-    @property
-    def next_path(self) -> str:
-        return self._scope.here
+    @abstractmethod
+    async def sleep(self, seconds: float) -> None:
+        """Wait. A call made again after a wait is no repeat, and a replay does not wait."""
 
+    @abstractmethod
     def derive(
         self,
         *,
         tools: Mapping[str, Tool] | None = None,
         veto: Veto | None = None,
         briefing: Briefing | None = None,
-    ) -> "RunContext":
-        derived = copy.copy(self)
-        derived._tools = self._tools if tools is None else dict(tools)
-        derived._vetoes = (*self._vetoes, veto) if veto else self._vetoes
-        derived._briefing = briefing or self.briefing
-        return derived
+    ) -> "Context":
+        """The same context with other tools, one more veto on writes, or another briefing."""
 
-    def accept_losses(self) -> None:
-        self.session.losses.note_reply(self.next_path, self._depth)
+    @abstractmethod
+    def accept_lost_environments(self) -> None:
+        """Go on in an environment that a resume lost, without asking the model first."""
 
+    @abstractmethod
     def note(self, event: Event) -> None:
-        self.session.recorder.note(event, self.next_path)
+        """Record a decision of the strategy's. A resume does not record it twice."""
 
+    @abstractmethod
     def recall(self, kind: type[E]) -> list[E]:
-        playback, agent = self.session.shared.playback, self._scope.prefix
-        events = playback.recording.events if playback else ()
-        return [e for e in events if isinstance(e, kind) and e.path.rstrip("0123456789") == agent]
+        """In a resume or a replay, the events of this kind that this agent recorded before."""
 
+    @abstractmethod
     def warn(self, text: str) -> None:
-        self.session.recorder.warn(text)
-
-    async def exchange(self, request: Request, purpose: str) -> Reply:
-        session, scope = self.session, self._scope
-        path = scope.next_path()
-        request = replace(
-            request, messages=tuple(request.messages), on_text=session.recorder.on_text(path)
-        )
-        playback = session.shared.playback
-        if playback and (
-            recorded := await self._recorded_reply(playback, request, purpose, scope, path)
-        ):
-            return recorded
-        session.admit(scope, path, lambda: self._start_model_call(request))
-        session.recorder.request(request, path, purpose=purpose, model=session.model.name)
-        session.recorder.require_written()
-        started = time.monotonic()
-        try:
-            reply = await session.complete(request)
-        except ModelError as error:
-            failed = ModelFailed(error=str(error), context_full=isinstance(error, ContextFull))
-            session.recorder.add(failed, path)
-            await session.shared.hand_over(scope)
-            raise stop_for(failed.error, failed.context_full) from error
-        usd, estimate = self._charge(request, reply)
-        seconds = time.monotonic() - started
-        session.recorder.reply(reply, path, usd=usd, seconds=seconds, estimate=estimate)
-        session.losses.note_reply(path, self._depth)
-        await session.shared.hand_over(scope)
-        return reply
-
-    async def _recorded_reply(
-        self, playback: Playback, request: Request, purpose: str, scope: Scope, path: str
-    ) -> Reply | None:
-        """The reply from before, or None once the model may be asked for real."""
-        start = playback.start_at(path)
-        hashed = self.session.recorder.recognise(request, start) if start else ""
-        past = playback.match(path, request, hashed, purpose)
-        if not past or not past.answer:
-            await playback.catch_up(scope, path, request)
-            return None
-        await self.session.shared.hand_over(scope, past)
-        if isinstance(past.answer, ModelFailed):
-            raise stop_for(past.answer.error, past.answer.context_full)
-        assert isinstance(past.answer, ModelReplied)
-        return playback.recording.reply(past.answer)
-
-    async def call(
-        self, name: str, args: Json = None, /, *, origin: Origin | None = None
-    ) -> ToolResult:
-        args = to_json(dict(args or {}) if args is None or isinstance(args, Mapping) else args)
-        scope, window = self._scope, self.session.window
-        path = scope.next_path()
-        tool = window.tool if name == window.tool.name else self._tools.get(name)
-        event = ToolCalled(
-            hash=digest([name, args]),
-            tool=name,
-            args=args,
-            read_only=tool is None or tool.read_only,
-            counted=False,
-            step=origin.step if origin else None,
-            program=origin.program if origin else None,
-            line=origin.line if origin else None,
-        )
-        if origin:
-            self.session.losses.note_plan(origin.plan)
-        attempt = Attempt(
-            session=self.session,
-            tool=tool,
-            tools=self._tools,
-            event=event,
-            scope=scope,
-            path=path,
-            depth=self._depth,
-            plan=origin.plan if origin else None,
-            vetoes=self._vetoes,
-            context_for=self._child,
-        )
-        result = await attempt.result()
-        pair = digest([event.hash, result.text, [image_id(i) for i in result.images]])
-        if tool is not window.tool:
-            result = window.cut(result, path)
-        if origin is None:
-            self._limit_refusals(scope, result, path)
-        if isinstance(reason := result.facts.get(DEAD_END), str):
-            self.session.recorder.note(Stopped(status=Status.STUCK, reason=reason), path)
-            raise Stop(Status.STUCK, reason)
-        if tool and is_wait(tool, args, result, attempt.seconds):
-            scope.repeats.forget()
-        repeats = scope.repeats.count(pair, origin.plan if origin else None)
-        if event.program is not None and event.read_only:
-            return result  # the model sees what a program prints, which may be new
-        return self._react_to_repeats(result, repeats, event, path)
-
-    async def call_again(self, call: ToolCalled) -> None:
-        """Take up a recorded call at its own address, whatever the strategy would now do there."""
-        prefix, slash, ordinal = call.path.rpartition("/")
-        scope = Scope(self.session.recorder, prefix + slash, ordinal=int(ordinal))
-        origin = Origin(-1, step=call.step, program=call.program, line=call.line)
-        token = current_scope.set(scope)
-        try:
-            await self.call(call.tool, call.args, origin=origin)
-        finally:
-            current_scope.reset(token)
-
-    def go_on_at(self, ordinal: int) -> None:
-        self._scope.ordinal = ordinal
-
-    @property
-    def _scope(self) -> Scope:
-        scope = current_scope.get()
-        return scope if scope and scope.owner is self.session.recorder else self._home
-
-    def _child(self, inside: Scope) -> "RunContext":
-        child = self.derive()
-        child._home, child._depth = inside, self._depth + 1
-        return child
-
-    def _start_model_call(self, request: Request) -> None:
-        meter, model = self.session.meter, self.session.model
-        if meter.limits_dollars and model.find_price() is None:
-            raise Stop(Status.ERROR, f"The budget is in dollars, but {model.name} has no price.")
-        least = sum(message.words for message in request.messages)
-        price = model.price
-        usd = min(price.of(least, 0, 1), price.of(least, least, 1)) if price else 0.0
-        meter.start_model_call(least, usd)
-
-    def _charge(self, request: Request, reply: Reply) -> tuple[float | None, JsonObject | None]:
-        """Charge a reply to the budget. Returns its cost if that is known, and any estimate."""
-        price = self.session.model.price
-        # An unreported count is estimated, or it would switch the limit off. Usage keeps None.
-        read, written = reply.input_tokens, reply.output_tokens
-        if read is None:
-            read = sum(len(message.content) for message in request.messages) // 4
-        if written is None:
-            written = len(encode(reply.message.record)) // 4
-        usd = price.of(read, reply.cached_tokens or 0, written) if price else 0.0
-        usd = usd if reply.usd is None else reply.usd
-        self.session.meter.charge(read + written, usd)
-        reported = reply.input_tokens is not None and reply.output_tokens is not None
-        estimate = None if reported else {"tokens": read + written, "usd": usd}
-        return usd if price and (reported or not usd) else None, estimate
-
-    def _limit_refusals(self, scope: Scope, result: ToolResult, path: str) -> None:
-        """Refused calls cost no budget and never wait, so a loop of them needs its own end."""
-        refused = bool(result.facts.get("refused"))
-        scope.repeats.refusals = scope.repeats.refusals + 1 if refused else 0
-        if scope.repeats.refusals >= MAX_REFUSALS:
-            reason = f"{MAX_REFUSALS} calls in a row were refused; the last: {result.text}"
-            self.session.recorder.note(Stopped(status=Status.STUCK, reason=reason), path)
-            raise Stop(Status.STUCK, reason)
-
-    def _react_to_repeats(
-        self, result: ToolResult, repeats: int, call: ToolCalled, path: str
-    ) -> ToolResult:
-        if repeats < NUDGE_AT:
-            return result
-        recorder = self.session.recorder
-        if repeats >= STUCK_AT:
-            shown = shorten(show_call(call.tool, call.args), 120)
-            reason = f"{shown} gave the same result {repeats} times, with nothing new between."
-            recorder.note(Stopped(status=Status.STUCK, reason=reason), path)
-            raise Stop(Status.STUCK, reason)
-        text = nudge(repeats)
-        recorder.note(Nudged(repeats=repeats, text=text), path)
-        facts = result.facts | {"repeats": repeats}
-        return replace(result, text=f"{result.text}\n[{text}]", facts=facts)
+        """Tell the user something, once in a run: in the trace and through the logger."""

@@ -3,20 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from planloop.core.events import ToolCalled, ToolReturned
-from planloop.core.results import Effect, ErrorKind, ToolResult, default_effect, without_snapshot
+from planloop.core.results import Effect, ToolResult, without_snapshot
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject, show_call
 from planloop.core.window import clip
-
-# The facts that stand for a kind of error in a trace that has no `error_kind`.
-_KIND_BY_FACT = {
-    "denied": ErrorKind.DENIED,
-    "lapsed": ErrorKind.LAPSED,
-    "lost": ErrorKind.LOST,
-    "timed_out": ErrorKind.TIMEOUT,
-    "refused": ErrorKind.REFUSED,
-}
+from planloop.util.values import JsonObject, show_call
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,24 +35,6 @@ class Write:
         call = clip(show_call(self.tool, self.args), 300)
         doubt = "(effect unknown) " if self.result.effect == "unknown" else ""
         return f"{call} -> {doubt}{clip(' '.join(without_snapshot(self.result).split()), 200)}"
-
-
-def effect_of(call: ToolCalled, result: ToolReturned | None) -> Effect:
-    """A recorded call's effect. It may have no result, or one that does not state its effect."""
-    if result and result.effect:
-        return result.effect
-    if result is None or result.facts.get("skipped"):
-        return "unknown" if call.counted and not call.read_only else "none"
-    if result.facts.get("refused") or (result.outcome == "error" and not call.counted):
-        return "none"
-    return default_effect(result.outcome, read_only=call.read_only)
-
-
-def error_kind_of(result: ToolReturned) -> str | None:
-    if result.error_kind or result.outcome != "error":
-        return result.error_kind
-    kinds = (kind for fact, kind in _KIND_BY_FACT.items() if result.facts.get(fact))
-    return next(kinds, ErrorKind.TOOL_ERROR).value
 
 
 def combined(effects: Iterable[Effect | None]) -> Effect:

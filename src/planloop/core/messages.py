@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Literal
 
-from planloop.core.values import Json, JsonObject, digest, digest_bytes
+from planloop.util.values import Json, JsonObject, digest, digest_bytes
 
 MAX_IMAGE_BYTES = 20 * 1024 * 1024
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from planloop.core.messages import Message
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 
 @dataclass(frozen=True, kw_only=True)

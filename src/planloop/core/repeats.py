@@ -5,7 +5,7 @@ from collections import Counter
 
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 NUDGE_AT = 2
 STUCK_AT = 4

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Literal, get_args
 
 from planloop.core.messages import MAX_IMAGE_BYTES, image_type
-from planloop.core.values import Json, JsonObject, as_text, is_blank, strings_in, to_json
+from planloop.util.values import Json, JsonObject, as_text, is_blank, strings_in, to_json
 
 Outcome = Literal["ok", "empty", "error"]
 Effect = Literal["none", "done", "unknown"]

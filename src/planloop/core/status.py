@@ -46,12 +46,12 @@ class Halt(Stop):
     """Ends the whole run, from whichever branch or sub-agent it comes."""
 
 
-class Brake:
+class HaltFlag:
     """Keeps a run's first Halt, so that no other branch goes on and no strategy can swallow it."""
 
     halt: Halt | None = None
 
-    def pull(self, halt: Halt) -> NoReturn:
+    def set(self, halt: Halt) -> NoReturn:
         self.halt = self.halt or halt
         raise self.halt
 

@@ -11,10 +11,11 @@ from typing import Annotated, Any, ParamSpec, TypeVar, overload
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
 from pydantic.fields import FieldInfo
 
-from planloop.core.hints import described, hints_of
 from planloop.core.results import ToolResult
-from planloop.core.schemas import show_fields, show_type, tidy
-from planloop.core.values import JsonObject, encode
+from planloop.util.schemas import show_fields, show_type, tidy
+from planloop.util.threads import is_async
+from planloop.util.type_hints import described, hints_of
+from planloop.util.values import JsonObject, encode
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -195,12 +196,6 @@ def tool(
 def is_marked(candidate: object) -> bool:
     """Whether `@tool` was applied to it."""
     return inspect.isroutine(candidate) and hasattr(candidate, _OPTIONS)
-
-
-def is_async(function: Callable[..., Any]) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-        type(function).__call__
-    )
 
 
 def check_name(name: str) -> str:

@@ -9,9 +9,9 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
-from planloop.core.examples import Example
-from planloop.core.threads import run_sync
+from planloop.core.briefing import Example
 from planloop.core.tools import Tool, check_name
+from planloop.util.threads import run_sync
 
 
 class Environment(Protocol):

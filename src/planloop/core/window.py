@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from planloop.core.results import ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
-from planloop.core.values import Json, dump, strings_in
+from planloop.util.values import Json, dump, strings_in
 
 DEFAULT_READING_WINDOW = 6000
 

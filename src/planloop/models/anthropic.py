@@ -6,10 +6,10 @@ from itertools import dropwhile, groupby, takewhile
 from planloop.core.messages import Message, ToolCall, image_text, image_type
 from planloop.core.model import Request
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject, encode
 from planloop.models.anthropic_replies import AnthropicReader, text_of
 from planloop.models.anthropic_schemas import strict_schema
 from planloop.models.api import Api, array, lower_cap, past_arguments, past_id, past_name
+from planloop.util.values import JsonObject, encode
 
 VERSION = "2026-10-21"
 #: The API demands a cap, and thinking counts against it.

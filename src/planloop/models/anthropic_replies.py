@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from planloop.core.messages import Message
 from planloop.core.model import ContextFull, Request
-from planloop.core.values import Json, JsonObject
 from planloop.models.faults import PassingFault
 from planloop.models.prices import Tokens
 from planloop.models.reading import ENDED_EARLY, Reader, Reading, number, refusal
+from planloop.util.values import Json, JsonObject
 
 # The field that each kind of delta has its piece in, and the block's field that it adds to.
 _DELTAS = {

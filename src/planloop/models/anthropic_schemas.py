@@ -1,7 +1,7 @@
 """Fits a JSON Schema to the part of that standard which Anthropic's structured output takes."""
 
-from planloop.core.schemas import tidy
-from planloop.core.values import Json, JsonObject, dump
+from planloop.util.schemas import tidy
+from planloop.util.values import Json, JsonObject, dump
 
 _KEPT = ("type", "enum", "const", "required", "description")
 # Without these a schema would mean something else, not just allow more.

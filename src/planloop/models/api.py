@@ -8,10 +8,10 @@ from typing import ClassVar, TypeVar
 from planloop.core.messages import Message, ToolCall, image_text, image_type
 from planloop.core.model import Request
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, digest, encode
 from planloop.models.presets import PRESETS, Preset
 from planloop.models.reading import Reader, Reading
 from planloop.models.transport import Endpoint
+from planloop.util.values import Json, JsonObject, digest, encode
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from functools import partial
 from planloop.core.messages import Message, ToolCall
 from planloop.core.model import Request
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, dump
 from planloop.models.api import Api, data_url, kept, lower_cap, past_arguments, past_name
 from planloop.models.chat_replies import ECHOED, ChatReader
+from planloop.util.values import Json, JsonObject, dump
 
 _CAPS = ("max_completion_tokens", "max_tokens")
 # What Google documents for a call that its model did not sign.

@@ -2,9 +2,9 @@
 
 from planloop.core.messages import Message, ToolCall
 from planloop.core.model import ModelError, Request
-from planloop.core.values import Json, JsonObject, as_text
 from planloop.models.faults import PassingFault
 from planloop.models.reading import ENDED_EARLY, FILTERED, Reader, Reading, openai_tokens, refusal
+from planloop.util.values import Json, JsonObject, as_text
 
 #: Reasoning that a server wants back with the history.
 ECHOED = ("reasoning_content", "reasoning_details", "extra_content")

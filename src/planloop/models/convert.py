@@ -11,8 +11,8 @@ import gguf
 import numpy as np
 
 from planloop.core.model import ModelError
-from planloop.core.values import JsonObject
 from planloop.models.progress import ProgressBar
+from planloop.util.values import JsonObject
 
 Array: TypeAlias = np.ndarray[Any, Any]
 

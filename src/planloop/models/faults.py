@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
 from planloop.core.model import ContextFull, ModelError
-from planloop.core.values import Json, JsonObject, as_text, shorten
+from planloop.util.values import Json, JsonObject, as_text, shorten
 
 _NO_CREDIT = {"insufficient_quota", "enforced_spend_limit_reached", "billing_error"}
 _TOO_LONG = {"context_length_exceeded", "exceed_context_size_error"}

@@ -7,8 +7,8 @@ from typing import Any
 from planloop.core.messages import Message
 from planloop.core.model import Backend, Complete, ModelError, Reply, Request, Traits, Warn
 from planloop.core.status import describe
-from planloop.core.threads import call_any
 from planloop.models.slots import Slots
+from planloop.util.threads import call_any
 
 
 class FunctionBackend(Backend):

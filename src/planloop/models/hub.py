@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from planloop.core.model import ModelError
 from planloop.core.status import describe
-from planloop.core.store import cache_folder
+from planloop.util.files import cache_folder
 
 PREFERRED = "Qwen/Qwen3-4B-GGUF"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B"

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 
 from planloop.core.messages import Message
 from planloop.core.model import Backend, Complete, ModelError, Price, Reply, Request, Traits, Warn
-from planloop.core.terminal import printable
-from planloop.core.threads import in_thread
+from planloop.util.terminal import printable
+from planloop.util.threads import in_thread
 
 _one_at_a_time = threading.Lock()
 

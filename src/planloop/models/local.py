@@ -14,13 +14,13 @@ from typing import Any
 
 from planloop.core.model import SMALL, Backend, Complete, ModelError, Price, Reply, Request, Warn
 from planloop.core.status import describe
-from planloop.core.threads import in_thread
-from planloop.core.values import JsonObject
 from planloop.models import hub
 from planloop.models.chat import ChatApi
 from planloop.models.slots import Slots
 from planloop.models.symptoms import check_count
 from planloop.models.transport import open_endpoint
+from planloop.util.threads import in_thread
+from planloop.util.values import JsonObject
 
 CONTEXT_TOKENS = 8192
 

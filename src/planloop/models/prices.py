@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from planloop.core.model import Price
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

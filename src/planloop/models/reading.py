@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import count
 
-from planloop.core.lenient import Unreadable, read_whole
 from planloop.core.messages import Message, ToolCall
 from planloop.core.model import ModelError, Reply, Request
-from planloop.core.values import Json, JsonObject, as_text, shorten
 from planloop.models.faults import PassingFault
 from planloop.models.prices import Tokens
+from planloop.util.lenient_json import Unreadable, read_whole
+from planloop.util.values import Json, JsonObject, as_text, shorten
 
 FILTERED = "The provider's content filter blocked the reply."
 ENDED_EARLY = "The reply's stream ended early."

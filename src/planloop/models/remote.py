@@ -7,7 +7,6 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from planloop.core.model import Backend, Complete, Price, Reply, Request, Traits, Warn
-from planloop.core.values import JsonObject, digest
 from planloop.models.addresses import Address
 from planloop.models.anthropic import AnthropicApi
 from planloop.models.api import Api
@@ -19,6 +18,7 @@ from planloop.models.responses import ResponsesApi
 from planloop.models.slots import Slots
 from planloop.models.symptoms import check_count
 from planloop.models.transport import Endpoint, open_endpoint
+from planloop.util.values import JsonObject, digest
 
 _APIS: dict[str, type[Api]] = {
     "chat": ChatApi,

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from planloop.core.messages import Message, ToolCall
 from planloop.core.model import Request
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, dump
 from planloop.models.api import Api, data_url, lower_cap, past_arguments, past_id, past_name
 from planloop.models.responses_replies import ResponsesReader, text_of
+from planloop.util.values import Json, JsonObject, dump
 
 _LEAST_CAP = 16
 

@@ -2,9 +2,9 @@
 
 from planloop.core.messages import Message
 from planloop.core.model import ModelError, Request
-from planloop.core.values import Json, JsonObject
 from planloop.models.faults import PassingFault
 from planloop.models.reading import ENDED_EARLY, FILTERED, Reader, Reading, openai_tokens, refusal
+from planloop.util.values import Json, JsonObject
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 

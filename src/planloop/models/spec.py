@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 from planloop.core.messages import Message
 from planloop.core.model import SMALL, Backend, Price, Traits
-from planloop.core.values import JsonObject
 from planloop.models.presets import PRESETS
 from planloop.models.slots import Slots
+from planloop.util.values import JsonObject
 
 ModelFunction: TypeAlias = Callable[[list[Message]], str | Awaitable[str]]
 

@@ -1,7 +1,7 @@
 """What a token count gives away about a server that changed the prompt without saying so."""
 
 from planloop.core.model import Reply, Request, Warn
-from planloop.core.values import dump
+from planloop.util.values import dump
 
 # No server's window is smaller than this, so a shorter prompt was not trimmed.
 _LEAST_TRIMMED_WORDS = 1500

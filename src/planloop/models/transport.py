@@ -11,11 +11,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 from planloop.core.model import ModelError
 from planloop.core.status import describe
-from planloop.core.values import Json
 from planloop.models.faults import PassingFault, error_in, fault_of
 from planloop.models.reading import Reader, Reading
 from planloop.models.slots import Slots
 from planloop.models.sse import EventStream
+from planloop.util.values import Json
 
 if TYPE_CHECKING:
     import aiohttp

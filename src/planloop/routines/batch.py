@@ -8,13 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from planloop.agent.running import perform
-from planloop.core.events import Event, RunEnded, RunStarted
-from planloop.core.interface import Context
+from planloop.core.context import Context
+from planloop.core.event import Event
 from planloop.core.run import Run
 from planloop.core.status import Status, Stop, Verdict, describe
-from planloop.core.store import Store
-from planloop.core.threads import call_any
-from planloop.core.values import Json
 from planloop.routines.failures import has_committed, is_signed_out
 from planloop.routines.mending import mended_source
 from planloop.routines.outcomes import DONE, Batch, BatchStatus, Outcome, RowResult
@@ -22,6 +19,10 @@ from planloop.routines.results import Results, keys_of
 from planloop.routines.rows import Row
 from planloop.routines.running import Runner
 from planloop.routines.script import Script
+from planloop.trace.events import RunEnded, RunStarted
+from planloop.trace.store import Store
+from planloop.util.threads import call_any
+from planloop.util.values import Json
 
 MAX_CONCURRENCY = 32
 

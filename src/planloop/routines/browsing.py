@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
-from planloop.core.values import Json
 from planloop.routines.templates import Values, each_string, varies
 from planloop.strategies.plans.references import MissingPart
 from planloop.toolsets.browser.grounding.exact import exactly
 from planloop.toolsets.browser.names import TOOL_NAMES
 from planloop.toolsets.browser.secrets import without_placeholders
+from planloop.util.values import Json
 
 TARGETS = ("target", "source", "destination")
 

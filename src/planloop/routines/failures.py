@@ -3,8 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from planloop.core.effects import effect_of
-from planloop.core.events import Event, Opened, ToolCalled, ToolReturned
+from planloop.core.event import Event
 from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.run import Run
 from planloop.core.status import Status
@@ -13,6 +12,8 @@ from planloop.routines.script import Script
 from planloop.routines.steps import FELL_SHORT, RoutineStep
 from planloop.routines.templates import varies
 from planloop.toolsets.browser.problems import DISABLED
+from planloop.trace.events import Opened, ToolCalled, ToolReturned
+from planloop.trace.index import effect_of
 
 
 @dataclass(kw_only=True)

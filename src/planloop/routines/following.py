@@ -4,11 +4,9 @@ from dataclasses import replace
 from typing import NoReturn
 
 from planloop.agent.setup import SetupError
-from planloop.core.events import Planned
-from planloop.core.interface import Context, Origin
+from planloop.core.context import Context, Origin
 from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.status import Status, Stop
-from planloop.core.values import Json, JsonObject, shorten
 from planloop.routines import pages
 from planloop.routines.failures import SignedOut, committing, may_mend, status_after
 from planloop.routines.mending import mend
@@ -17,6 +15,8 @@ from planloop.routines.steps import RoutineStep, argument_problem, require_fit, 
 from planloop.strategies.plans.executor import Mended, Trouble, execute
 from planloop.strategies.plans.plan import Plan
 from planloop.strategies.plans.progress import Progress, brief_call, what_happened
+from planloop.trace.events import Planned
+from planloop.util.values import Json, JsonObject, shorten
 
 _SIGNED_OUT = "The login has expired or is missing"
 _LOST = "the browser was lost after a lasting change. See what took effect, and do the rest."
@@ -42,7 +42,7 @@ class Following:
         problem = await self._execute(ctx, steps)
         while self._is_lost and not self._has_committed(steps):
             # A resume has lost the browser, but nothing that lasts was done: start over in the new.
-            ctx.accept_losses()
+            ctx.accept_lost_environments()
             problem = await self._execute(ctx, steps)
         progress = self._progress
         if progress.barred:

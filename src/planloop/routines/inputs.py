@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from planloop.core.values import Json, JsonObject, as_text, dump, shorten, to_json
 from planloop.routines.script import Script
+from planloop.util.values import Json, JsonObject, as_text, dump, shorten, to_json
 
 MAX_VALUE_CHARACTERS = 100_000
 

@@ -4,13 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from planloop.core.events import RepairEnded, RepairStarted, ReplyRejected, RunStarted
-from planloop.core.interface import Context, Origin
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context, Origin
 from planloop.core.results import ToolResult
 from planloop.core.run import Run
 from planloop.core.status import Status, Verdict
-from planloop.core.values import Json, JsonObject, as_text, shorten
 from planloop.routines import pages
 from planloop.routines.browsing import TARGETS, in_quotes, quotations, quoting_values
 from planloop.routines.failures import may_mend
@@ -23,6 +20,9 @@ from planloop.strategies.plans.executor import Mended, Trouble
 from planloop.strategies.plans.progress import brief_call, what_happened
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.toolsets.browser.references import reference_in
+from planloop.trace.events import RepairEnded, RepairStarted, ReplyRejected, RunStarted
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json, JsonObject, as_text, shorten
 
 MAX_CALLS = 2
 

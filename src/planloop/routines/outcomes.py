@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from planloop.core.values import Json, JsonObject
+from planloop.util.values import Json, JsonObject
 
 if TYPE_CHECKING:
     from planloop.routines.routine import Routine

@@ -11,13 +11,13 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from planloop.core.lenient import Unreadable
-from planloop.core.values import Json, dump, shorten, strings_in
-from planloop.core.yaml_nodes import compose
 from planloop.routines.script import FORMAT_VERSION, MAX_INPUTS, MAX_STEPS, Entry, Script
 from planloop.routines.templates import NAME, inputs_in
 from planloop.strategies.plans.conditions import Condition
 from planloop.strategies.plans.references import ITEM, is_reference, references_in
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json, dump, shorten, strings_in
+from planloop.util.yaml_nodes import compose
 
 MAX_CHARACTERS = 2_000_000
 _MAX_DEPTH = 40

@@ -18,12 +18,12 @@ from typing import get_args
 
 from filelock import FileLock, Timeout
 
-from planloop.core.records import table, text_of
-from planloop.core.terminal import printable
-from planloop.core.values import Json, JsonObject, as_text, digest, shorten
 from planloop.routines.outcomes import Outcome, RowResult
 from planloop.routines.rows import Row
 from planloop.routines.script import Script
+from planloop.util.records import table, text_of
+from planloop.util.terminal import printable
+from planloop.util.values import Json, JsonObject, as_text, digest, shorten
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1_000_000_000

@@ -12,15 +12,9 @@ from planloop.agent.resuming import Resumption, resume
 from planloop.agent.running import perform
 from planloop.agent.setup import SetupError, ToolLike
 from planloop.agent.stored import RunName, as_setup_error, trace_of
-from planloop.core.approval import Approver
+from planloop.core.approval import Approver, Unknown
 from planloop.core.budget import Budget
-from planloop.core.events import RunStarted
-from planloop.core.playback import Unknown
-from planloop.core.records import text_of
 from planloop.core.run import Run
-from planloop.core.store import Store, read_trace
-from planloop.core.threads import run_sync
-from planloop.core.values import to_json
 from planloop.models import ModelLike
 from planloop.routines import reading
 from planloop.routines.batch import Batching, Options, Settling
@@ -33,6 +27,11 @@ from planloop.routines.saving.distilling import distil
 from planloop.routines.saving.manifest import moved
 from planloop.routines.templates import Values, varies
 from planloop.routines.writing import replace_file, written
+from planloop.trace.events import RunStarted
+from planloop.trace.store import Store, read_trace
+from planloop.util.records import text_of
+from planloop.util.threads import run_sync
+from planloop.util.values import to_json
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Rows: TypeAlias = PathLike | Iterable[Mapping[str, Any]]

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from planloop.core.records import heading_key, json_records, rows_below, table, text_of
-from planloop.core.values import JsonObject, shorten
+from planloop.util.records import heading_key, json_records, rows_below, table, text_of
+from planloop.util.values import JsonObject, shorten
 
 MAX_ROWS = 100_000
 

@@ -11,14 +11,11 @@ from planloop.agent.running import Job
 from planloop.agent.setup import Setup, ToolLike, known_names, make_setup
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget
-from planloop.core.checks import Check
 from planloop.core.messages import Message
-from planloop.core.run import Run
+from planloop.core.run import Check, Run
 from planloop.core.status import Verdict
-from planloop.core.threads import call_any
 from planloop.core.tools import Tool, make_tool
 from planloop.core.toolset import Toolset
-from planloop.core.values import Json, JsonObject
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import ModelLike
 from planloop.routines.failures import is_signed_out
@@ -28,6 +25,8 @@ from planloop.routines.reading import Source
 from planloop.routines.steps import argument_problem, require_fit, with_pick
 from planloop.routines.templates import Values
 from planloop.toolsets import Browser
+from planloop.util.threads import call_any
+from planloop.util.values import Json, JsonObject
 
 #: A routine's length is known, so its limit on tool calls only guards against a long `for_each`.
 DEFAULT_BUDGET = Budget(tool_calls=10_000)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from planloop.core.values import Json, JsonObject, as_text
+from planloop.util.values import Json, JsonObject, as_text
 
 FORMAT_VERSION = 1
 MAX_STEPS = 1000

@@ -5,11 +5,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from planloop.core.dispatch import no_such_tool
-from planloop.core.lenient import Unreadable
+from planloop.core.arguments import no_such_tool
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, dump, shorten
 from planloop.routines import browsing, pages
 from planloop.routines.picking import pick_name, pick_step
 from planloop.routines.reading import Mistake, Source
@@ -20,6 +18,8 @@ from planloop.strategies.plans.plan import Step, check
 from planloop.strategies.plans.progress import state_in, what_happened
 from planloop.strategies.plans.references import ITEM, MissingPart, references_in
 from planloop.toolsets.browser.grounding.exact import as_compared
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json, JsonObject, dump, shorten
 
 #: The kind of error for a step that ran, and did not leave what it should.
 FELL_SHORT = "fell_short"

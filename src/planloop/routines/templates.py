@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from planloop.core.values import Json, as_text, strings_in
 from planloop.strategies.plans.references import (
     MissingPart,
     is_reference,
@@ -15,6 +14,7 @@ from planloop.strategies.plans.references import (
     split_at_references,
     substitute,
 )
+from planloop.util.values import Json, as_text, strings_in
 
 NAME = re.compile(r"[^\W\d]\w{0,63}")
 #: Keeps apart what would otherwise be read as one thing.

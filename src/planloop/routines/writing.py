@@ -9,10 +9,10 @@ from pathlib import Path
 
 import yaml
 
-from planloop.core.records import text_of
-from planloop.core.values import Json, dump
 from planloop.routines.reading import Source
 from planloop.routines.script import Script
+from planloop.util.records import text_of
+from planloop.util.values import Json, dump
 
 _PLAIN = re.compile(
     r"(?!(true|false|null|yes|no|on|off)$)([^\W\d]|[/$]|\.\.?/)[^#]*(?<![\s:])", re.I

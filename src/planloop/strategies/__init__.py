@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.strategies import baselines
 from planloop.strategies.auto import auto
 from planloop.strategies.plan_execute import plan_execute

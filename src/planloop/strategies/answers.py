@@ -5,15 +5,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable, read_value, read_whole
+from planloop.core.briefing import Output
+from planloop.core.context import Context
 from planloop.core.model import Request
-from planloop.core.output import Output
-from planloop.core.schemas import explain, problems_of
 from planloop.core.status import Status, Stop, describe
-from planloop.core.values import Json, as_text, shorten, to_json
 from planloop.strategies.replies import ask_until_read, unfenced
 from planloop.strategies.style import style_of
+from planloop.util.lenient_json import Unreadable, read_value, read_whole
+from planloop.util.schemas import explain, problems_of
+from planloop.util.values import Json, as_text, shorten, to_json
 
 _INFEASIBLE = re.compile(r"[*`]*(?:(?i:infeasible)[*`]*\s*[:：]|INFEASIBLE\b)[*`.\s]*", re.DOTALL)
 _FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+(\w*+)[ \t]*+\r?$", re.MULTILINE)

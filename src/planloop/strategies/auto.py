@@ -3,9 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from planloop.core.events import ReplyRejected
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
 from planloop.core.repeats import STUCK_AT
 from planloop.core.status import Status, Stop
 from planloop.strategies.answers import answer_format, read_answer
@@ -14,6 +12,8 @@ from planloop.strategies.plan_execute import plan_execute
 from planloop.strategies.program.interpreter import Interpreter
 from planloop.strategies.program.protocol import ProgramProtocol, report
 from planloop.strategies.replies import unreadable_reason
+from planloop.trace.events import ReplyRejected
+from planloop.util.lenient_json import Unreadable
 
 
 async def auto(ctx: Context, task: str) -> Any:

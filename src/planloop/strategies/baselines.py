@@ -5,13 +5,10 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from planloop.core.events import ReplyRejected
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.status import Status, Stop
-from planloop.core.values import as_text, to_json
 from planloop.strategies.answers import answer_format, declared_infeasible, read_answer
 from planloop.strategies.examples import as_reasoning
 from planloop.strategies.prompts import prompt
@@ -19,6 +16,9 @@ from planloop.strategies.protocols.text import TextProtocol
 from planloop.strategies.react import react, whole_task
 from planloop.strategies.replies import ask_until_read, spoken
 from planloop.strategies.style import style_of
+from planloop.trace.events import ReplyRejected
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import as_text, to_json
 
 SAMPLES = 21
 REACT_STEPS = 7

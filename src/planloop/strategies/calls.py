@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from planloop.core.dispatch import bad_arguments, no_such_tool
-from planloop.core.lenient import Unreadable, read_arguments, read_whole
+from planloop.core.arguments import bad_arguments, no_such_tool
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject
+from planloop.util.lenient_json import Unreadable, read_arguments, read_whole
+from planloop.util.values import Json, JsonObject
 
 NAME_KEYS = ("tool", "name", "action", "tool_name", "function")
 ARGUMENT_KEYS = ("args", "arguments", "action_input", "tool_input", "input", "parameters", "params")

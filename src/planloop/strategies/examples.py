@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter, ValidationError
 
-from planloop.core.examples import Example, ExampleStep
+from planloop.core.briefing import Example, ExampleStep
 from planloop.core.messages import Message
-from planloop.core.schemas import explain, problems_of
-from planloop.core.values import Json, as_text, dump, to_json
 from planloop.strategies.plans.references import MissingPart, substitute
+from planloop.util.schemas import explain, problems_of
+from planloop.util.values import Json, as_text, dump, to_json
 
 OTHER_TOOLS = "Example with other tools."
 

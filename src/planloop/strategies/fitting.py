@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from planloop.core.events import Compacted
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Overflow
 from planloop.core.window import clip
+from planloop.trace.events import Compacted
 
 #: The share of the window at which it counts as full. The rest is for the reply.
 FULL_AT = 0.8

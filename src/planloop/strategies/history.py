@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from planloop.core.events import Compacted
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Overflow
 from planloop.core.results import ToolResult
-from planloop.core.values import Json, shorten, show_call
 from planloop.core.window import clip
 from planloop.strategies.fitting import FULL_AT, SHRINKS, estimate_tokens, shared_out
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Move, Protocol, result_text
 from planloop.strategies.replies import spoken
+from planloop.trace.events import Compacted
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json, shorten, show_call
 
 RECENT_STEPS = 3
 MAX_SNAPSHOTS = 8

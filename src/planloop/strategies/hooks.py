@@ -5,14 +5,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar, cast
 
-from planloop.core.events import ReplyRejected
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Overflow
 from planloop.core.repeats import STUCK_AT
 from planloop.core.status import Status, Stop, describe
-from planloop.core.values import as_text, to_json
 from planloop.strategies.answers import answer_format, read_answer
 from planloop.strategies.fitting import SHRINKS
 from planloop.strategies.history import Step, halved, steps_of
@@ -20,6 +17,9 @@ from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Move, Protocol
 from planloop.strategies.react import act_on, callable_tools
 from planloop.strategies.replies import rejection, spoken, unreadable_reason
+from planloop.trace.events import ReplyRejected
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import as_text, to_json
 
 T = TypeVar("T")
 _Maybe: TypeAlias = T | Awaitable[T]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.strategies.plans.executor import execute
 from planloop.strategies.plans.extract import extract_step
 from planloop.strategies.plans.planner import Planner

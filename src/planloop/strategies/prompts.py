@@ -2,7 +2,7 @@
 
 import re
 
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.strategies.style import style_of
 
 PROMPTS = {
@@ -13,8 +13,9 @@ just reply with the answer.
 - {finish}(answer) ends the run at once. Build the answer from what the calls returned: a failed \
 call raises ToolError, but some report failure as text.
 - Aim for one program that reads, checks what it assumed, then writes and finishes. Never guess \
-an argument of a write: what the task does not spell out, such as an id, a spelling or the open end \
-of a range, the code must take from the data that a read returns, even if that needs another read.
+an argument of a write: what the task does not spell out, such as an id, a spelling or the open \
+end of a range, the code must take from the data that a read returns, even if that needs another \
+read.
 - If a check fails, or a write would rest on a shape or convention that code cannot check, print \
 instead. Without {finish} you are shown the output, and your next program keeps the variables.
 - {parallel}([read(x) for x in xs]) overlaps reads. {ask}(question, data, type=str) has a model \

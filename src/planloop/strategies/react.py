@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from planloop.core.events import ReplyRejected
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
 from planloop.core.repeats import STUCK_AT
 from planloop.core.results import ToolResult
 from planloop.core.status import Status, Stop
@@ -17,6 +15,8 @@ from planloop.strategies.history import History
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Move
 from planloop.strategies.replies import unreadable_reason
+from planloop.trace.events import ReplyRejected
+from planloop.util.lenient_json import Unreadable
 
 
 @dataclass

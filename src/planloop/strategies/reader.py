@@ -4,13 +4,10 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable, read_whole
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Overflow, Request
 from planloop.core.results import ToolResult, failure, settle
-from planloop.core.schemas import show_type
-from planloop.core.values import Json, JsonObject, as_text, dump
 from planloop.core.window import clip
 from planloop.strategies.answers import json_in
 from planloop.strategies.fitting import FULL_AT
@@ -18,6 +15,9 @@ from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import strip_final_label
 from planloop.strategies.replies import NoUsableReply, ask_until_read, unfenced
 from planloop.strategies.style import style_of
+from planloop.util.lenient_json import Unreadable, read_whole
+from planloop.util.schemas import show_type
+from planloop.util.values import Json, JsonObject, as_text, dump
 
 MAX_PARTS = 16
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from planloop.core.events import ReplyRejected
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.status import Status, Stop
+from planloop.trace.events import ReplyRejected
+from planloop.util.lenient_json import Unreadable
 
 MAX_REPLY_CHARACTERS = 1_000_000
 TRIES = 3

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from planloop.core.examples import Example
-from planloop.core.interface import Context
+from planloop.core.briefing import Example
+from planloop.core.context import Context
 from planloop.strategies.small import examples, prompts
 from planloop.strategies.small.plan_guide import PlanGuide
 

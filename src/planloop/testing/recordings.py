@@ -11,13 +11,12 @@ import pytest
 from planloop.agent.agent import Agent, job_for
 from planloop.agent.replaying import replay
 from planloop.agent.running import Job, perform
-from planloop.core.checks import Check
-from planloop.core.differences import changed
-from planloop.core.run import Run
+from planloop.core.run import Check, Run
 from planloop.core.status import Status
-from planloop.core.store import TraceError, read_trace
-from planloop.core.threads import run_sync
-from planloop.core.values import digest, encode
+from planloop.runtime.differences import changed
+from planloop.trace.store import TraceError, read_trace
+from planloop.util.threads import run_sync
+from planloop.util.values import digest, encode
 
 _AGAIN = "If that is intended, record it again: pytest --planloop-record"
 

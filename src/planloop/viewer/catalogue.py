@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from planloop.core.store import Store, Summary, TraceError, summarise
-from planloop.core.values import JsonObject, shorten
+from planloop.trace.store import Store, Summary, TraceError, summarise
+from planloop.util.values import JsonObject, shorten
 from planloop.viewer.following import Follower
 from planloop.viewer.heading import glance
 

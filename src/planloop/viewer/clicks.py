@@ -1,6 +1,6 @@
 """The clicks that a step draws on a screenshot."""
 
-from planloop.core.values import Json, JsonObject
+from planloop.util.values import Json, JsonObject
 from planloop.viewer.heading import figure
 
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from planloop.core.events import FORMAT_VERSION, BlobStored, Event, RunStarted, read_event
+from planloop.core.event import Event
 from planloop.core.messages import image_type
-from planloop.core.store import Summary, TraceError, read_trace
-from planloop.core.values import JsonObject
+from planloop.trace.events import FORMAT_VERSION, BlobStored, RunStarted, read_event
+from planloop.trace.store import Summary, TraceError, read_trace
+from planloop.util.values import JsonObject
 from planloop.viewer.heading import heading
 from planloop.viewer.outline import Outline
 

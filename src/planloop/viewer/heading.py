@@ -3,8 +3,8 @@
 import json
 import math
 
-from planloop.core.store import Summary
-from planloop.core.values import Json, JsonObject
+from planloop.trace.store import Summary
+from planloop.util.values import Json, JsonObject
 
 _USAGE = "llm_calls tool_calls input_tokens cached_tokens output_tokens usd seconds".split()  # noqa: SIM905
 

@@ -1,7 +1,7 @@
 """The steps at which a run waited for somebody: approvals, and what a resume found."""
 
-from planloop.core.events import Event
-from planloop.core.values import as_text
+from planloop.core.event import Event
+from planloop.util.values import as_text
 from planloop.viewer.heading import readable
 from planloop.viewer.steps import Step, brief, brief_call, facts_of, note
 

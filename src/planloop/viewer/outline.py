@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from planloop.core import events
-from planloop.core.effects import effect_of
-from planloop.core.paths import within
-from planloop.core.programs import FromLine, Programs
-from planloop.core.transcript import scopes_around
-from planloop.core.values import JsonObject
+from planloop.core.addresses import within
+from planloop.core.event import Event
+from planloop.trace import events
+from planloop.trace.index import effect_of
+from planloop.trace.programs import FromLine, Programs
+from planloop.trace.transcript import scopes_around
+from planloop.util.values import JsonObject
 from planloop.viewer import interruptions, programs, steps
 from planloop.viewer.heading import figure, readable
 from planloop.viewer.plans import Graph
@@ -60,7 +61,7 @@ class Outline:
             "blobs": dict(_newer(self._blobs, position)),
         }
 
-    def take(self, event: events.Event, position: int) -> None:
+    def take(self, event: Event, position: int) -> None:
         self._position = position
         if position and event.type not in _AFTER_A_WAIT:
             self._clock += max(event.time - self._time, 0)
@@ -76,14 +77,14 @@ class Outline:
         if not any(read(event) for read in readers):
             self._follow_run(event)
 
-    def _keep(self, event: events.Event) -> bool:
+    def _keep(self, event: Event) -> bool:
         if isinstance(event, events.MessageStored | events.ModelReplied):
             self._messages[event.id] = self._position, steps.message(event.message)
         elif isinstance(event, events.BlobStored) and event.content is not None:
             self._blobs[event.id] = self._position, readable(event.content)
         return event.type in _BOOKKEEPING
 
-    def _follow_call(self, event: events.Event) -> bool:
+    def _follow_call(self, event: Event) -> bool:
         call = self._calls.get(event.path)
         match event:
             case events.ModelRequested():
@@ -106,7 +107,7 @@ class Outline:
         self._settle(call)
         return True
 
-    def _follow_program(self, event: events.Event) -> bool:
+    def _follow_program(self, event: Event) -> bool:
         match event:
             case events.ProgramStarted():
                 step = self._unended[event.seq] = self._add(programs.start(event), event)
@@ -126,7 +127,7 @@ class Outline:
                 return False
         return True
 
-    def _follow_plan(self, event: events.Event) -> bool:
+    def _follow_plan(self, event: Event) -> bool:
         scope = event.path.rpartition("/")[0]
         match event:
             case events.Planned():
@@ -156,7 +157,7 @@ class Outline:
                 return False
         return True
 
-    def _follow_interruption(self, event: events.Event) -> bool:
+    def _follow_interruption(self, event: Event) -> bool:
         match event.type:
             case "approval_request":
                 step = self._add(interruptions.approval_request(event), event)
@@ -177,7 +178,7 @@ class Outline:
                 return False
         return True
 
-    def _follow_run(self, event: events.Event) -> None:
+    def _follow_run(self, event: Event) -> None:
         match event:
             case events.RunStarted():
                 step = steps.setup(event)
@@ -198,7 +199,7 @@ class Outline:
         if isinstance(event, events.Sampled) and step.seconds:  # a sleep is recorded at its end
             step.at = max((step.at or 0) - step.seconds, 0)
 
-    def _add(self, step: Step, event: events.Event) -> Step:
+    def _add(self, step: Step, event: Event) -> Step:
         step.id, step.path, step.at = event.seq, event.path, figure(round(self._clock, 6))
         # A sub-agent's opening has the address of the call that it serves.
         inside = f"{event.path}/" if isinstance(event, events.Opened) else event.path

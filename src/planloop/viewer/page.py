@@ -7,8 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from planloop.core.store import TraceError
-from planloop.core.values import Json
+from planloop.trace.store import TraceError
+from planloop.util.values import Json
 from planloop.viewer.following import Follower
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from planloop.core import events
-from planloop.core.values import JsonObject, as_text, digest, show_call
 from planloop.strategies.plans.references import references_in
+from planloop.trace import events
+from planloop.util.values import JsonObject, as_text, digest, show_call
 from planloop.viewer.steps import Step, brief
 
 # A `for_each` step makes many calls, and shows the gravest of their states.

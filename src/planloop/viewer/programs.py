@@ -1,8 +1,8 @@
 """The steps for a program's start and its end."""
 
-from planloop.core.events import ProgramEnded, ProgramStarted
-from planloop.core.programs import describe_ending, source_lines, went_wrong
-from planloop.core.values import counted, digest
+from planloop.trace.events import ProgramEnded, ProgramStarted
+from planloop.trace.programs import describe_ending, source_lines, went_wrong
+from planloop.util.values import counted, digest
 from planloop.viewer.steps import Step, brief, facts_of, note
 
 

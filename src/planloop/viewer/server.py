@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote
 
-from planloop.core.store import Store, TraceError
-from planloop.core.values import Json
+from planloop.trace.store import Store, TraceError
+from planloop.util.values import Json
 from planloop.viewer.catalogue import Catalogue
 from planloop.viewer.page import served_page
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from planloop.core import events
-from planloop.core.effects import effect_of, error_kind_of
-from planloop.core.trace import text_of
-from planloop.core.values import Json, JsonObject, as_text, digest, dump, shorten, show_call
+from planloop.core.event import Event
+from planloop.trace import events
+from planloop.trace.index import effect_of, error_kind_of, text_of
+from planloop.util.values import Json, JsonObject, as_text, digest, dump, shorten, show_call
 from planloop.viewer.clicks import click_facts, click_in
 from planloop.viewer.heading import figure, readable
 
@@ -211,7 +211,7 @@ def note(
     )
 
 
-def decision(event: events.Event) -> Step:
+def decision(event: Event) -> Step:
     """The step for an event that begins no call."""
     match event:
         case events.ReplyRejected():

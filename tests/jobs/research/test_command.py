@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from planloop.cli import app
-from planloop.core.store import home
+from planloop.util.files import home
 from tests.support import act, program
 from tests.toolsets.web.support import reply, searx
 

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from planloop.core.store import cache_folder
 from planloop.toolsets import Web
 from planloop.toolsets.web import cache
+from planloop.util.files import cache_folder
 from tests.support import PNG
 from tests.toolsets.documents.support import pdf
 from tests.toolsets.support import failures, run_programs

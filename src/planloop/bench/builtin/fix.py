@@ -10,8 +10,7 @@ from pathlib import Path
 from planloop.agent.setup import Setup
 from planloop.bench.staging import Stage, Trial
 from planloop.bench.tasks import Suite, Task
-from planloop.core.checks import Check
-from planloop.core.run import Run
+from planloop.core.run import Check, Run
 from planloop.jobs.fixing.job import TASK, Fixing, Options
 from planloop.jobs.fixing.project import FailingCopy, Project
 

@@ -12,9 +12,9 @@ from planloop.bench.builtin.packages import OFFLINE, Files, from_wheel, site
 from planloop.bench.staging import Stage, Trial
 from planloop.bench.tasks import Suite, Task
 from planloop.core.run import Run
-from planloop.core.threads import in_thread
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.toolset import overrides, require_playwright
+from planloop.util.threads import in_thread
 
 PACKAGE = "miniwob==1.1.0"
 

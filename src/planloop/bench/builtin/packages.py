@@ -15,8 +15,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from planloop.agent.setup import SetupError
-from planloop.core.store import cache_folder
-from planloop.core.threads import in_thread
+from planloop.util.files import cache_folder
+from planloop.util.threads import in_thread
 
 #: These sites ask other hosts for fonts and analytics, which would make a run depend on them.
 OFFLINE = ("--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",)

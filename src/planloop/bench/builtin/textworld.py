@@ -15,8 +15,8 @@ from filelock import FileLock
 from planloop.bench.staging import Stage, Trial
 from planloop.bench.tasks import Suite, Task
 from planloop.bench.text_env import TextEnv, loading
-from planloop.core.store import cache_folder
-from planloop.core.threads import in_thread
+from planloop.util.files import cache_folder
+from planloop.util.threads import in_thread
 
 _COMMANDS = (
     "Commands: look; inventory; go north; examine X; open X; close X; take X; take X from Y; "

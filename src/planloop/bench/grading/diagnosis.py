@@ -7,12 +7,12 @@ from difflib import SequenceMatcher
 from planloop.bench.grading import answers
 from planloop.bench.grading.verdicts import answer_text, overflowed
 from planloop.bench.tasks import Task
-from planloop.core import events
-from planloop.core.effects import effect_of, error_kind_of
+from planloop.core.event import Event
 from planloop.core.results import ErrorKind
 from planloop.core.run import Run
 from planloop.core.status import Status
-from planloop.core.trace import finished_calls, text_of
+from planloop.trace import events
+from planloop.trace.index import effect_of, error_kind_of, finished_calls, text_of
 
 #: What a program that ended in each state says of the run.
 _PROGRAM_FAULTS = {
@@ -52,7 +52,7 @@ def caps_met(run: Run, reading_window: int) -> list[str]:
     return list(dict.fromkeys(met))
 
 
-def made_a_write(trace: Sequence[events.Event]) -> bool:
+def made_a_write(trace: Sequence[Event]) -> bool:
     """Whether any call changed something, or may have."""
     results = {e.path: e for e in trace if isinstance(e, events.ToolReturned)}
     agents = {e.path for e in trace if isinstance(e, events.Opened)}
@@ -114,13 +114,13 @@ def _why_unfinished(run: Run) -> str:
     return _last_setback(trace) or "gave_up"
 
 
-def _program_fault(trace: Sequence[events.Event]) -> str | None:
+def _program_fault(trace: Sequence[Event]) -> str | None:
     """If the last thing that the run did was a program that failed: how."""
     last = next((event for event in reversed(trace) if isinstance(event, _MOVES)), None)
     return _PROGRAM_FAULTS.get(last.state) if isinstance(last, events.ProgramEnded) else None
 
 
-def _last_setback(trace: Sequence[events.Event]) -> str | None:
+def _last_setback(trace: Sequence[Event]) -> str | None:
     """What was wrong with the run's last program or else its last call, if anything was."""
     if fault := _program_fault(trace):
         return fault
@@ -132,14 +132,14 @@ def _last_setback(trace: Sequence[events.Event]) -> str | None:
     return "empty_search" if last and last.outcome == "empty" else None
 
 
-def _cut_off(trace: Sequence[events.Event]) -> list[str]:
+def _cut_off(trace: Sequence[Event]) -> list[str]:
     """The purpose of each call whose reply reached an output limit."""
     purposes = {e.path: e.purpose for e in trace if isinstance(e, events.ModelRequested)}
     replies = (event for event in trace if isinstance(event, events.ModelReplied))
     return [purposes[reply.path] for reply in replies if reply.message.get("cut_off")]
 
 
-def _outgrew_window(trace: Sequence[events.Event], size: int) -> bool:
+def _outgrew_window(trace: Sequence[Event], size: int) -> bool:
     calls = list(finished_calls(trace))
     parts = [part for e in trace if isinstance(e, events.Opened) for part in e.observations]
     facts = [result.facts for _, result in calls] + [part["facts"] for part in parts]
@@ -152,7 +152,7 @@ def _outgrew_window(trace: Sequence[events.Event], size: int) -> bool:
     )
 
 
-def _openings(trace: Sequence[events.Event]) -> list[str]:
+def _openings(trace: Sequence[Event]) -> list[str]:
     stored = {e.id: e.message for e in trace if isinstance(e, events.MessageStored)}
     opened = (event for event in trace if isinstance(event, events.Opened))
     return [stored[part["message"]]["content"] for event in opened for part in event.observations]

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from planloop.agent.running import Job, perform
 from planloop.agent.setup import Setup
-from planloop.core.events import Event
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
+from planloop.core.event import Event
 from planloop.core.model import Request
 from planloop.core.run import Run
-from planloop.core.store import Store
-from planloop.core.values import dump
 from planloop.strategies.replies import ask_until_read
+from planloop.trace.store import Store
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import dump
 
 _SYSTEM = """\
 You grade an answer to a task. The reference is a right answer, or describes one. All three are \

@@ -8,12 +8,11 @@ from typing import Any
 from planloop.bench.grading import answers
 from planloop.bench.grading.addresses import is_at
 from planloop.bench.tasks import Task, listed
-from planloop.core.checks import Check, Watchful, judge
-from planloop.core.run import Run
+from planloop.core.run import Check, Run, Watchful, judge
 from planloop.core.status import Status, Verdict
 from planloop.core.toolset import Toolset
-from planloop.core.values import as_text, to_json
 from planloop.toolsets import Browser
+from planloop.util.values import as_text, to_json
 
 Ruling = tuple[Verdict, str | None]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from planloop.bench.tasks import Task
-from planloop.core.values import Json, JsonObject
+from planloop.util.values import Json, JsonObject
 
 #: The fields by which each one's file is known.
 PUBLISHED = {

@@ -9,8 +9,8 @@ from pathlib import Path
 from planloop.bench.published import each_task
 from planloop.bench.staging import Stage, Trial
 from planloop.bench.tasks import Suite, Task
-from planloop.core.values import Json, JsonObject
 from planloop.toolsets import Wikipedia
+from planloop.util.values import Json, JsonObject
 
 _LABELS = ("SUPPORTS", "REFUTES", "NOT ENOUGH INFO")
 _FORM = (

@@ -10,9 +10,9 @@ from pathlib import Path
 from planloop.bench.published import each_task
 from planloop.bench.staging import Stage, Trial
 from planloop.bench.tasks import Suite, Task
-from planloop.core.threads import in_thread
-from planloop.core.values import Json, JsonObject
 from planloop.toolsets import Documents
+from planloop.util.threads import in_thread
+from planloop.util.values import Json, JsonObject
 
 _FORM = "Give only the answer, in as few words as possible: a name, a date, a number, yes or no."
 

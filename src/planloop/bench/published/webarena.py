@@ -12,8 +12,8 @@ from planloop.bench.kits import Kit
 from planloop.bench.published import each_task, webarena_rules
 from planloop.bench.staging import Stage, Trial
 from planloop.bench.tasks import IMPOSSIBLE, Suite, Task
-from planloop.core.values import Json, JsonObject, dump
 from planloop.toolsets.browser.sites import site_of_start, with_scheme
+from planloop.util.values import Json, JsonObject, dump
 
 SITES = ("shopping", "shopping_admin", "gitlab", "reddit", "map", "wikipedia", "homepage")
 

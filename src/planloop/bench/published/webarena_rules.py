@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from planloop.bench.grading.answers import includes
 from planloop.core.run import Run
-from planloop.core.values import Json, JsonObject
 from planloop.toolsets import Browser
+from planloop.util.values import Json, JsonObject
 
 if TYPE_CHECKING:
     from planloop.toolsets.browser.tools import OpenBrowser

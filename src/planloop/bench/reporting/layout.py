@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from planloop.core.values import JsonObject, counted
+from planloop.util.values import JsonObject, counted
 
 FAILURES = {
     "loop": "loop",

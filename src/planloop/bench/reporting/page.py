@@ -12,7 +12,7 @@ from planloop.bench.reporting.plot import success_against_cost
 from planloop.bench.reporting.summary import natural
 from planloop.bench.reporting.tallies import grouped
 from planloop.bench.results import Result
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">

@@ -8,7 +8,7 @@ from planloop.bench.reporting import statistics
 from planloop.bench.reporting.statistics import ALPHA, Difference
 from planloop.bench.reporting.tallies import MEASURES, Tally, measure
 from planloop.bench.results import Result
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 
 def compare_pairs(arms: Mapping[str, Tally], baseline: str | None) -> list[JsonObject]:

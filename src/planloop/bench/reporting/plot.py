@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from planloop.bench.reporting.layout import COSTS
-from planloop.core.terminal import printable
-from planloop.core.values import JsonObject, shorten
+from planloop.util.terminal import printable
+from planloop.util.values import JsonObject, shorten
 
 _INK = "#7b8394"  # can be read on a light page and on a dark one
 _MARKERS = "osD^vP"

@@ -8,7 +8,7 @@ from planloop.bench.fairness import inequalities
 from planloop.bench.reporting.pairs import compare_pairs
 from planloop.bench.reporting.tallies import Tally, grouped
 from planloop.bench.results import Result, Results
-from planloop.core.values import JsonObject, counted
+from planloop.util.values import JsonObject, counted
 
 MAX_ARMS = 50
 #: The share of its runs in which an arm has to meet a cap for that to be worth a warning.

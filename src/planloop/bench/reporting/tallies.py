@@ -6,7 +6,7 @@ from statistics import fmean, median
 
 from planloop.bench.reporting import statistics
 from planloop.bench.results import FIGURES, Result
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 MEASURES = (*FIGURES, "tokens")
 _REASONS_KEPT = 5

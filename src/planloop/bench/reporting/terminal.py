@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from planloop.bench.reporting.layout import COSTS, Section, amount, cost_measure, sections, title_of
-from planloop.core.terminal import printable
-from planloop.core.values import JsonObject, shorten
+from planloop.util.terminal import printable
+from planloop.util.values import JsonObject, shorten
 
 _MOST_ROWS = 40
 _AXIS = 40

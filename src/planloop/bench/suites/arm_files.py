@@ -7,9 +7,9 @@ from pathlib import Path
 from planloop.bench.arms import Arm, names_code
 from planloop.bench.suites.records import Record, misspelt, read_records, shown
 from planloop.core.budget import Budget
-from planloop.core.records import heading_key
-from planloop.core.values import Json, JsonObject, as_text
 from planloop.strategies import strategy_named
+from planloop.util.records import heading_key
+from planloop.util.values import Json, JsonObject, as_text
 
 LIMITS = tuple(field.name for field in fields(Budget))
 _NAMES = (*(field.name for field in fields(Arm)), *LIMITS)

@@ -5,7 +5,7 @@ import re
 import warnings
 
 from planloop.bench.suites.records import shown
-from planloop.core.values import Json, as_text, is_blank
+from planloop.util.values import Json, as_text, is_blank
 
 _QUOTED_LIST = re.compile(r"""\[\s*["'“‘]""")
 _STRAIGHT = str.maketrans("“”‘’", "\"\"''")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import yaml
 
-from planloop.core.records import heading_key, json_records, rows_below, table, text_of
-from planloop.core.values import Json, JsonObject, dump
-from planloop.core.yaml_nodes import compose
+from planloop.util.records import heading_key, json_records, rows_below, table, text_of
+from planloop.util.values import Json, JsonObject, dump
+from planloop.util.yaml_nodes import compose
 
 MAX_BYTES = 700_000_000  # HotpotQA's training set is 570 MB
 MAX_YAML_BYTES = 20_000_000

@@ -11,8 +11,8 @@ from planloop.bench.suites import cells
 from planloop.bench.suites.records import Record, misspelt, placed, shown
 from planloop.bench.suites.templates import PLACEHOLDER, Filler
 from planloop.bench.tasks import MAX_TASKS, Suite, Task
-from planloop.core.records import heading_key
-from planloop.core.values import Json, JsonObject, as_text, is_blank
+from planloop.util.records import heading_key
+from planloop.util.values import Json, JsonObject, as_text, is_blank
 
 _OWN = ("id", "task", "template", "site", "instances")
 _GRADERS = ("answer", "min_f1", "must_include", "regex", "url", "check", "judge")

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import quote
 
-from planloop.core.records import heading_key
-from planloop.core.values import Json, JsonObject, as_text, is_blank
+from planloop.util.records import heading_key
+from planloop.util.values import Json, JsonObject, as_text, is_blank
 
 #: Not `{{name}}`, which is a secret, nor a shell's `${name}`.
 PLACEHOLDER = re.compile(r"(?<![{$\\])\{([^\W\d][\w ]*)\}(?!\})")

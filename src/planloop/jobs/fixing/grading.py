@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from planloop.core.status import Verdict
-from planloop.core.values import shorten
 from planloop.jobs.fixing.hunks import split
 from planloop.toolsets.workspace.changes import Change
 from planloop.toolsets.workspace.outcomes import Case, Outcome, State
+from planloop.util.values import shorten
 
 _SKIPPING = re.compile(r"skip|xfail|expectedfailure", re.IGNORECASE)
 _CUT_SHORT = re.compile(r"^!+ _pytest\.outcomes\.Exit", re.MULTILINE)

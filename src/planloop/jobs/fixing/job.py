@@ -10,14 +10,10 @@ from planloop.agent.running import Job, perform
 from planloop.agent.setup import Setup, make_setup
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget
-from planloop.core.checks import Check, judge
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.core.results import ToolResult, without_key
-from planloop.core.run import Run
+from planloop.core.run import Check, Run, judge
 from planloop.core.status import Status, Stop, Verdict
-from planloop.core.store import Store
-from planloop.core.threads import run_sync
-from planloop.core.values import Json, JsonObject, to_json
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.fixing.hunks import join, split
 from planloop.jobs.fixing.project import CANNOT_START, NOTHING_TO_FIX, FailingCopy, Project
@@ -27,6 +23,9 @@ from planloop.models import ModelLike
 from planloop.strategies import Strategy
 from planloop.toolsets.workspace.changes import ConflictError, apply_changes
 from planloop.toolsets.workspace.toolset import DEFAULT_TEST_SECONDS, read_patterns
+from planloop.trace.store import Store
+from planloop.util.threads import run_sync
+from planloop.util.values import Json, JsonObject, to_json
 
 TASK = (
     "Make the tests pass. Fix the code with the smallest change, and leave the tests as they are."

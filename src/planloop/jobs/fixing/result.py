@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from planloop.core.events import Event, Resumed
+from planloop.core.event import Event
 from planloop.core.run import Run
 from planloop.core.status import Verdict
-from planloop.core.values import JsonObject
+from planloop.trace.events import Resumed
+from planloop.util.values import JsonObject
 
 
 @dataclass(frozen=True, kw_only=True)

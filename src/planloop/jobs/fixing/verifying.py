@@ -4,15 +4,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from planloop.core.checks import CHECK_SECONDS
+from planloop.core.run import CHECK_SECONDS
 from planloop.core.status import Verdict
-from planloop.core.threads import in_thread
 from planloop.jobs.fixing.grading import grade
 from planloop.jobs.fixing.hunks import Hunk, join, split
 from planloop.jobs.fixing.protection import Protection
 from planloop.toolsets.workspace.changes import Change
 from planloop.toolsets.workspace.environment import WorkingCopy
 from planloop.toolsets.workspace.outcomes import Outcome
+from planloop.util.threads import in_thread
 
 MAX_UNDOINGS = 100
 

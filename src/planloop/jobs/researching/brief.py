@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from planloop.agent.setup import SetupError
 from planloop.core.budget import Budget
-from planloop.core.values import JsonObject
 from planloop.toolsets.documents.terms import words
 from planloop.toolsets.web.dates import read_since
 from planloop.toolsets.web.toolset import texts
+from planloop.util.values import JsonObject
 
 #: Each shape, with its usual number of searches: for a section, or in `react` for the report.
 SHAPES = {"pipeline": 3, "react": 8, "hybrid": 4}

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from planloop.core.values import shorten
 from planloop.jobs.researching.brief import Brief
 from planloop.jobs.researching.citations import CODE, INVENTED, MARKS, Marker
 from planloop.jobs.researching.drafts import Block, Draft, Kind
@@ -14,6 +13,7 @@ from planloop.jobs.researching.evidence import Passage
 from planloop.jobs.researching.figures import figures, support_in
 from planloop.toolsets.documents.terms import words
 from planloop.toolsets.web.dates import date_in
+from planloop.util.values import shorten
 
 _QUOTED = re.compile(
     rf"{CODE}"

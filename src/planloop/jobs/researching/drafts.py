@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from planloop.core.decoding import clean
 from planloop.jobs.researching.brief import title_key
 from planloop.jobs.researching.evidence import Ledger, Passage
 from planloop.jobs.researching.prompts import NOT_FOUND
 from planloop.jobs.researching.searching import Log
 from planloop.strategies.answers import declared_infeasible
+from planloop.util.text import clean
 
 MAX_DRAFT_CHARACTERS = 200_000
 

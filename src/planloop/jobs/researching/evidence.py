@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from planloop.core.results import ToolResult
-from planloop.core.values import Json, JsonObject, as_text, is_blank, shorten, show_call
 from planloop.toolsets.documents.document import Document
 from planloop.toolsets.documents.passages import split
 from planloop.toolsets.web.dates import date_in
+from planloop.util.values import Json, JsonObject, as_text, is_blank, shorten, show_call
 
 _LONGEST_WHOLE = 1600
 _SOURCE_KEYS = ("source", "url", "href", "link", "path")

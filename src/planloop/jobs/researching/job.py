@@ -12,9 +12,6 @@ from planloop.core.approval import Approver
 from planloop.core.budget import Budget
 from planloop.core.run import Run
 from planloop.core.status import Status, Verdict
-from planloop.core.store import Store
-from planloop.core.threads import run_sync
-from planloop.core.values import JsonObject
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.researching import rendering
 from planloop.jobs.researching.brief import Brief, make_brief
@@ -24,6 +21,9 @@ from planloop.jobs.researching.shapes import Research
 from planloop.jobs.researching.sources import Sources, equip
 from planloop.models import ModelLike
 from planloop.toolsets.web.toolset import texts
+from planloop.trace.store import Store
+from planloop.util.threads import run_sync
+from planloop.util.values import JsonObject
 
 _Folder = str | os.PathLike[str]
 

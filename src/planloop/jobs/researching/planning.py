@@ -2,16 +2,16 @@
 
 import re
 
-from planloop.core.events import ReplyRejected
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable, read_value
+from planloop.core.context import Context
 from planloop.core.model import Request
-from planloop.core.values import Json, shorten
 from planloop.jobs.researching import prompts
 from planloop.jobs.researching.brief import MAX_PLANNED, SOLE_TITLE, Brief, title_key
 from planloop.jobs.researching.citations import without_citations
 from planloop.jobs.researching.style import style_of
 from planloop.strategies.replies import spoken
+from planloop.trace.events import ReplyRejected
+from planloop.util.lenient_json import Unreadable, read_value
+from planloop.util.values import Json, shorten
 
 
 def by_rule(brief: Brief) -> dict[str, str]:

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planloop.core.dispatch import Refusal, bind
-from planloop.core.events import ReplyRejected
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.arguments import Refusal, bind
+from planloop.core.context import Context
 from planloop.core.repeats import STUCK_AT
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.tools import make_tool, tool
@@ -21,6 +19,8 @@ from planloop.strategies.fitting import reading_room
 from planloop.strategies.history import History
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Protocol
+from planloop.trace.events import ReplyRejected
+from planloop.util.lenient_json import Unreadable
 
 
 @tool(read_only=True)

@@ -12,7 +12,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from planloop.core.results import ErrorKind, ToolResult, failure
-from planloop.core.threads import in_thread
 from planloop.core.tools import tool
 from planloop.core.toolset import Toolset
 from planloop.toolsets.documents import Documents
@@ -22,6 +21,7 @@ from planloop.toolsets.documents.formats import extension, read_document
 from planloop.toolsets.web.dates import date_in, declared_date
 from planloop.toolsets.web.pages import Page
 from planloop.toolsets.web.shelf import Found, Shelf, read_result, search_result
+from planloop.util.threads import in_thread
 
 _DATE_LINE = re.compile(rb"^\W{0,4}(?:date|updated)\W{0,2}:.{0,80}", re.IGNORECASE | re.MULTILINE)
 _HEAD_BYTES = 1000

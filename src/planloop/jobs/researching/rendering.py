@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from urllib.parse import quote
 
-from planloop.core.terminal import printable
 from planloop.jobs.researching.checking import CheckedBlock, Problem
 from planloop.jobs.researching.citations import CODE
 from planloop.jobs.researching.evidence import Passage
 from planloop.jobs.researching.findings import Findings, Reference
+from planloop.util.terminal import printable
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
 # Beside another backtick, a renderer would pair them differently and let the inside out.

@@ -5,15 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from planloop.core.interface import Context, Origin
+from planloop.core.context import Context, Origin
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
-from planloop.core.values import Json, shorten
 from planloop.jobs.researching.brief import Brief
 from planloop.jobs.researching.evidence import Passage, passages_in
 from planloop.jobs.researching.rewording import rewordings
 from planloop.jobs.researching.style import style_of
 from planloop.strategies.fitting import reading_room
+from planloop.util.values import Json, shorten
 
 _SEARCHING = re.compile(r"search|^find(?![a-z])", re.IGNORECASE)
 _CHANGING = re.compile(r"delete|remove|replace|save|create|add(?![a-z])|clear|update", re.I)

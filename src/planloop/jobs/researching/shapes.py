@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.core.status import Status, Stop
-from planloop.core.terminal import printable
 from planloop.jobs.researching import rendering
 from planloop.jobs.researching.brief import SOLE_TITLE, Brief
 from planloop.jobs.researching.drafts import Draft, drafts_of
@@ -14,6 +13,7 @@ from planloop.jobs.researching.planning import by_rule, plan
 from planloop.jobs.researching.reacting import Inquiry
 from planloop.jobs.researching.searching import Log, Searcher, is_reader, query_parameter
 from planloop.jobs.researching.writing import write
+from planloop.util.terminal import printable
 
 
 class Research:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, fields
 
 from planloop.agent.setup import SetupError, ToolLike, free_prefix, known_names
 from planloop.core.toolset import Toolset
-from planloop.core.values import JsonObject
 from planloop.jobs.researching.recent import RecentDocuments
 from planloop.toolsets.documents import Documents
 from planloop.toolsets.web import Web
 from planloop.toolsets.wikipedia import Wikipedia
+from planloop.util.values import JsonObject
 
 #: How many of a web search's hits are fetched. A snippet alone is thin evidence.
 FETCHED_HITS = 3

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.core.model import Request
-from planloop.core.schemas import closed_object
-from planloop.core.values import JsonObject
 from planloop.jobs.researching import prompts
 from planloop.jobs.researching.brief import Brief
 from planloop.jobs.researching.evidence import Passage
 from planloop.jobs.researching.relevance import bears_on
 from planloop.jobs.researching.small import SmallProtocol, grammar
+from planloop.util.schemas import closed_object
+from planloop.util.values import JsonObject
 
 _SMALL_PLANNED = 3
 

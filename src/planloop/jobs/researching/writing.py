@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.status import Status, Stop
 from planloop.jobs.researching import prompts
@@ -12,6 +11,7 @@ from planloop.jobs.researching.evidence import Ledger, listing
 from planloop.jobs.researching.style import style_of
 from planloop.strategies.fitting import shared_out, within_context
 from planloop.strategies.replies import spoken
+from planloop.util.lenient_json import Unreadable
 
 
 async def write(

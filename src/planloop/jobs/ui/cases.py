@@ -10,13 +10,13 @@ from typing import Any
 from urllib.parse import urljoin
 
 from planloop.agent.setup import SetupError
-from planloop.core.values import JsonObject
 from planloop.jobs.ui.rule import require_text
 from planloop.toolsets.browser import Browser
 from planloop.toolsets.browser.settings import VIEWPORT
 from planloop.toolsets.browser.sites import is_bare_host, start_address, with_scheme
 from planloop.toolsets.browser.toolset import DEMO
 from planloop.toolsets.screen import Screen
+from planloop.util.values import JsonObject
 
 MAX_BYTES = 1_000_000
 MAX_TESTS = 1000

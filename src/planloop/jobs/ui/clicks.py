@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from planloop.core.events import Event, ToolReturned
-from planloop.core.values import JsonObject
+from planloop.core.event import Event
 from planloop.toolsets.screen.geometry import offset_in_words
+from planloop.trace.events import ToolReturned
+from planloop.util.values import JsonObject
 
 
 def clicks_of(trace: Sequence[Event]) -> list[JsonObject]:

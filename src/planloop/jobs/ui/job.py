@@ -8,13 +8,13 @@ from planloop.agent.setup import SetupError
 from planloop.core.budget import Budget
 from planloop.core.run import Run
 from planloop.core.status import Verdict
-from planloop.core.values import JsonObject
 from planloop.jobs.ui.clicks import clicks_of
 from planloop.jobs.ui.rule import Expectation, require_text, ui_check
 from planloop.models import ModelLike
 from planloop.strategies import Strategy
 from planloop.toolsets.browser import Browser
 from planloop.toolsets.screen import Screen
+from planloop.util.values import JsonObject
 
 _INSTRUCTIONS = (
     "You are testing a web page. Reach the goal through the page's own controls, as a user would. "

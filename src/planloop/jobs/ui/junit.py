@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
-from planloop.core.events import Event
-from planloop.core.store import Summary
-from planloop.core.terminal import printable
-from planloop.core.values import JsonObject
+from planloop.core.event import Event
 from planloop.jobs.ui.clicks import clicks_of, described
 from planloop.jobs.ui.job import reason_for
+from planloop.trace.store import Summary
+from planloop.util.terminal import printable
+from planloop.util.values import JsonObject
 
 _TAGS = {"pass": None, "fail": "failure"}
 

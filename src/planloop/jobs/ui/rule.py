@@ -6,16 +6,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from planloop.agent.setup import SetupError
-from planloop.core.checks import Check, Watchful, judge
-from planloop.core.events import Resumed
-from planloop.core.run import Run
+from planloop.core.run import Check, Run, Watchful, judge
 from planloop.core.status import Status, Verdict
 from planloop.core.toolset import Toolset
-from planloop.core.values import shorten
 from planloop.jobs.ui.clicks import clicks_of
 from planloop.toolsets.browser import Browser
 from planloop.toolsets.browser.problems import Problem
 from planloop.toolsets.screen.geometry import offset_in_words
+from planloop.trace.events import Resumed
+from planloop.util.values import shorten
 
 if TYPE_CHECKING:
     from planloop.toolsets.screen.witness import Witness

@@ -3,20 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from planloop.core.effects import effect_of
-from planloop.core.events import (
-    Event,
-    ModelRequested,
-    Opened,
-    Planned,
-    ToolCalled,
-    ToolReturned,
-)
-from planloop.core.paths import enclosing, within
+from planloop.core.addresses import enclosing, within
+from planloop.core.event import Event
 from planloop.core.results import ToolResult
-from planloop.core.trace import finished_calls, text_of
-from planloop.core.values import Json, JsonObject
 from planloop.routines.browsing import action_of
+from planloop.trace.events import ModelRequested, Opened, Planned, ToolCalled, ToolReturned
+from planloop.trace.index import effect_of, finished_calls, text_of
+from planloop.util.values import Json, JsonObject
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from planloop.core.values import Json
 from planloop.strategies.program.source import parse
+from planloop.util.values import Json
 
 #: The statements and expressions that decide whether, or how often, a part of them runs.
 BRANCHES = (ast.If, ast.IfExp, ast.While, ast.For, ast.Try, ast.Match, ast.BoolOp)

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from planloop.core.events import Event, Opened
+from planloop.core.event import Event
 from planloop.core.results import ToolResult
-from planloop.core.values import Json, JsonObject, as_text, shorten, show_call
 from planloop.routines import pages
 from planloop.routines.browsing import TARGETS, quoting_values
 from planloop.routines.picking import pick_name
@@ -25,6 +24,8 @@ from planloop.strategies.plans.references import (
     split_at_references,
 )
 from planloop.toolsets.browser.observation import without_references
+from planloop.trace.events import Opened
+from planloop.util.values import Json, JsonObject, as_text, shorten, show_call
 
 
 def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> tuple[Script, list[str]]:

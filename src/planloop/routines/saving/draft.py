@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from planloop.core.values import Json, JsonObject, as_text
 from planloop.routines.script import Entry
 from planloop.routines.templates import Values, slot, templated, whole_word
 from planloop.strategies.plans.references import MissingPart, structured
+from planloop.util.values import Json, JsonObject, as_text
 
 
 @dataclass(eq=False, kw_only=True)

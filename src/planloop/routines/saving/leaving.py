@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 
-from planloop.core.values import JsonObject, as_text
 from planloop.routines import pages
 from planloop.routines.browsing import TARGETS
 from planloop.routines.saving.calls import Call
@@ -13,6 +12,7 @@ from planloop.routines.steps import condition
 from planloop.routines.templates import inputs_in, slot, varies
 from planloop.strategies.plans.conditions import NotComparable
 from planloop.strategies.plans.references import MissingPart
+from planloop.util.values import JsonObject, as_text
 
 _COMMITS = re.compile(
     r'button "[^"]*\b(save|submit|create|add|delete|remove|send|confirm|update|apply|pay|order'

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from planloop.core.values import Json, JsonObject, as_text
 from planloop.routines.picking import picked
 from planloop.routines.saving.draft import Draft, Seen, holds, leaves_of
 from planloop.routines.script import Entry
 from planloop.routines.templates import Values, inputs_in, literal, slot, templated
 from planloop.strategies.plans.references import MissingPart, structured
+from planloop.util.values import Json, JsonObject, as_text
 
 _CODE = re.compile(r"[\w.+-]+@[\w.-]*\w|(?=[\w.-]*\d)[^\W_]+(?:[-_.][^\W_]+)*")
 _PLAIN_KEY = re.compile(r"""[^\[\]\n"'#$\s]([^\[\]\n#$]{0,150}[^\[\]\n"'#$\s])?""")

@@ -6,12 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from planloop.core.events import Event, MessageStored, Opened, RunStarted
+from planloop.core.event import Event
 from planloop.core.results import ToolResult
-from planloop.core.trace import ending_of
-from planloop.core.values import JsonObject
 from planloop.routines.script import Uses
 from planloop.toolsets.browser.toolset import DEMO
+from planloop.trace.events import MessageStored, Opened, RunStarted
+from planloop.trace.index import ending_of
+from planloop.util.values import JsonObject
 
 PATHS = ("login", "downloads", "uploads", "tools", "docs")
 

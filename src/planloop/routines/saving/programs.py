@@ -4,13 +4,14 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from planloop.core.events import Event, Opened, ProgramEnded, ProgramStarted, ToolReturned
-from planloop.core.values import Json, as_text, shorten, show_call
+from planloop.core.event import Event
 from planloop.routines.saving.calls import Call, agent_of
 from planloop.routines.saving.dataflow import BRANCHES, COMPREHENSIONS, Dataflow, Derivation
 from planloop.routines.saving.draft import Draft, holds, leaves_of
 from planloop.routines.templates import Values
 from planloop.strategies.program.functions import identifier
+from planloop.trace.events import Opened, ProgramEnded, ProgramStarted, ToolReturned
+from planloop.util.values import Json, as_text, shorten, show_call
 
 _EXITS = (ast.Raise, ast.Break, ast.Continue, ast.Return)
 

@@ -3,7 +3,6 @@
 import re
 from urllib.parse import quote, quote_plus, urlsplit
 
-from planloop.core.values import Json, JsonObject, as_text
 from planloop.routines import pages
 from planloop.routines.browsing import TARGETS, each_quotation, in_quotes, quoting_values
 from planloop.routines.saving.calls import Call
@@ -18,6 +17,7 @@ from planloop.routines.templates import each_string, inputs_in, literal, templat
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, as_compared
 from planloop.toolsets.browser.grounding.quoting import match_quote
 from planloop.toolsets.browser.references import reference_in
+from planloop.util.values import Json, JsonObject, as_text
 
 _ELEMENT = re.compile(r'(?P<role>\w+) (?:"(?P<name>.*?)"|\(no name\))(?: in "(?P<row>.*)")?')
 _FILLS_IN = ("type_text", "select", "upload")

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from planloop.core.lenient import Unreadable
-from planloop.core.values import Json, JsonObject, as_text, dump, is_blank
 from planloop.core.window import clip
 from planloop.strategies.plans import times
 from planloop.strategies.plans.references import structured, substitute, take
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json, JsonObject, as_text, dump, is_blank
 
 
 class NotComparable(Exception):

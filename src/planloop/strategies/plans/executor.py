@@ -6,10 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from planloop.core.events import Expected, StepPassedOver
-from planloop.core.interface import Context, Origin
+from planloop.core.context import Context, Origin
 from planloop.core.results import ErrorKind, ToolResult, failure
-from planloop.core.values import Json, JsonObject, as_text
 from planloop.core.window import clip
 from planloop.strategies.plans.conditions import NotComparable
 from planloop.strategies.plans.plan import Plan, Step
@@ -29,6 +27,8 @@ from planloop.strategies.plans.references import (
     substitute,
 )
 from planloop.strategies.plans.repeats import Repeated, Repeats
+from planloop.trace.events import Expected, StepPassedOver
+from planloop.util.values import Json, JsonObject, as_text
 
 MAX_REPAIRS = 5
 

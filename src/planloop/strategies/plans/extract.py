@@ -4,11 +4,11 @@ import functools
 from dataclasses import replace
 from typing import Any
 
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool, make_tool, tool
-from planloop.core.values import is_blank
 from planloop.strategies.reader import read_all
+from planloop.util.values import is_blank
 
 
 @tool(read_only=True)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from planloop.core.lenient import Unreadable
-from planloop.core.values import Json, as_text
 from planloop.strategies.plans.plan import Plan, Step
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json, as_text
 
 
 @dataclass(eq=False)

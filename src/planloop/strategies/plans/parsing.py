@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping
 
-from planloop.core.lenient import Unreadable, read_value
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, shorten
 from planloop.strategies import calls
 from planloop.strategies.plans.conditions import Condition
 from planloop.strategies.plans.plan import Step
 from planloop.strategies.plans.references import is_reference
 from planloop.strategies.protocols.text import attempts_call
+from planloop.util.lenient_json import Unreadable, read_value
+from planloop.util.values import Json, JsonObject, shorten
 
 _GAP = r"(?:\s{1,200}+|//[^\n]{0,200}+\n){0,8}+"
 _JSON_START = re.compile(

@@ -7,14 +7,14 @@ from functools import cached_property
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from planloop.core.dispatch import bad_arguments
-from planloop.core.lenient import Unreadable
+from planloop.core.arguments import bad_arguments
 from planloop.core.results import ToolResult
-from planloop.core.schemas import explain, problems_of
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject
 from planloop.strategies.plans.conditions import Condition
 from planloop.strategies.plans.references import ITEM, is_reference, references_in, substitute
+from planloop.util.lenient_json import Unreadable
+from planloop.util.schemas import explain, problems_of
+from planloop.util.values import Json, JsonObject
 
 MAX_STEPS = 1000
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from planloop.core.events import Planned
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.status import Status, Stop
@@ -21,6 +20,7 @@ from planloop.strategies.prompts import BARRED, prompt
 from planloop.strategies.protocols.text import strip_final_label
 from planloop.strategies.replies import ask_until_read
 from planloop.strategies.style import style_of
+from planloop.trace.events import Planned
 
 MAX_REPLANS = 3
 

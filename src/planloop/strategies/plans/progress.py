@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.core.results import ErrorKind, ToolResult
-from planloop.core.values import Json, JsonObject, show_call
 from planloop.core.window import clip
 from planloop.strategies.fitting import shared_out
 from planloop.strategies.plans.guards import Guards
+from planloop.util.values import Json, JsonObject, show_call
 
 
 @dataclass(frozen=True)

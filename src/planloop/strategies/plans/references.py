@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from itertools import pairwise
 
-from planloop.core.lenient import Unreadable, read_whole
-from planloop.core.values import Json, as_text, strings_in
 from planloop.core.window import clip
+from planloop.util.lenient_json import Unreadable, read_whole
+from planloop.util.values import Json, as_text, strings_in
 
 ITEM = "item"
 

@@ -5,8 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.strategies.answers import answer_format, answer_schema, read_answer
@@ -16,6 +15,7 @@ from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.replies import ask_until_read, unfenced
 from planloop.strategies.style import style_of
+from planloop.util.lenient_json import Unreadable
 
 _A_PLAN = re.compile(
     r"""(\{\s*"steps"\s*:\s*)?\[\s*\{\s*("id"\s*:\s*"E\d+"\s*,\s*)?"tool"\s*:\s*"[\w-]+"\s*,\s*"args"\s*:"""

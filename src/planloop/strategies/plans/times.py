@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from planloop.core.values import Json
+from planloop.util.values import Json
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?!\d)")
 _TIME = re.compile(rf"{_DATE.pattern}([T ]\d\d:\d\d.*)?")

@@ -7,14 +7,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from planloop.core.dispatch import bad_arguments
-from planloop.core.schemas import explain, problems_of
+from planloop.core.arguments import bad_arguments
 from planloop.core.tools import Tool
-from planloop.core.values import to_json
 from planloop.strategies.program.functions import AGAIN, arguments
 from planloop.strategies.program.prelude import MODULES
 from planloop.strategies.program.scopes import Scopes
 from planloop.strategies.program.source import Invalid, Source, plain_calls
+from planloop.util.schemas import explain, problems_of
+from planloop.util.values import to_json
 
 _UNKNOWN = object()
 # How many arguments each built-in needs, and the names of all that it takes.

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from planloop.core.examples import Example, ExampleStep
+from planloop.core.briefing import Example, ExampleStep
 from planloop.core.messages import Message
-from planloop.core.values import Json, as_text
 from planloop.strategies.examples import asking
 from planloop.strategies.plans.references import as_python, references_in
 from planloop.strategies.program.functions import Functions, identifier
+from planloop.util.values import Json, as_text
 
 _TESTS = {
     "equals": "{0} == {1}",

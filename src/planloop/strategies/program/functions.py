@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 #: The keyword that marks a repeat of an earlier program's write as meant.
 AGAIN = "_again"

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
-from planloop.core.dispatch import bad_arguments
+from planloop.core.addresses import follows
+from planloop.core.arguments import bad_arguments
+from planloop.core.briefing import Briefing
+from planloop.core.context import Context, Origin
 from planloop.core.effects import Write
-from planloop.core.events import ProgramEnded, ProgramStarted
-from planloop.core.interface import Briefing, Context, Origin
-from planloop.core.lenient import Unreadable
-from planloop.core.paths import follows
 from planloop.core.results import ToolResult, without_snapshot
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, as_text, dump, shorten, to_json
 from planloop.core.window import clip
 from planloop.strategies.answers import read_answer, stop_if_infeasible
 from planloop.strategies.fitting import reading_room
@@ -25,6 +23,9 @@ from planloop.strategies.program.repeats import Repeats
 from planloop.strategies.program.sandbox import HostCall, Memory, Raise, Sandbox
 from planloop.strategies.program.source import Invalid, Names, Source
 from planloop.strategies.program.system import Idle, System, denied, reads_clock
+from planloop.trace.events import ProgramEnded, ProgramStarted
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json, JsonObject, as_text, dump, shorten, to_json
 
 #: Calls that no budget counts, such as refused ones, between two that are.
 MAX_FREE_CALLS = 1000

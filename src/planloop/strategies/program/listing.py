@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from planloop.core.schemas import show_type
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject
 from planloop.strategies.program.functions import Functions, identifier
+from planloop.util.schemas import show_type
+from planloop.util.values import Json, JsonObject
 
 # A word of JSON's in a type: not inside a string, nor in a field's description.
 _JSON_WORD = re.compile(r'"(?:[^"\\]|\\.)*"|\([^()]*\)|\b(null|true|false|number|object)\b(?!\??:)')

@@ -6,17 +6,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from planloop.core.briefing import Briefing
+from planloop.core.context import Context
 from planloop.core.effects import list_writes
-from planloop.core.interface import Briefing, Context
 from planloop.core.model import Overflow
 from planloop.core.results import ErrorKind, ToolResult, failure
-from planloop.core.schemas import closed_object
 from planloop.core.tools import Tool, make_tool, tool
-from planloop.core.values import JsonObject
 from planloop.strategies.answers import declared_infeasible
 from planloop.strategies.prompts import prompt
 from planloop.strategies.react import react_loop
 from planloop.strategies.reader import read_all
+from planloop.util.schemas import closed_object
+from planloop.util.values import JsonObject
 
 EXPLORE_STEPS = 15
 

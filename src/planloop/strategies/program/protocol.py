@@ -5,9 +5,8 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
+from planloop.core.context import Context
 from planloop.core.effects import list_writes
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable, read_value
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult
@@ -22,6 +21,7 @@ from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Action, Move, Protocol, final
 from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.replies import spoken, unfenced
+from planloop.util.lenient_json import Unreadable, read_value
 
 MAX_IMAGES = 4
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from planloop.core.effects import Write
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject, digest, to_json
+from planloop.util.values import JsonObject, digest, to_json
 
 
 class Repeats:

@@ -4,7 +4,7 @@ import random
 from datetime import datetime, tzinfo
 from typing import Any
 
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.strategies.program.sandbox import HostCall, Raise
 
 #: The most that a program may sleep with no call of a tool between.

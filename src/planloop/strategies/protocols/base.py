@@ -6,19 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from planloop.core.examples import ExampleStep
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.briefing import ExampleStep
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult, default_text
 from planloop.core.tools import Tool
-from planloop.core.values import Json, as_text
 from planloop.strategies import calls
 from planloop.strategies.examples import OTHER_TOOLS, as_calls, asking
 from planloop.strategies.prompts import prompt
 from planloop.strategies.replies import rejection, remembered, spoken
 from planloop.strategies.style import style_of
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json, as_text
 
 _THOUGHT = re.compile(
     r"""^\W{0,4}Thought\W{0,4}:\**(.*)|<thought>([^<]*)|"thought":\s*"((?:[^"\\]|\\.)*)""",

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from planloop.core.examples import ExampleStep
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable, read_value
+from planloop.core.briefing import ExampleStep
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
-from planloop.core.schemas import closed_object
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject, dump
 from planloop.strategies import calls
 from planloop.strategies.protocols.base import Move, WrittenProtocol, decide, final
 from planloop.strategies.replies import unfenced
+from planloop.util.lenient_json import Unreadable, read_value
+from planloop.util.schemas import closed_object
+from planloop.util.values import JsonObject, dump
 
 
 class JsonProtocol(WrittenProtocol):

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from planloop.core.examples import Example
-from planloop.core.interface import Briefing, Context
-from planloop.core.lenient import Unreadable, read_value
+from planloop.core.briefing import Briefing, Example
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult, default_text
 from planloop.core.tools import Tool
-from planloop.core.values import as_text, show_call
 from planloop.strategies import calls
 from planloop.strategies.examples import as_calls
 from planloop.strategies.prompts import prompt
@@ -23,6 +21,8 @@ from planloop.strategies.protocols.base import (
 )
 from planloop.strategies.protocols.text import TextProtocol, attempts_call, strip_final_label
 from planloop.strategies.replies import spoken, unfenced
+from planloop.util.lenient_json import Unreadable, read_value
+from planloop.util.values import as_text, show_call
 
 _CALL_START = re.compile(
     r"""(?:\[TOOL_CALLS\]\s*)?(\[?\s*\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"""

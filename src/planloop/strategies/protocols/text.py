@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from planloop.core.examples import ExampleStep
-from planloop.core.lenient import Unreadable, read_value
+from planloop.core.briefing import ExampleStep
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, dump
 from planloop.strategies import calls
 from planloop.strategies.protocols.base import Action, Move, WrittenProtocol, decide, final
+from planloop.util.lenient_json import Unreadable, read_value
+from planloop.util.values import Json, JsonObject, dump
 
 _WORDS = r"thought|action[ _-]?input|action|observation|final[ _-]?answer"
 # A label starts a line. It may be numbered, listed, a heading, or bold on either side of its colon.

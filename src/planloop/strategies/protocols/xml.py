@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 
-from planloop.core.examples import ExampleStep
-from planloop.core.lenient import Unreadable, read_value, read_whole
+from planloop.core.briefing import ExampleStep
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, as_text
 from planloop.strategies import calls
 from planloop.strategies.protocols.base import Action, Move, WrittenProtocol, decide, final
+from planloop.util.lenient_json import Unreadable, read_value, read_whole
+from planloop.util.values import Json, JsonObject, as_text
 
 _OPENING = re.compile(
     r"""<(?P<tag>thought|tool_call|tool|action|final_answer|answer)

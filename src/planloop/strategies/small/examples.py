@@ -2,8 +2,8 @@
 
 from typing import TypeAlias
 
-from planloop.core.examples import Example, ExampleStep
-from planloop.core.values import Json, JsonObject
+from planloop.core.briefing import Example, ExampleStep
+from planloop.util.values import Json, JsonObject
 
 #: A task and its steps.
 PlanExample: TypeAlias = tuple[str, list[JsonObject]]

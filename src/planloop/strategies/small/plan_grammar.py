@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, dump
 from planloop.strategies.plans.conditions import COMPARISONS
 from planloop.strategies.small.gbnf import either, literal
+from planloop.util.values import Json, JsonObject, dump
 
 MAX_STEPS = 9
 

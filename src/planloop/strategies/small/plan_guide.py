@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from planloop.core.interface import Context
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
-from planloop.core.schemas import closed_object
 from planloop.core.tools import Tool
-from planloop.core.values import JsonObject, dump
 from planloop.strategies.examples import OTHER_TOOLS, as_plans
 from planloop.strategies.plans.conditions import COMPARISONS
 from planloop.strategies.plans.progress import Finding, Progress
 from planloop.strategies.small import examples
 from planloop.strategies.small.plan_grammar import MAX_STEPS, PlanGrammar, may_be_conditional
+from planloop.util.schemas import closed_object
+from planloop.util.values import JsonObject, dump
 
 
 class PlanGuide:

@@ -9,7 +9,6 @@ from playwright.async_api import Error
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from planloop.core.results import ErrorKind, kind_of_status
-from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import TOGGLES, Element
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, exact_quotes
@@ -23,6 +22,7 @@ from planloop.toolsets.browser.references import reference_in
 from planloop.toolsets.browser.secrets import without_placeholders
 from planloop.toolsets.browser.sites import Site, Sites, is_bare_host, with_scheme
 from planloop.toolsets.browser.steps import Step, Stepper
+from planloop.util.values import shorten
 
 MAX_WAIT_SECONDS = 90
 _LOAD_MS = 30_000

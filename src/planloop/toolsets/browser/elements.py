@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from planloop.core.values import shorten
+from planloop.util.values import shorten
 
 FIELDS = frozenset({"textbox", "combobox", "slider", "file"})
 TOGGLES = frozenset({"checkbox", "radio", "switch"})

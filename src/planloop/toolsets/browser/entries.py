@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from planloop.core.results import ErrorKind
-from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, as_compared, exact_quotes
 from planloop.toolsets.browser.grounding.quoting import EXACT, WITHIN, match_quote
 from planloop.toolsets.browser.problems import Declined
+from planloop.util.values import shorten
 
 _KEYS = {"ctrl": "Control", "cmd": "Meta", "command": "Meta", "option": "Alt", "esc": "Escape"}
 _KEYS |= {"return": "Enter", "del": "Delete", "spacebar": "Space", "pageup": "PageUp"}

@@ -1,8 +1,8 @@
 """Worked examples for a small model. Their sites are made up."""
 
-from planloop.core.examples import Example, ExampleStep
-from planloop.core.values import Json
+from planloop.core.briefing import Example, ExampleStep
 from planloop.toolsets.browser.observation import marked
+from planloop.util.values import Json
 
 
 def _step(tool: str, thought: str, result: str, **args: Json) -> ExampleStep:

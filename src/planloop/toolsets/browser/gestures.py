@@ -10,13 +10,13 @@ from playwright.async_api import ElementHandle, Error
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from planloop.core.results import ErrorKind
-from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.entries import as_entered, key_named, option_indexes
 from planloop.toolsets.browser.looking import Eyes, address_of, call
 from planloop.toolsets.browser.problems import NO_REACTION, Declined, Moved, Problem, first_line
 from planloop.toolsets.browser.secrets import Secrets, as_typed
 from planloop.toolsets.browser.tabs import Tabs
+from planloop.util.values import shorten
 
 _READY_MS = 3000
 #: For a browser that is too short of processor time even to look at the element in that long.

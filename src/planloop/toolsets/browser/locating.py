@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from playwright.async_api import Error
 
 from planloop.core.results import ErrorKind
-from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import TOGGLES, Address, Element
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.base import Grounder
@@ -22,6 +21,7 @@ from planloop.toolsets.browser.outline import inert
 from planloop.toolsets.browser.problems import DISABLED, Declined, Moved, Problem
 from planloop.toolsets.browser.references import reference_in
 from planloop.toolsets.browser.waiting import Waiter
+from planloop.util.values import shorten
 
 MAX_TARGET_CHARACTERS = 1000
 _LISTED = 6

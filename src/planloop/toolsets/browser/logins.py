@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from planloop.core.values import JsonObject
+from planloop.util.values import JsonObject
 
 FORMAT_VERSION = 1
 

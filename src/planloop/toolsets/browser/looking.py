@@ -8,7 +8,6 @@ from typing import Any
 from playwright.async_api import ElementHandle, Error, Frame
 
 from planloop.core.results import ErrorKind
-from planloop.core.values import Json, JsonObject
 from planloop.toolsets.browser import scripts, snapshot
 from planloop.toolsets.browser.elements import Address, Element
 from planloop.toolsets.browser.observation import View
@@ -18,6 +17,7 @@ from planloop.toolsets.browser.references import References
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.sites import Sites
 from planloop.toolsets.browser.tabs import Tabs
+from planloop.util.values import Json, JsonObject
 
 MAX_FRAMES = 30
 _TRIES = 5

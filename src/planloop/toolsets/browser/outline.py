@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from planloop.core.values import shorten
 from planloop.toolsets.browser.elements import FIELDS, Element
+from planloop.util.values import shorten
 
 _LANDMARKS = {
     "navigation": "nav",

@@ -1,7 +1,7 @@
 """Why a browser step could not be done."""
 
 from planloop.core.results import Effect, ErrorKind, ToolResult, failure
-from planloop.core.values import Json
+from planloop.util.values import Json
 
 #: The kind of error for a control that is the right one, and that the site has switched off.
 DISABLED = "disabled"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from playwright.async_api import BrowserContext, Error, async_playwright
 
-from planloop.core.values import JsonObject
 from planloop.toolsets.browser import chromium
 from planloop.toolsets.browser.logins import write_login
 from planloop.toolsets.browser.problems import first_line
+from planloop.util.values import JsonObject
 
 
 async def sign_in(url: str, file: Path, done: Callable[[], Awaitable[object]]) -> int:

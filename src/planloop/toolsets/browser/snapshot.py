@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from planloop.core.values import JsonObject
 from planloop.toolsets.browser.elements import Address, Element
 from planloop.toolsets.browser.structure import find_items, find_labels
+from planloop.util.values import JsonObject
 
 #: Groups below this are merged into their parent, which keeps recursion within Python's limit.
 _DEEPEST = 80

@@ -11,7 +11,6 @@ from playwright.async_api import Error
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from planloop.core.results import MAY_HAVE_WORKED, Effect, ErrorKind, ToolResult
-from planloop.core.values import Json, JsonObject, shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.files import Files
 from planloop.toolsets.browser.grounding.base import Grounder, Reaction
@@ -29,6 +28,7 @@ from planloop.toolsets.browser.problems import (
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
 from planloop.toolsets.browser.waiting import Waiter
+from planloop.util.values import Json, JsonObject, shorten
 
 _REDRAWS = 3
 _PROBE_SECONDS = 2

@@ -8,12 +8,12 @@ from typing import Any, Literal
 from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
-from planloop.core.values import Json
 from planloop.toolsets.browser.examples import EXAMPLES
 from planloop.toolsets.browser.names import FOR_SMALL_MODELS, TOOL_NAMES
 from planloop.toolsets.browser.steps import Action
 from planloop.toolsets.browser.thread import BrowserThread
 from planloop.toolsets.browser.visit import Visit
+from planloop.util.values import Json
 
 #: For each tool with a target: its argument, and the action that it is grounded for.
 _TARGETS = {

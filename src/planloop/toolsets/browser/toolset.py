@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from planloop.core.threads import in_thread
 from planloop.core.toolset import Environment, Toolset
 from planloop.toolsets.browser.grounding import GROUNDERS, Grounder
 from planloop.toolsets.browser.logins import read_login
@@ -20,6 +19,7 @@ from planloop.toolsets.browser.secrets import Given, read_secrets
 from planloop.toolsets.browser.settings import VIEWPORT, Settings, checked_viewport
 from planloop.toolsets.browser.sites import Site, site_of_start, start_address
 from planloop.toolsets.browser.thread import BrowserThread
+from planloop.util.threads import in_thread
 
 if TYPE_CHECKING:
     from planloop.toolsets.browser.engine import Engine

@@ -6,7 +6,6 @@ from pathlib import Path
 from playwright.async_api import Error
 
 from planloop.core.results import ToolResult
-from planloop.core.values import Json, digest, shorten
 from planloop.toolsets.browser import reading
 from planloop.toolsets.browser.actions import Actions
 from planloop.toolsets.browser.engine import Engine
@@ -20,6 +19,7 @@ from planloop.toolsets.browser.settings import Settings
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
 from planloop.toolsets.browser.waiting import Waiter
+from planloop.util.values import Json, digest, shorten
 
 _LEAST_PATIENCE = 5
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from planloop.core.store import cache_folder
-from planloop.core.values import digest_bytes
+from planloop.util.files import cache_folder
+from planloop.util.values import digest_bytes
 
 T = TypeVar("T")
 

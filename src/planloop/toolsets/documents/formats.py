@@ -2,11 +2,11 @@
 
 import re
 
-from planloop.core.decoding import NotTextError, decode
 from planloop.toolsets.documents.document import Document, UnreadableError
 from planloop.toolsets.documents.html import read_html
 from planloop.toolsets.documents.pdf import read_pdf
 from planloop.toolsets.documents.text import read_text
+from planloop.util.text import NotTextError, decode
 
 MAX_TEXT_BYTES = 50_000_000
 MAX_PDF_BYTES = 500_000_000

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from planloop.core.decoding import clean, decode
 from planloop.toolsets.documents.document import Document, Heading, UnreadableError
+from planloop.util.text import clean, decode
 
 _DECLARED = re.compile(
     rb"<(?:meta[^<>]{1,200}?charset|\?xml[^<>]{1,200}?encoding)\s*=\s*[\"']?\s*([\w-]+)",

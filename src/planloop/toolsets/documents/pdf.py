@@ -5,8 +5,8 @@ import threading
 from contextlib import closing
 from typing import Any
 
-from planloop.core.decoding import clean
 from planloop.toolsets.documents.document import Document, UnreadableError
+from planloop.util.text import clean
 
 # PDFium is not thread-safe, even between documents, so every object is also closed under this lock.
 _PDFIUM = threading.Lock()

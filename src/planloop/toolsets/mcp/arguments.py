@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 from referencing import Registry
 
-from planloop.core.values import Json, JsonObject, dump, shorten
+from planloop.util.values import Json, JsonObject, dump, shorten
 
 # A plan's check knows by these names that text with a reference in it can never fit.
 _TYPE_ERRORS = {

@@ -21,11 +21,11 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from planloop._version import VERSION
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.status import describe
-from planloop.core.threads import in_thread
-from planloop.core.values import JsonObject, shorten
 from planloop.toolsets.mcp.address import Address
 from planloop.toolsets.mcp.process import Process
 from planloop.toolsets.mcp.results import failed, read_result
+from planloop.util.threads import in_thread
+from planloop.util.values import JsonObject, shorten
 
 _MAX_PAGES = 1000
 _THREAD = "planloop-mcp"

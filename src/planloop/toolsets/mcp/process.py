@@ -10,8 +10,8 @@ from typing import Any
 
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
-from planloop.core.decoding import clean
 from planloop.toolsets.mcp.address import Address
+from planloop.util.text import clean
 
 _KEPT_BYTES = 16_384
 _SHOWN_CHARACTERS = 1000

@@ -6,7 +6,7 @@ from mcp import types
 
 from planloop.core.messages import MAX_IMAGE_BYTES, image_type
 from planloop.core.results import MAY_HAVE_WORKED, ErrorKind, ToolResult, failure
-from planloop.core.values import as_text, is_blank
+from planloop.util.values import as_text, is_blank
 
 
 def failed(text: str, kind: ErrorKind, *, read_only: bool) -> ToolResult:

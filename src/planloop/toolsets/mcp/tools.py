@@ -8,12 +8,12 @@ from urllib.parse import unquote
 
 from mcp import types
 
-from planloop.core.schemas import tidy
 from planloop.core.status import describe
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject
 from planloop.toolsets.mcp.arguments import checker
 from planloop.toolsets.mcp.connection import Connection
+from planloop.util.schemas import tidy
+from planloop.util.values import Json, JsonObject
 
 # Types that refer to each other can grow exponentially when written out.
 _MAX_INLINED = 200

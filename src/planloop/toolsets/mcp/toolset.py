@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from planloop.core.threads import in_thread
 from planloop.core.tools import DEFAULT_TIMEOUT
 from planloop.core.toolset import Environment, Toolset
 from planloop.toolsets.mcp.address import Address, Command
+from planloop.util.threads import in_thread
 
 if TYPE_CHECKING:
     from planloop.toolsets.mcp.connection import Connection

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from typing_extensions import TypedDict
 
-from planloop.core.decoding import clean
 from planloop.core.results import ErrorKind, ToolError
+from planloop.util.text import clean
 
 #: Raise it with any change to the table, and go on reading every earlier version.
 VERSION = 1

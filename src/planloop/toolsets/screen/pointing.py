@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Literal
 
 from planloop.core.results import ErrorKind
-from planloop.core.values import JsonObject, shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.locating import in_words
@@ -19,6 +18,7 @@ from planloop.toolsets.screen.camera import Camera, Shot
 from planloop.toolsets.screen.geometry import Box, Point, offset_in_words
 from planloop.toolsets.screen.survey import Spot
 from planloop.toolsets.screen.witness import Witness
+from planloop.util.values import JsonObject, shorten
 
 MAX_TYPED = 2000
 _DRAWN = ("canvas", "video", "embed", "object")

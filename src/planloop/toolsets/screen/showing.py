@@ -9,7 +9,6 @@ from playwright.async_api import Error
 from planloop.core.messages import image_id
 from planloop.core.repeats import DEAD_END
 from planloop.core.results import ErrorKind, ToolResult, failure
-from planloop.core.values import JsonObject, shorten
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.locating import in_words
 from planloop.toolsets.browser.observation import View, marked
@@ -21,6 +20,7 @@ from planloop.toolsets.screen.camera import Camera, Shot, picture_of
 from planloop.toolsets.screen.display import Display
 from planloop.toolsets.screen.geometry import Box, Point
 from planloop.toolsets.screen.pointing import Pointer
+from planloop.util.values import JsonObject, shorten
 
 MAX_MISSES = 5
 _LEAST_ZOOMED = 10

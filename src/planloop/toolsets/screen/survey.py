@@ -11,12 +11,12 @@ from itertools import accumulate
 
 from playwright.async_api import Error, Frame
 
-from planloop.core.values import JsonObject
 from planloop.toolsets.browser.elements import Address, Element
 from planloop.toolsets.browser.looking import Eyes, call
 from planloop.toolsets.browser.problems import Moved
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.screen.geometry import Box, Point
+from planloop.util.values import JsonObject
 
 _FRAME_SECONDS = 3
 _BUBBLE = (420, 140)

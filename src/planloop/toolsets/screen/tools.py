@@ -10,7 +10,6 @@ from playwright.async_api import Error
 
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool, make_tool, tool
-from planloop.core.values import Json
 from planloop.toolsets.browser.names import FALLBACK_NAMES
 from planloop.toolsets.browser.problems import Moved, Problem
 from planloop.toolsets.browser.steps import Action, Step
@@ -21,6 +20,7 @@ from planloop.toolsets.browser.visit import Visit
 from planloop.toolsets.screen.display import Display
 from planloop.toolsets.screen.geometry import Box
 from planloop.toolsets.screen.showing import Presenter
+from planloop.util.values import Json
 
 #: The tools whose own names are taken, by a tool of the browser's or by a method for checks.
 _METHODS = {"screenshot": "look", "drag": "drag_at", "scroll": "scroll_at"}

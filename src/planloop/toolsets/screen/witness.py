@@ -11,13 +11,13 @@ from typing import Any
 
 from playwright.async_api import Error, Page
 
-from planloop.core.values import JsonObject
 from planloop.toolsets.browser import scripts
 from planloop.toolsets.browser.observation import View
 from planloop.toolsets.browser.problems import Problem, Unresponsive, first_line
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened
 from planloop.toolsets.screen.geometry import Box
+from planloop.util.values import JsonObject
 
 _SECONDS = 10
 _WHAT_IS_WRONG = """([control, expect]) => {

@@ -7,9 +7,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from planloop.core.store import cache_folder
-from planloop.core.values import digest_bytes
 from planloop.toolsets.web.http import Response
+from planloop.util.files import cache_folder
+from planloop.util.values import digest_bytes
 
 MAX_CACHE_BYTES = 200_000_000
 

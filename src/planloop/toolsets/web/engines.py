@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import ClassVar
 
-from planloop.core.decoding import clean
-from planloop.core.threads import in_thread
-from planloop.core.values import Json, JsonObject, as_text, shorten
 from planloop.toolsets.web.dates import date_in
 from planloop.toolsets.web.guard import users_address
 from planloop.toolsets.web.http import Response, ask_service
 from planloop.toolsets.web.problems import WebError
 from planloop.toolsets.web.shelf import Hit
+from planloop.util.text import clean
+from planloop.util.threads import in_thread
+from planloop.util.values import Json, JsonObject, as_text, shorten
 
 MAX_QUERY_CHARACTERS, MAX_QUERY_WORDS = 400, 50
 

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 from planloop._version import VERSION
 from planloop.core.results import ErrorKind
 from planloop.core.status import describe
-from planloop.core.values import JsonObject, shorten
 from planloop.toolsets.web.problems import WebError
+from planloop.util.values import JsonObject, shorten
 
 if TYPE_CHECKING:
     import aiohttp

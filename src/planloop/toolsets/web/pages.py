@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING
 
-from planloop.core.decoding import NotTextError, decode
 from planloop.core.results import ErrorKind, kind_of_status
-from planloop.core.threads import in_thread
 from planloop.toolsets.documents.document import Document, UnreadableError
 from planloop.toolsets.documents.formats import read_document
 from planloop.toolsets.web import cache
@@ -16,6 +14,8 @@ from planloop.toolsets.web.dates import date_in, declared_date
 from planloop.toolsets.web.guard import Guard, web_address
 from planloop.toolsets.web.http import REDIRECTS, Response, request
 from planloop.toolsets.web.problems import WebError
+from planloop.util.text import NotTextError, decode
+from planloop.util.threads import in_thread
 
 if TYPE_CHECKING:
     from yarl import URL

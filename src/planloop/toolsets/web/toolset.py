@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from planloop.core.results import ErrorKind, ToolResult, failure, refusal
-from planloop.core.threads import in_thread
 from planloop.core.tools import DEFAULT_TIMEOUT, tool
 from planloop.core.toolset import Toolset
-from planloop.core.values import shorten
 from planloop.toolsets.browser.sites import Site
 from planloop.toolsets.web.dates import is_older, read_since
 from planloop.toolsets.web.engines import Engine, engine_named, fitted
@@ -20,6 +18,8 @@ from planloop.toolsets.web.guard import Guard, users_address, web_address
 from planloop.toolsets.web.pages import Page, fetch
 from planloop.toolsets.web.problems import WebError
 from planloop.toolsets.web.shelf import Found, Hit, Shelf, best_passages, read_result, search_result
+from planloop.util.threads import in_thread
+from planloop.util.values import shorten
 
 if TYPE_CHECKING:
     from yarl import URL

@@ -12,10 +12,8 @@ from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from planloop.core.results import ErrorKind, ToolResult, failure, refusal
-from planloop.core.threads import in_thread
 from planloop.core.tools import DEFAULT_TIMEOUT, make_tool, tool
 from planloop.core.toolset import Toolset
-from planloop.core.values import dump, shorten
 from planloop.toolsets.documents.terms import fold
 from planloop.toolsets.web.dates import is_older, read_since
 from planloop.toolsets.web.engines import fitted
@@ -24,6 +22,8 @@ from planloop.toolsets.web.problems import WebError
 from planloop.toolsets.web.shelf import Found, Hit, best_passages, read_result, search_result
 from planloop.toolsets.web.toolset import TIMEOUT
 from planloop.toolsets.wikipedia.wiki import Wiki, api_address
+from planloop.util.threads import in_thread
+from planloop.util.values import dump, shorten
 
 OPENING_SENTENCES = 5
 SIMILAR_TITLES = 5

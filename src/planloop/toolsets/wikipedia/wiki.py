@@ -6,9 +6,6 @@ from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
-from planloop.core.decoding import clean
-from planloop.core.threads import in_thread
-from planloop.core.values import Json, JsonObject, shorten
 from planloop.toolsets.documents.document import Document, Heading, UnreadableError
 from planloop.toolsets.documents.html import read_html
 from planloop.toolsets.web.dates import date_in
@@ -16,6 +13,9 @@ from planloop.toolsets.web.guard import users_address
 from planloop.toolsets.web.http import AGENT, ask_service
 from planloop.toolsets.web.pages import Page
 from planloop.toolsets.web.problems import WebError
+from planloop.util.text import clean
+from planloop.util.threads import in_thread
+from planloop.util.values import Json, JsonObject, shorten
 
 if TYPE_CHECKING:
     from yarl import URL

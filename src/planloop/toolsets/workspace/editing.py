@@ -6,8 +6,8 @@ import re
 from itertools import islice
 
 from planloop.core.results import ErrorKind, ToolError
-from planloop.core.values import shorten
 from planloop.toolsets.workspace.text import lines_of, with_plain_ends
+from planloop.util.values import shorten
 
 _CLOSE_ENOUGH = 0.6
 _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)

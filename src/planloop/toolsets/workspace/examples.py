@@ -1,6 +1,6 @@
 """A worked example for a small model. Its project is made up."""
 
-from planloop.core.examples import Example, ExampleStep
+from planloop.core.briefing import Example, ExampleStep
 
 EXAMPLES = (
     Example(

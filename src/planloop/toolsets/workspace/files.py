@@ -8,13 +8,13 @@ from pathlib import Path
 
 from typing_extensions import TypedDict
 
-from planloop.core.decoding import NotTextError
 from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.toolsets.workspace.changes import Content, put
 from planloop.toolsets.workspace.editing import RefusedError, replace_once
 from planloop.toolsets.workspace.text import TextFile, lines_of
 from planloop.toolsets.workspace.tree import Selection
+from planloop.util.text import NotTextError
 
 MAX_TEXT_BYTES = 5_000_000
 MAX_LISTED = 200

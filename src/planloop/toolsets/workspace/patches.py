@@ -10,11 +10,11 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from planloop.core.decoding import NotTextError
-from planloop.core.terminal import printable
 from planloop.toolsets.workspace.changes import Change, Content
 from planloop.toolsets.workspace.lines import Block, blocks_between
 from planloop.toolsets.workspace.text import TextFile, lines_of
+from planloop.util.terminal import printable
+from planloop.util.text import NotTextError
 
 _CONTEXT = 3
 _BINARY_LINE = 52

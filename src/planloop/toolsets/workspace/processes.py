@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from planloop.core.threads import in_thread
+from planloop.util.threads import in_thread
 
 KEPT_BYTES = 4_000_000
 

@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from planloop.core.decoding import clean
-from planloop.core.threads import in_thread
 from planloop.toolsets.workspace import sandbox
 from planloop.toolsets.workspace.changes import Change, changes_between, write_changes
 from planloop.toolsets.workspace.command import Command
@@ -20,6 +18,8 @@ from planloop.toolsets.workspace.interpreter import CannotStartError, Interprete
 from planloop.toolsets.workspace.outcomes import Outcome, cases_in, obstacle_in
 from planloop.toolsets.workspace.processes import run_process
 from planloop.toolsets.workspace.tree import Selection
+from planloop.util.text import clean
+from planloop.util.threads import in_thread
 
 _PASSED_ON = ("PATH", "PYTHONPATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "PATHEXT")
 _REPORT = ".planloop-report.xml"

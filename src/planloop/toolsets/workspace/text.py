@@ -5,8 +5,8 @@ import contextlib
 import re
 from dataclasses import dataclass
 
-from planloop.core.decoding import clean, decode
 from planloop.toolsets.workspace.lines import blocks_between
+from planloop.util.text import clean, decode
 
 _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
 _WIDE = ("utf-16-le", "utf-16-be")

@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from planloop.core.threads import in_thread
 from planloop.core.toolset import Toolset
 from planloop.toolsets.workspace.command import read_command
 from planloop.toolsets.workspace.environment import TOOL_NAMES, WorkingCopy
 from planloop.toolsets.workspace.runner import Runner
 from planloop.toolsets.workspace.tree import Selection
+from planloop.util.threads import in_thread
 
 DEFAULT_TEST_SECONDS = 30.0
 #: A check has 600 seconds, and must have room for a run of the tests.

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
-from planloop.core.values import Json
+from planloop.util.values import Json
 
 #: The table that each module's writes change.
 TABLES = {

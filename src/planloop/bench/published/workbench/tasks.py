@@ -17,7 +17,7 @@ from planloop.bench.staging import Stage, Trial
 from planloop.bench.tasks import Suite, Task
 from planloop.core.run import Run
 from planloop.core.status import Status, describe
-from planloop.core.values import Json, JsonObject, shorten
+from planloop.util.values import Json, JsonObject, shorten
 
 _TASKS, _ENDING = "data/processed/queries_and_answers", "_queries_and_answers.csv"
 #: The only columns in which WorkBench minds the case of letters.

@@ -10,7 +10,7 @@ from typing import Any
 
 from planloop.bench.published.workbench.office import TABLES, Office
 from planloop.core.tools import Tool, make_tool
-from planloop.core.values import Json, JsonObject
+from planloop.util.values import Json, JsonObject
 
 _TEXT: JsonObject = {"type": "string"}
 _FIELD: JsonObject = {"type": "object", "additionalProperties": _TEXT}

@@ -5,8 +5,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from planloop.core.checks import Check
-from planloop.core.run import Run
+from planloop.core.run import Check, Run
 from planloop.toolsets.browser.demo.catalogue import PRODUCTS
 from planloop.toolsets.browser.toolset import Browser
 

@@ -1,0 +1,1 @@
+"""The context itself: dispatch, approval, limits, recording and playback."""

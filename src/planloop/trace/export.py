@@ -1,0 +1,138 @@
+"""A run as chat-format examples, for fine-tuning a model on what worked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from planloop.core.event import Event
+from planloop.core.status import Verdict
+from planloop.trace.events import ModelReplied, ModelRequested, ProgramEnded, ReplyRejected
+from planloop.trace.store import Summary, TraceError, read_trace
+from planloop.trace.transcript import Transcript, length_of
+from planloop.util.values import Json, JsonObject, as_text, digest
+
+
+class NotPassed(Exception):
+    """No check has found that the run worked, so it is nothing to learn from."""
+
+
+@dataclass
+class _Turn:
+    request: ModelRequested
+    reply: JsonObject
+    #: The run used the reply.
+    usable: bool
+
+
+def examples_in(file: Path) -> list[JsonObject]:
+    """The conversations of a stored run. Raises NotPassed or TraceError."""
+    events = read_trace(file)
+    summary = Summary.of(events)
+    if summary.end.verdict != Verdict.PASS:
+        raise NotPassed(f"The verdict of {summary.start.id} is {summary.end.verdict}.")
+    try:
+        return conversations(events)
+    except (KeyError, TypeError):
+        raise TraceError(f"{file} is damaged: a part of a prompt is missing.") from None
+
+
+def conversations(events: Sequence[Event]) -> list[JsonObject]:
+    """One example for each conversation, in which a reply that the run used has weight 1."""
+    transcript = Transcript()
+    for event in events:
+        transcript.take(event)
+    turns, examples = _turns(events), []
+    # From the last call back, since a late prompt holds the earlier turns of its conversation.
+    while turns:
+        _, turn = turns.popitem()
+        if turn.usable:
+            examples.append(_example(turn, turns, transcript))
+    return list({digest(example): example for example in reversed(examples)}.values())
+
+
+def _turns(events: Sequence[Event]) -> dict[int, _Turn]:
+    asked: dict[str, ModelRequested] = {}
+    turns: dict[str, _Turn] = {}
+    for event in events:
+        if isinstance(event, ModelRequested):
+            asked[event.path] = event
+        elif isinstance(event, ModelReplied):
+            usable = not event.message.get("cut_off")
+            turns[event.path] = _Turn(asked[event.path], event.message, usable)
+        elif _rejects(event):
+            # It has the next call's address. After a gather, it does not say which branch it means.
+            scope, slash, ordinal = event.path.rpartition("/")
+            before = f"{scope}{slash}{int(ordinal) - 1}" if ordinal.isdecimal() else ""
+            for path, turn in turns.items():
+                if path == before or path.startswith(f"{before}."):
+                    turn.usable = False
+    return {turn.request.seq: turn for turn in turns.values()}
+
+
+def _rejects(event: Event) -> bool:
+    invalid = isinstance(event, ProgramEnded) and event.state == "invalid"
+    return invalid or isinstance(event, ReplyRejected)
+
+
+def _example(last: _Turn, waiting: dict[int, _Turn], transcript: Transcript) -> JsonObject:
+    """The conversation that ends with `last`. Its earlier turns are taken out of `waiting`."""
+    messages = [*transcript.prompt(last.request), last.reply]
+    learned = {len(messages) - 1}
+    for request, shared in transcript.lineage(last.request):
+        turn, at = waiting.get(request.seq), length_of(request)
+        fits = shared == at and request.tools == last.request.tools
+        if turn and turn.usable and fits and _is_kept_form(messages[at], turn.reply):
+            learned.add(at)
+            del waiting[request.seq]
+    example: JsonObject = {"messages": list(_chat(messages, learned, transcript))}
+    if last.request.tools:
+        example["tools"] = [_tool(tool) for tool in transcript.blobs[last.request.tools].content]
+    return example
+
+
+def _is_kept_form(message: JsonObject, reply: JsonObject) -> bool:
+    """A history keeps a reply whole, or without the result that the model invented after it."""
+    if message["role"] != "assistant" or message.get("tool_calls"):
+        return message == reply
+    return bool(message["content"]) and message["content"] in reply["content"]
+
+
+def _chat(
+    messages: Sequence[JsonObject], learned: set[int], transcript: Transcript
+) -> Iterator[JsonObject]:
+    shown: list[str] = []
+    for index, message in enumerate(messages):
+        role, images = message["role"], message.get("images", [])
+        if shown and role != "tool":  # only a user message can hold images
+            yield {"role": "user", "content": _content("", shown, transcript)}
+            shown = []
+        item = {"role": role, "content": message["content"]}
+        if role == "user":
+            item["content"] = _content(message["content"], images, transcript)
+        elif role == "tool":
+            item["tool_call_id"] = message.get("tool_call_id")
+            shown += images
+        elif role == "assistant":
+            if calls := message.get("tool_calls"):
+                item["tool_calls"] = [_call(call) for call in calls]
+            item["weight"] = int(index in learned)
+        yield item
+
+
+def _content(text: str, images: Sequence[str], transcript: Transcript) -> Json:
+    if not images:
+        return text
+    blobs = [transcript.blobs[name] for name in images]
+    urls = [f"data:{blob.media_type};base64,{blob.content}" for blob in blobs]
+    words = [{"type": "text", "text": text}] if text else []
+    return [*words, *({"type": "image_url", "image_url": {"url": url}} for url in urls)]
+
+
+def _call(call: JsonObject) -> JsonObject:
+    function = {"name": call["name"], "arguments": as_text(call["arguments"])}
+    return {"id": call["id"], "type": "function", "function": function}
+
+
+def _tool(tool: JsonObject) -> JsonObject:
+    function = {name: tool[name] for name in ("name", "description", "parameters")}
+    return {"type": "function", "function": function}

@@ -1,0 +1,109 @@
+"""Bridges between synchronous and asynchronous code."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import contextvars
+import inspect
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_loops: list[asyncio.AbstractEventLoop] = []
+_loops_lock = threading.Lock()
+_here = threading.local()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_loops.clear)  # their threads did not come along
+
+
+def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on the shared background loop, and wait for it.
+
+    This works where the caller's own loop is running, as in Jupyter. Ctrl-C cancels the coroutine,
+    waits for it to clean up, and is then raised here.
+    """
+    loop = _background_loop()
+    done: concurrent.futures.Future[T] = concurrent.futures.Future()
+
+    async def report() -> None:
+        try:
+            done.set_result(await coroutine)
+        except BaseException as error:  # belongs to the waiting thread, and must not end the loop
+            done.set_exception(error)
+
+    task = asyncio.run_coroutine_threadsafe(report(), loop)
+    try:
+        # In short waits: a signal that lands on another thread does not wake an endless one.
+        while not done.done():
+            concurrent.futures.wait([done], timeout=0.1)
+    except KeyboardInterrupt:
+        task.cancel()
+        concurrent.futures.wait([done], timeout=10)
+        raise
+    return done.result()
+
+
+def _background_loop() -> asyncio.AbstractEventLoop:
+    # An async tool that calls `agent.run` blocks its own loop, so it gets the next one down.
+    depth: int = getattr(_here, "depth", -1) + 1
+    with _loops_lock:
+        if depth == len(_loops):
+            _loops.append(asyncio.new_event_loop())
+            serving = (_loops[depth], depth)
+            threading.Thread(target=_serve, args=serving, name="planloop", daemon=True).start()
+        return _loops[depth]
+
+
+def _serve(loop: asyncio.AbstractEventLoop, depth: int) -> None:
+    _here.depth = depth
+    loop.run_forever()
+
+
+async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Run blocking code in a daemon thread, so that code that hangs cannot keep Python alive."""
+    loop = asyncio.get_running_loop()
+    done: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
+
+    def deliver(outcome: tuple[Any, BaseException | None]) -> None:
+        if not done.done():
+            done.set_result(outcome)
+
+    def work() -> None:
+        outcome: tuple[Any, BaseException | None]
+        try:
+            outcome = function(*args, **kwargs), None
+        except StopIteration as error:  # a coroutine cannot raise this
+            outcome = None, RuntimeError(f"the function raised {error!r}")
+        except BaseException as error:
+            outcome = None, error
+        with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+            loop.call_soon_threadsafe(deliver, outcome)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    value, error = await done
+    if error is not None:
+        raise error
+    result: T = value
+    return result
+
+
+async def call_any(function: Callable[..., Any], /, *args: Any) -> Any:
+    """Call a user's function, sync or async, without blocking the loop."""
+    result = function(*args) if is_async(function) else await in_thread(function, *args)
+    return await result if inspect.isawaitable(result) else result
+
+
+def being_cancelled() -> bool:
+    """Whether a CancelledError here is meant for this task, not leaked by code that it ran."""
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    )
