@@ -1,29 +1,71 @@
-"""The one entry point."""
+"""`Agent`, the entry point. A run goes on through `setup`, `runner` and `work`, in that order."""
 
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from planloop.agent.delegation import delegate_to
-from planloop.agent.replaying import replay
+from planloop.agent.replay import replay
 from planloop.agent.resuming import Resumption, resume
-from planloop.agent.running import Job, perform
-from planloop.agent.setup import ToolLike, make_setup
+from planloop.agent.runner import Job, perform
+from planloop.agent.setup import Setup, ToolLike, make_setup
 from planloop.agent.stored import RunName, as_setup_error, trace_of
+from planloop.agent.work import Work
 from planloop.core.approval import Approver, Unknown
 from planloop.core.briefing import Output
-from planloop.core.budget import Budget
+from planloop.core.budget import Budget, OverBudget
 from planloop.core.event import Event
+from planloop.core.results import ErrorKind, failure
 from planloop.core.run import Check, Run
-from planloop.core.tools import check_name, tool
+from planloop.core.status import Halt, Status, Stop, describe
+from planloop.core.tools import AGENT_MARK, check_name, tool
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import ModelLike
+from planloop.runtime.context import RunContext
 from planloop.strategies import Strategy
 from planloop.trace.store import Store, read_trace
+from planloop.util.redaction import log_traceback, mask_credentials
 from planloop.util.threads import run_sync
+
+
+def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
+    async def delegate(ctx: RunContext, task: str) -> Any:
+        """Hand a task to another agent, and get its answer.
+
+        Args:
+            task: The whole task: the agent sees nothing else.
+        """
+        session = ctx.session
+        folder = session.folder / f"agent-{ctx.path.replace('/', '-')}"
+        work = Work(setup=setup, task=task, shared=session.shared, folder=folder, parent=ctx)
+        try:
+            async with AsyncExitStack() as stack:
+                return await work.do(stack)
+        except Stop as stop:
+            if isinstance(stop, OverBudget):
+                its_own = stop.meter is work.meter
+            else:
+                its_own = not isinstance(stop, Halt)
+            if not its_own:
+                raise
+            return failure(f"The agent ended as {stop.status}. {stop.reason}", ErrorKind.AGENT)
+        except Exception as error:
+            if work.began:
+                log_traceback("A sub-agent's strategy raised an exception.", error)
+                return failure(mask_credentials(describe(error)), ErrorKind.AGENT)
+            if not (playback := session.shared.playback):
+                raise
+            if not playback.opening_of(ctx.path):
+                raise
+            # Its half-done work is worth more than an error for its caller.
+            reason = f"A toolset could not be opened: {describe(error)}"
+            session.shared.halt_flag.set(Halt(Status.ERROR, reason))
+
+    setattr(delegate, AGENT_MARK, setup.require_ready)
+    return delegate
 
 
 class Agent:

@@ -1,14 +1,16 @@
 """The tools and the environments of one run: opened for real, or taken from a recording."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+
+from pydantic import ValidationError
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from planloop.agent.setup import Setup, SetupError, free_prefix, known_names, require_unique
-from planloop.agent.stand_ins import noting_checks, stand_in
 from planloop.core.briefing import Example
 from planloop.core.results import ToolResult, settle
 from planloop.core.status import describe
@@ -17,8 +19,72 @@ from planloop.core.toolset import Adaptive, Toolset
 from planloop.runtime.lost_environments import LostEnvironments
 from planloop.trace.events import ArgumentsChecked, Opened
 from planloop.trace.recording import Recording
+from planloop.util.schemas import problems_of
 from planloop.util.threads import call_any
-from planloop.util.values import JsonObject
+from planloop.util.values import JsonObject, digest, to_json
+
+
+def noting_checks(tool: Tool, note: Callable[[ArgumentsChecked], None]) -> Tool:
+    """The tool, reporting each set of arguments that it refuses or converts, once."""
+    seen: set[str] = set()
+
+    def report(args: JsonObject, **found: Any) -> None:
+        if (hashed := digest([tool.name, args])) not in seen:
+            seen.add(hashed)
+            note(ArgumentsChecked(hash=hashed, tool=tool.name, **found))
+
+    def validate(args: JsonObject) -> dict[str, Any]:
+        try:
+            keywords = tool.validate(args)
+        except ValidationError as error:
+            fields = ("type", "loc", "msg", "input")
+            problems = [{k: v for k, v in p.items() if k in fields} for p in problems_of(error)]
+            report(args, problems=to_json(problems))
+            raise
+        except Exception:
+            report(args)
+            raise
+        bound = _fingerprint(tool.parameters, to_json(keywords))
+        if bound != _fingerprint(tool.parameters, args):
+            report(args, bound=bound)
+        return keywords
+
+    return replace(tool, validate=validate)
+
+
+def stand_in(record: JsonObject, checks: Mapping[str, ArgumentsChecked]) -> Tool:
+    """A recorded tool, as far as prompts and strategies can tell. It cannot be run."""
+
+    def validate(args: JsonObject) -> dict[str, Any]:
+        check = checks.get(digest([record["name"], args]))
+        if check is None:
+            return {"fingerprint": _fingerprint(record["parameters"], args)}
+        if check.bound:
+            return {"fingerprint": check.bound}
+        if not check.problems:
+            raise ValueError("the tool's own validator refused them")
+        raise ValidationError.from_exception_data("Arguments", list(map(_detail, check.problems)))
+
+    def function(**_: Any) -> NoReturn:
+        raise RuntimeError("a replay runs no tool")
+
+    fields = ("name", "description", "parameters", "read_only", "returns", "situated")
+    known = {name: record[name] for name in fields}
+    return Tool(**known, validate=validate, function=function, is_async=False)
+
+
+def _fingerprint(parameters: JsonObject, args: JsonObject) -> str:
+    defaults = {
+        name: schema.get("default")
+        for name, schema in parameters.get("properties", {}).items()
+        if isinstance(schema, dict)
+    }
+    return digest(defaults | args)
+
+
+def _detail(problem: JsonObject) -> InitErrorDetails:
+    kind = PydanticCustomError(problem["type"], problem["msg"])
+    return {"type": kind, "loc": tuple(problem["loc"]), "input": problem["input"]}
 
 
 @dataclass

@@ -9,10 +9,10 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from planloop._version import VERSION
-from planloop.agent.running import Job, Parted, carry_out, share
+from planloop.agent.runner import Job, Parted, carry_out, share
 from planloop.agent.setup import Setup, SetupError
 from planloop.agent.stored import as_setup_error, require_output
-from planloop.agent.working import Work
+from planloop.agent.work import Work
 from planloop.core.approval import Unknown
 from planloop.core.briefing import Output
 from planloop.core.budget import Budget, Usage, from_record

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from planloop.agent.loading import Loader
+from planloop.agent.loader import Loader
 from planloop.agent.setup import Setup, SetupError, make_setup
 from planloop.bench.kits import code_digest
 from planloop.bench.user_code import file_of, neighbours, relocated

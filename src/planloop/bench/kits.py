@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from planloop.agent.loading import Loader
+from planloop.agent.loader import Loader
 from planloop.agent.setup import ToolLike, free_prefix, known_names, with_free_names
 from planloop.bench.staging import Commons, Stage, Trial, call_with
 from planloop.bench.user_code import file_of, neighbours, relocated

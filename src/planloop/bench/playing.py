@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from planloop.agent.running import Job, perform
+from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup, ToolLike, known_names, require_unique
 from planloop.bench import arms
 from planloop.bench.arms import Arm

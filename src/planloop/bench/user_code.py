@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from planloop.agent.loading import Loader
+from planloop.agent.loader import Loader
 
 
 def file_of(spec: str) -> Path:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from planloop.agent.loading import Loader
+from planloop.agent.loader import Loader
 from planloop.agent.setup import SetupError, ToolLike, with_free_names
 from planloop.core.run import Check
 from planloop.toolsets import MCP, Browser, Documents, Web, Workspace

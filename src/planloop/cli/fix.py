@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from planloop.agent.loading import Loader
-from planloop.agent.running import Job
+from planloop.agent.loader import Loader
+from planloop.agent.runner import Job
 from planloop.agent.setup import Setup, make_setup
 from planloop.cli import options, printing, workspace_options
 from planloop.cli.watching import watch

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from planloop.agent.loading import Loader
+from planloop.agent.loader import Loader
 from planloop.agent.setup import Setup, SetupError, make_setup
 from planloop.cli import printing
 from planloop.cli.equipping import Wanted, equip

@@ -5,7 +5,7 @@ import sys
 from dataclasses import asdict, replace
 from typing import NoReturn
 
-from planloop.agent import replaying
+from planloop.agent.replay import replay as replay_run
 from planloop.cli import options, printing
 from planloop.cli.rebuilding import command_of, find_run, rebuild, refusing_mistakes
 from planloop.cli.watching import report
@@ -33,7 +33,7 @@ def replay(run: options.RunName, as_json: printing.JsonFlag = False) -> None:
         setup = rebuild(manifest, code, model, budget).setup
     with printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
         setup = replace(setup, toolsets_unknown=True)
-        replayed = run_sync(replaying.replay(setup, recording.events, None))
+        replayed = run_sync(replay_run(setup, recording.events, None))
     if not replayed.differs:
         said = f"run {manifest.id} replayed: no difference from its trace"
         printing.console(stderr=True).print(printing.line((said, "dim")))

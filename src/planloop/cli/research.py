@@ -12,8 +12,8 @@ from typing import Annotated, Any
 
 import typer
 
-from planloop.agent.loading import Loader
-from planloop.agent.running import Job
+from planloop.agent.loader import Loader
+from planloop.agent.runner import Job
 from planloop.agent.setup import SetupError, make_setup, with_free_names
 from planloop.cli import options, printing, web_options
 from planloop.cli.equipping import Equipped, Wanted, equip

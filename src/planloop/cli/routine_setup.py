@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from planloop.agent.loading import Loader
+from planloop.agent.loader import Loader
 from planloop.agent.setup import Setup, SetupError
 from planloop.cli.equipping import Wanted, equip
 from planloop.core.budget import Budget

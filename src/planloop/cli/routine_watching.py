@@ -12,7 +12,7 @@ import typer
 from rich import progress
 from rich.text import Text
 
-from planloop.agent.running import perform
+from planloop.agent.runner import perform
 from planloop.agent.setup import SetupError
 from planloop.cli import printing
 from planloop.cli.watching import follow

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from planloop.agent.loading import Loader
-from planloop.agent.running import Job
+from planloop.agent.loader import Loader
+from planloop.agent.runner import Job
 from planloop.agent.setup import make_setup
 from planloop.cli import browser_options, options, printing, web_options, workspace_options
 from planloop.cli.equipping import Wanted, equip

@@ -11,8 +11,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from planloop.agent.loading import Loader
-from planloop.agent.running import Job, perform
+from planloop.agent.loader import Loader
+from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup, SetupError, make_setup
 from planloop.cli import browser_options, options, printing
 from planloop.cli.equipping import Equipped, secrets_from

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import typer
 
-from planloop.agent.running import Job, perform
+from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup, SetupError
 from planloop.cli import printing
 from planloop.cli.fix_report import is_fix, print_fix

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from planloop.agent.running import perform
+from planloop.agent.runner import perform
 from planloop.core.context import Context
 from planloop.core.event import Event
 from planloop.core.run import Run

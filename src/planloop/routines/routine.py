@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeAlias, TypeVar
 
 from planloop.agent.resuming import Resumption, resume
-from planloop.agent.running import perform
+from planloop.agent.runner import perform
 from planloop.agent.setup import SetupError, ToolLike
 from planloop.agent.stored import RunName, as_setup_error, trace_of
 from planloop.core.approval import Approver, Unknown

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
-from planloop.agent.running import Job
+from planloop.agent.runner import Job
 from planloop.agent.setup import Setup, ToolLike, known_names, make_setup
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget

@@ -9,8 +9,8 @@ from typing import Any
 import pytest
 
 from planloop.agent.agent import Agent, job_for
-from planloop.agent.replaying import replay
-from planloop.agent.running import Job, perform
+from planloop.agent.replay import replay
+from planloop.agent.runner import Job, perform
 from planloop.core.run import Check, Run
 from planloop.core.status import Status
 from planloop.runtime.differences import changed

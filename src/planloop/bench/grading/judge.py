@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from planloop.agent.running import Job, perform
+from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup
 from planloop.core.context import Context
 from planloop.core.event import Event

@@ -11,7 +11,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from planloop.agent.loading import Loader
+from planloop.agent.loader import Loader
 from planloop.agent.setup import SetupError
 from planloop.bench.kits import Kit
 from planloop.bench.published import PUBLISHED, layout_of, workbench

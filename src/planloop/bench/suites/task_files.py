@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from planloop.agent.loading import Loader
+from planloop.agent.loader import Loader
 from planloop.bench.kits import Kit
 from planloop.bench.staging import given_what_it_names
 from planloop.bench.suites import cells

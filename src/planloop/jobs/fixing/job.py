@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from planloop.agent.running import Job, perform
+from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup, make_setup
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget

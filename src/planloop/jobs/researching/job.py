@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from planloop.agent.running import Job, perform
+from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup, ToolLike, make_setup
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget

@@ -9,16 +9,15 @@ from typing import Any
 from planloop.agent.equipment import Equipment
 from planloop.agent.restart import from_the_record
 from planloop.agent.setup import Setup
-from planloop.agent.turns import describe_turns
 from planloop.core.briefing import Briefing, Output
 from planloop.core.budget import Budget, Meter, OverBudget
 from planloop.core.event import Event
 from planloop.core.messages import Message
 from planloop.core.model import Complete, ModelError, Reply, Request
 from planloop.core.results import ToolResult
-from planloop.core.run import Check, Watchful
+from planloop.core.run import Check, Run, Watchful
 from planloop.core.status import Halt, Status, Stop, unwrapping_stops
-from planloop.core.window import Window
+from planloop.core.window import Window, clip
 from planloop.runtime.context import RunContext
 from planloop.runtime.lost_environments import LostEnvironments
 from planloop.runtime.recorder import Recorder
@@ -26,8 +25,34 @@ from planloop.runtime.scope import Scope, current_scope
 from planloop.runtime.session import Session, Shared
 from planloop.strategies.answers import conform
 from planloop.strategies.examples import read_examples
-from planloop.trace.events import Opened, Stopped
-from planloop.util.values import JsonObject, to_json
+from planloop.trace.events import Opened, RunEnded, RunStarted, Stopped
+from planloop.trace.index import finished_calls, text_of
+from planloop.util.values import JsonObject, as_text, show_call, to_json
+
+
+def turns_up_to(run: Run, room: int) -> list[JsonObject]:
+    """Every turn's task and answer. Only the last keeps its steps, in `room` characters."""
+    start = run.trace[0]
+    assert isinstance(start, RunStarted)
+    end = next((event for event in reversed(run.trace) if isinstance(event, RunEnded)), None)
+    calls = [(call, result) for call, result in finished_calls(run.trace) if call.counted]
+    share = max(room // max(len(calls), 1), 200)
+    steps = [
+        f"{clip(show_call(call.tool, call.args), 200)} "
+        f"{'FAILED:' if result.outcome == 'error' else '='} {clip(text_of(result), share)}"
+        for call, result in calls[-max(room // 200, 1) :]
+    ]
+    answer = as_text(end.answer) if end and not run.reason else f"(none: {run.reason})"
+    this = {"id": run.id, "task": run.task, "answer": answer, "steps": steps}
+    return [*(turn | {"steps": []} for turn in start.earlier), this]
+
+
+def describe_turns(turns: Sequence[JsonObject]) -> str:
+    lines = []
+    for turn in turns:
+        lines += [f"Earlier task: {turn['task']}", *turn["steps"], f"Its answer: {turn['answer']}"]
+    return "\n".join(lines)
+
 
 _UNLIMITED = Budget(llm_calls=None, tool_calls=None)
 

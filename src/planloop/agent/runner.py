@@ -13,8 +13,7 @@ from typing import Any
 
 from planloop._version import VERSION
 from planloop.agent.setup import Setup, SetupError
-from planloop.agent.turns import turns_up_to
-from planloop.agent.working import Work
+from planloop.agent.work import Work, turns_up_to
 from planloop.core.approval import Unknown
 from planloop.core.briefing import Output
 from planloop.core.event import Event

@@ -5,10 +5,10 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from planloop.agent.running import share, work_to_ending
+from planloop.agent.runner import share, work_to_ending
 from planloop.agent.setup import Setup
 from planloop.agent.stored import require_output
-from planloop.agent.working import Work
+from planloop.agent.work import Work
 from planloop.core.briefing import Output
 from planloop.core.budget import Usage, from_record
 from planloop.core.event import Event
