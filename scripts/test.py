@@ -1,6 +1,7 @@
 """Install what the tests need, then lint, check types and layers, and run them.
 
-Arguments go to pytest: `python3 scripts/test.py -m slow`.
+Arguments go to pytest: `python3 scripts/test.py -m slow`. `--quick` runs the checks and the tests
+of the runtime and the strategies, which need no browser, server or model.
 """
 
 import os
@@ -19,6 +20,10 @@ from environment import (
 
 PYTEST = BIN / "python", "-m", "pytest"
 WITHOUT_THE_MODEL = "-m", "not real_model", "--numprocesses=2", "--dist=worksteal"
+QUICK = (
+    *(f"tests/{part}" for part in ("util", "core", "trace", "runtime", "strategies", "agent")),
+    "--ignore=tests/agent/test_kills.py",
+)
 
 
 def check_the_code() -> None:
@@ -32,6 +37,10 @@ if __name__ == "__main__":
     # The tests start hundreds of processes, each of which would compile all that it imports.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     prepare(for_tests=True)
+    if sys.argv[1:] == ["--quick"]:
+        check_the_code()
+        run(*PYTEST, *WITHOUT_THE_MODEL, *QUICK)
+        sys.exit()
     with ThreadPoolExecutor() as pool:
         chores = check_the_code, prepare_programs, prepare_textworld, prepare_mcp_server
         started = [pool.submit(chore) for chore in chores]

@@ -103,6 +103,10 @@ class Meter:
         self.timer = asyncio.timeout_at(self._deadline)
 
     @property
+    def limits_tokens(self) -> bool:
+        return any(meter.budget.tokens is not None for meter in self._chain)
+
+    @property
     def limits_dollars(self) -> bool:
         return any(meter.budget.usd is not None for meter in self._chain)
 

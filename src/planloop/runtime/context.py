@@ -301,7 +301,8 @@ class RunContext(Context):
         meter, model = self.session.meter, self.session.model
         if meter.limits_dollars and model.find_price() is None:
             raise Stop(Status.ERROR, f"The budget is in dollars, but {model.name} has no price.")
-        least = sum(message.words for message in request.messages)
+        counts = meter.limits_tokens or meter.limits_dollars
+        least = sum(message.words for message in request.messages) if counts else 0
         price = model.price
         usd = min(price.of(least, 0, 1), price.of(least, least, 1)) if price else 0.0
         meter.start_model_call(least, usd)
