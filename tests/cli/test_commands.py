@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from planloop import Agent
-from planloop.cli.printing import showing_notices
+from planloop.cli.output.terminal import showing_notices
 from tests.support import ROOT, Script, act, program
 
 COMMAND = [sys.executable, "-m", "planloop"]

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from planloop import Agent, tool
-from planloop.cli.timeline import Timeline
+from planloop.cli.output.timeline import Timeline
 from tests.support import events, program
 from tests.viewer.support import PAY_ALL, frozen_run, invoices, loop_run, program_run, restarted_run
 

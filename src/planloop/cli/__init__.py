@@ -9,21 +9,17 @@ import typer
 from typer.core import TyperGroup
 
 from planloop._version import VERSION
-from planloop.cli.bench import bench
-from planloop.cli.bench_report import bench_report
-from planloop.cli.export import export
-from planloop.cli.fix import fix
-from planloop.cli.login import login
-from planloop.cli.prune import prune
-from planloop.cli.replay import replay
-from planloop.cli.research import research
-from planloop.cli.resume import resume
-from planloop.cli.routine import app as routine
-from planloop.cli.run import run
-from planloop.cli.runs import runs
-from planloop.cli.show import show
-from planloop.cli.ui_test import ui_test
-from planloop.cli.view import view
+from planloop.cli.commands.bench import bench, bench_report
+from planloop.cli.commands.export import export
+from planloop.cli.commands.fix import fix
+from planloop.cli.commands.login import login
+from planloop.cli.commands.research import research
+from planloop.cli.commands.resume import replay, resume
+from planloop.cli.commands.routine import app as routine
+from planloop.cli.commands.run import run
+from planloop.cli.commands.runs import prune, runs, show
+from planloop.cli.commands.ui_test import ui_test
+from planloop.cli.commands.view import view
 
 
 class _Commands(TyperGroup):

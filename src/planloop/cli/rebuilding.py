@@ -9,11 +9,11 @@ from pathlib import Path
 
 from planloop.agent.loader import Loader
 from planloop.agent.setup import Setup, SetupError, make_setup
-from planloop.cli import printing
+from planloop.cli.commands.fix import set_up_fix
+from planloop.cli.commands.research import equip_research
+from planloop.cli.commands.ui_test import equip_test
 from planloop.cli.equipping import Wanted, equip
-from planloop.cli.fix import set_up_fix
-from planloop.cli.research import equip_research
-from planloop.cli.ui_test import equip_test
+from planloop.cli.output import terminal
 from planloop.core.budget import Budget
 from planloop.core.run import Check
 from planloop.models import Model
@@ -38,7 +38,7 @@ def refusing_mistakes() -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, ImportError, OSError, TraceError) as error:
-        printing.refuse(str(error))
+        terminal.refuse(str(error))
 
 
 def find_run(name: str) -> tuple[Path, Recording]:

@@ -14,8 +14,8 @@ from rich.text import Text
 
 from planloop.agent.runner import perform
 from planloop.agent.setup import SetupError
-from planloop.cli import printing
-from planloop.cli.watching import follow
+from planloop.cli.output import terminal
+from planloop.cli.output.progress import follow
 from planloop.core.event import Event
 from planloop.routines import Routine
 from planloop.routines.batch import Batching, Options
@@ -41,9 +41,9 @@ def once(
         if problem := runner.problem_with(inputs):
             raise SetupError(problem)
         if as_json:
-            printing.print_json({"task": job.task})
+            terminal.print_json({"task": job.task})
         else:
-            printing.console().print(printing.line(f"Would run: {job.task}"))
+            terminal.console().print(terminal.line(f"Would run: {job.task}"))
         raise typer.Exit
 
     async def start(listener: Callable[[Event], None]) -> None:
@@ -63,7 +63,7 @@ def batch(
 ) -> NoReturn:
     """`shared` holds the inputs that are the same for every row; `files` the rows and results."""
     rows, results = _rows(routine, files[0], shared), Results(files[1], runner.source.script)
-    errors = printing.console(stderr=True)
+    errors = terminal.console(stderr=True)
     asks = is_interactive() and runner.setup.approve is not None  # a bar would hide the question
     bar = progress.Progress(
         progress.BarColumn(),
@@ -85,7 +85,7 @@ def batch(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     interrupted = False
     try:
-        with printing.showing_notices(), contextlib.redirect_stdout(sys.stderr), bar:
+        with terminal.showing_notices(), contextlib.redirect_stdout(sys.stderr), bar:
             run_sync(batching.go(lambda: bar.update(counter, total=batching.planned)))
     except KeyboardInterrupt:
         interrupted = True
@@ -96,7 +96,7 @@ def batch(
     if as_json:
         record = {name: getattr(done, name) for name in ("status", "reason", "ran", "llm_calls")}
         record |= {"counts": done.counts, "results": str(files[1]), "diff": diff}
-        printing.print_json(record | {"rows": [asdict(row) for row in done.rows]})
+        terminal.print_json(record | {"rows": [asdict(row) for row in done.rows]})
     else:
         _summarise(done, files[1], batching.planned if options.dry_run else None)
     has_failed = done.status == "stopped" or "failed" in done.counts
@@ -115,43 +115,43 @@ def _line(row: RowResult) -> Text:
     values = shorten(", ".join(" ".join(as_text(one).split()) for one in row.inputs.values()), 100)
     reason = f": {shorten(' '.join(row.reason.split()), 400)}" if row.reason else ""
     outcome = (row.outcome, _STYLES.get(row.outcome, "yellow"))
-    return printing.line(f"row {row.number} ({values}) ", outcome, reason)
+    return terminal.line(f"row {row.number} ({values}) ", outcome, reason)
 
 
 def _summarise(done: Batch, results: Path, would_run: int | None) -> None:
-    errors, out = printing.console(stderr=True), printing.console()
+    errors, out = terminal.console(stderr=True), terminal.console()
     if done.reason:
-        errors.print(printing.line((done.reason, "yellow")))
+        errors.print(terminal.line((done.reason, "yellow")))
     if unknown := [row for row in done.rows if row.outcome == "unknown"]:
         for row in unknown:
-            errors.print(_line(row), printing.line((f"See: planloop show {row.run}", "dim")))
+            errors.print(_line(row), terminal.line((f"See: planloop show {row.run}", "dim")))
         hint = (
             "To go on, add --done ROW for each that took effect, and --unknown retry for the rest."
         )
-        errors.print(printing.line((hint, "dim")))
+        errors.print(terminal.line((hint, "dim")))
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in done.counts.items())
     if would_run is None:
         ran = f"{done.ran:,} run now, with {counted(done.llm_calls, 'model call')}"
         said = f"{done.status}: {counts} ({ran}). Results: {results}"
     else:
         said = f"Dry run: {counts}. {counted(would_run, 'row')} would be tried."
-    out.print(printing.line(said))
+    out.print(terminal.line(said))
 
 
 def _offer(routine: Routine, mended: Routine | None) -> str | None:
     """Show the mended routine as a diff, and keep that beside the traces."""
     if mended is None:
         return None
-    diff, errors = routine.diff(mended), printing.console(stderr=True)
+    diff, errors = routine.diff(mended), terminal.console(stderr=True)
     errors.print()
     for text in diff.splitlines():
-        errors.print(printing.line((text, {"+": "green", "-": "red"}.get(text[:1], "dim"))))
+        errors.print(terminal.line((text, {"+": "green", "-": "red"}.get(text[:1], "dim"))))
     name = routine._source.name
     file = home() / "mended" / f"{digest(str(mended))[:8]}-{Path(name).name}"
     try:
         file.parent.mkdir(exist_ok=True)
         file.write_text(str(mended), "utf-8")
-        errors.print(printing.line(f"To keep the mended routine, copy {file} over {name}."))
+        errors.print(terminal.line(f"To keep the mended routine, copy {file} over {name}."))
     except OSError as error:
-        printing.warn(f"The mended routine cannot be kept in {file.parent}: {error.strerror}.")
+        terminal.warn(f"The mended routine cannot be kept in {file.parent}: {error.strerror}.")
     return diff

@@ -15,10 +15,11 @@ import typer
 from planloop.agent.loader import Loader
 from planloop.agent.runner import Job
 from planloop.agent.setup import SetupError, make_setup, with_free_names
-from planloop.cli import options, printing, web_options
+from planloop.cli import options, web_options
 from planloop.cli.equipping import Equipped, Wanted, equip
-from planloop.cli.saving import saving
-from planloop.cli.watching import watch
+from planloop.cli.output import terminal
+from planloop.cli.output.files import saving
+from planloop.cli.output.progress import watch
 from planloop.core.run import Check, Run, judge
 from planloop.core.status import Status, Verdict
 from planloop.core.window import DEFAULT_READING_WINDOW
@@ -105,7 +106,7 @@ def research(
     approve_writes: options.ApproveWrites = False,
     check: options.CheckName = None,
     check_timeout: options.CheckTimeout = 0,
-    as_json: printing.JsonFlag = False,
+    as_json: terminal.JsonFlag = False,
 ) -> None:
     """Write a report on a topic, and grade it on its evidence."""
     loader = Loader()
@@ -163,7 +164,7 @@ def research(
             command=command | equipped.record,
         )
     except (ValueError, TypeError, ImportError, OSError) as error:
-        printing.refuse(str(error))
+        terminal.refuse(str(error))
     watch(named(setup, brief), job, as_json=as_json)
 
 
@@ -195,7 +196,7 @@ def _concluding(strategy: Research, files: Sequence[str], checker: Check | None)
         if checker and report.verdict == Verdict.PASS:
             await judge(run, checker, 0)
             if run.verdict_reason:
-                printing.warn(run.verdict_reason)
+                terminal.warn(run.verdict_reason)
         return run.verdict if all(saved) else Verdict.ERRORED
 
     return conclude

@@ -14,9 +14,9 @@ from planloop.bench.benchmark import Benchmark, obstacle
 from planloop.bench.comparing import PAGE, report
 from planloop.bench.ledger import Ledger
 from planloop.bench.tasks import Suite
-from planloop.cli import printing
-from planloop.cli.bench_report import show
-from planloop.cli.printing import line
+from planloop.cli.commands.bench import show
+from planloop.cli.output import terminal
+from planloop.cli.output.terminal import line
 from planloop.cli.rebuilding import refusing_mistakes
 from planloop.util.threads import run_sync
 from planloop.util.values import JsonObject, counted, shorten
@@ -32,9 +32,9 @@ def list_tasks(suite: Suite, *, has_judge: bool, as_json: bool) -> NoReturn:
         for task in suite.tasks
     ]
     if as_json:
-        printing.print_json(records)
+        terminal.print_json(records)
         raise typer.Exit
-    out = printing.console()
+    out = terminal.console()
     for task, record in zip(suite.tasks, records, strict=True):
         why = record["left_out"]
         how = (f"cannot be graded: {why}", "yellow") if why else (", ".join(task._graders), "dim")
@@ -51,7 +51,7 @@ class _Bar:
     def __init__(self, ledger: Ledger, total: int, done: int, *, drawn: bool) -> None:
         self._ledger, self._total, self._done = ledger, total, done
         self._verdicts: Counter[str] = Counter()
-        self._console, self._logged = printing.console(stderr=True), time.monotonic()
+        self._console, self._logged = terminal.console(stderr=True), time.monotonic()
         columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
         self.progress = Progress(
             *columns,
@@ -83,7 +83,7 @@ class _Bar:
 
 def watch(benchmark: Benchmark, *, cluster: Any, as_json: bool) -> NoReturn:
     def tell(text: str) -> None:
-        printing.console(stderr=True).print(line((text, "dim")))
+        terminal.console(stderr=True).print(line((text, "dim")))
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     interrupted = False
@@ -96,7 +96,7 @@ def watch(benchmark: Benchmark, *, cluster: Any, as_json: bool) -> NoReturn:
             )
         bar = _Bar(ledger, benchmark.total, done, drawn="human" not in benchmark.model_kinds)
         try:
-            with bar.progress, printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
+            with bar.progress, terminal.showing_notices(), contextlib.redirect_stdout(sys.stderr):
                 run_sync(benchmark.run(ledger, bar.advance))
         except KeyboardInterrupt:
             interrupted = True

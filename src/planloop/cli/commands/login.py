@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from planloop.cli import printing
+from planloop.cli.output import terminal
 from planloop.toolsets.browser.sites import start_address
 from planloop.toolsets.browser.toolset import require_playwright
 from planloop.util.threads import in_thread, run_sync
@@ -22,7 +22,7 @@ def login(
     ],
 ) -> None:
     """Sign in by hand in a visible browser, and save the login for --login."""
-    console = printing.console(stderr=True)
+    console = terminal.console(stderr=True)
     try:
         require_playwright()
         from planloop.toolsets.browser.signing_in import sign_in
@@ -33,11 +33,11 @@ def login(
         console.print("Sign in, then press Enter here or close the browser's window.")
         cookies = run_sync(sign_in(start_address(url), output, _enter))
     except (ValueError, ImportError, OSError, RuntimeError) as error:
-        printing.refuse(str(error))
+        terminal.refuse(str(error))
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
     saved = f"Saved {counted(cookies, 'cookie')} and the sites' storage to {output}."
-    console.print(printing.line(f"{saved} Whoever has that file can sign in as you."))
+    console.print(terminal.line(f"{saved} Whoever has that file can sign in as you."))
 
 
 async def _enter() -> None:

@@ -14,10 +14,11 @@ import typer
 from planloop.agent.loader import Loader
 from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup, SetupError, make_setup
-from planloop.cli import browser_options, options, printing
+from planloop.cli import browser_options, options
 from planloop.cli.equipping import Equipped, secrets_from
-from planloop.cli.saving import saving
-from planloop.cli.watching import attend, how_to_go_on
+from planloop.cli.output import terminal
+from planloop.cli.output.files import saving
+from planloop.cli.output.progress import attend, how_to_go_on
 from planloop.core.budget import Budget
 from planloop.core.run import Check
 from planloop.core.window import DEFAULT_READING_WINDOW
@@ -94,7 +95,7 @@ def ui_test(
     approve_writes: options.ApproveWrites = False,
     check: options.CheckName = None,
     check_timeout: options.CheckTimeout = 0,
-    as_json: printing.JsonFlag = False,
+    as_json: terminal.JsonFlag = False,
 ) -> None:
     """Test a control on a page: it works (pass), is broken (fail), or was never hit (errored)."""
     given: JsonObject = {"url": url, "goal": goal, "control": control, "expect": expect}
@@ -133,7 +134,7 @@ def ui_test(
             tests.append((case.name, setup, job))
         _make_room_for(junit, file)
     except (ValueError, TypeError, ImportError, OSError) as error:
-        printing.refuse(str(error))
+        terminal.refuse(str(error))
     _run(tests, file, junit, as_json=as_json)
 
 
@@ -182,7 +183,7 @@ def _run(
         seen = attend(setup, partial(perform, setup, Store(home()), job))
         # In a file, one test's bad selector must not lose the others' results.
         if seen.mistake and not (file and seen.events):
-            printing.refuse(seen.mistake)
+            terminal.refuse(seen.mistake)
         interrupted = seen.interrupted
         outcomes.append(outcome := Outcome(name, seen.events))
         if outcome.trace:
@@ -191,22 +192,22 @@ def _run(
     if ran and file:
         _sum_up([outcome.record for outcome in ran], as_json=as_json)
     elif ran and as_json:
-        printing.print_json(ran[0].record)
+        terminal.print_json(ran[0].record)
     if junit:
         with saving(junit) as stream:
             stream.write(junit_xml(file.stem if file else NAME, outcomes))
-    statuses = [printing.exit_status(Summary.of(outcome.trace).end) for outcome in ran]
+    statuses = [terminal.exit_status(Summary.of(outcome.trace).end) for outcome in ran]
     raise typer.Exit(130 if interrupted else min(statuses, key=_STATUSES_IN_ORDER.index))
 
 
 def _show(outcome: Outcome, *, as_json: bool) -> None:
-    errors, summary = printing.console(stderr=True), Summary.of(outcome.trace)
+    errors, summary = terminal.console(stderr=True), Summary.of(outcome.trace)
     errors.print()
     for number, click in enumerate(clicks_of(outcome.trace), 1):
-        errors.print(printing.line((f"click {number}: ", "dim"), described(click)))
-    errors.print(printing.ending_lines(summary.end)[-1])
+        errors.print(terminal.line((f"click {number}: ", "dim"), described(click)))
+    errors.print(terminal.ending_lines(summary.end)[-1])
     if hint := how_to_go_on(summary, outcome.trace):
-        errors.print(printing.line((hint, "dim")))
+        errors.print(terminal.line((hint, "dim")))
     if not as_json:
         said = f"{summary.end.verdict}: {outcome.name}\n  {' '.join(outcome.reason.split())}"
         print(printable(said), flush=True)
@@ -217,7 +218,7 @@ def _sum_up(records: list[JsonObject], *, as_json: bool) -> None:
     counts = Counter(record["verdict"] for record in records)
     if as_json:
         verdict = min(counts, key=_VERDICTS_IN_ORDER.index)
-        printing.print_json({"verdict": verdict, "tests": records})
+        terminal.print_json({"verdict": verdict, "tests": records})
     else:
         listed = (f"{counts[one]} {one}" for one in reversed(_VERDICTS_IN_ORDER) if counts[one])
         print(f"{counted(len(records), 'test')}: {', '.join(listed)}", flush=True)

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from planloop.cli import printing
-from planloop.cli.printing import line
-from planloop.cli.saving import saving
+from planloop.cli.output import terminal
+from planloop.cli.output.files import saving
+from planloop.cli.output.terminal import line
 from planloop.trace.store import Store, TraceError
 from planloop.util.files import home
 from planloop.util.terminal import printable
@@ -32,11 +32,11 @@ def view(
         bool | None,
         typer.Option("--open/--no-open", help="Open a browser. By default, if there is a screen."),
     ] = None,
-    as_json: printing.JsonFlag = False,
+    as_json: terminal.JsonFlag = False,
 ) -> None:
     """Look at the stored runs in a browser, live ones too."""
     if output and run is None:
-        printing.refuse("Say which run to write: planloop view last -o run.html")
+        terminal.refuse("Say which run to write: planloop view last -o run.html")
     store = Store(home())
     try:
         file = None if run is None else store.find(run)
@@ -45,7 +45,7 @@ def view(
         else:
             _serve(store, file, port, launch=launch, as_json=as_json)
     except TraceError as error:
-        printing.refuse(str(error))
+        terminal.refuse(str(error))
 
 
 def _save(file: Path, output: Path, *, as_json: bool) -> None:
@@ -55,10 +55,10 @@ def _save(file: Path, output: Path, *, as_json: bool) -> None:
     with saving(output) as stream:
         stream.write(page)
     if as_json:
-        printing.print_json({"file": str(output)})
+        terminal.print_json({"file": str(output)})
     else:
         told = f"Wrote {output}. It holds the run's prompts and results in full."
-        printing.console(stderr=True).print(line(told))
+        terminal.console(stderr=True).print(line(told))
 
 
 def _serve(
@@ -70,15 +70,15 @@ def _serve(
     try:
         viewer = Viewer(store, file, port)
     except OSError as error:
-        printing.refuse(f"Port {port} cannot be used: {error.strerror}.")
+        terminal.refuse(f"Port {port} cannot be used: {error.strerror}.")
     if launch is None:
         launch = sys.stdout.isatty() and has_screen()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), viewer, contextlib.ExitStack() as stack:
         told = f"Showing the runs in {store.folder} to whoever has this address. Ctrl-C stops."
-        printing.console(stderr=True).print(line((told, "dim")))
+        terminal.console(stderr=True).print(line((told, "dim")))
         if as_json:
-            printing.print_json({"url": viewer.url})
+            terminal.print_json({"url": viewer.url})
         else:
             print(printable(viewer.url))
         sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""`planloop bench`."""
+"""`planloop bench` and `bench report`."""
 
 import contextlib
 import sys
@@ -8,11 +8,13 @@ from typing import Annotated, Any
 import typer
 
 from planloop.agent.setup import SetupError
+from planloop.cli import bench_options, browser_options, options
 from planloop.cli import bench_options as own
-from planloop.cli import browser_options, options, printing
+from planloop.cli.output import terminal
 from planloop.cli.rebuilding import refusing_mistakes
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
+from planloop.util.values import JsonObject
 
 
 def bench(
@@ -64,23 +66,24 @@ def bench(
         typer.Option("--output", "-o", metavar="DIR", help="A folder for results and traces."),
     ] = None,
     cluster: own.ClusterBy = own.Cluster.TASK,
-    as_json: printing.JsonFlag = False,
+    as_json: terminal.JsonFlag = False,
 ) -> None:
     """Compare strategies and models on a suite of tasks. The same command again goes on with it."""
     from planloop.bench.benchmark import Benchmark
     from planloop.bench.comparing import require_extra
     from planloop.bench.suites.finding import chosen, find_suite
-    from planloop.cli import bench_setup, bench_watching
+    from planloop.cli import bench_setup
+    from planloop.cli.output import bench as bench_watching
 
-    with refusing_mistakes(), printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
+    with refusing_mistakes(), terminal.showing_notices(), contextlib.redirect_stdout(sys.stderr):
         found = find_suite(suite, bench_setup.kit_of(ctx.params), _sites(site))
         patterns = [part.strip() for one in task or () for part in one.split(",") if part.strip()]
         found = chosen(found, patterns, sample, seed, per_template)
         for note in found._notes:
-            printing.warn(note)
+            terminal.warn(note)
     if list_only:
         bench_watching.list_tasks(found, has_judge=bool(judge), as_json=as_json)
-    with refusing_mistakes(), printing.showing_notices(), contextlib.redirect_stdout(sys.stderr):
+    with refusing_mistakes(), terminal.showing_notices(), contextlib.redirect_stdout(sys.stderr):
         require_extra()
         compared, named = bench_setup.arms_of(ctx)
         benchmark = Benchmark(
@@ -100,7 +103,7 @@ def bench(
         if cluster == own.Cluster.TEMPLATE and not benchmark.has_templates:
             raise SetupError("This suite has no templates to cluster by.")
     for names in benchmark.twins:
-        printing.warn(f"These arms differ only in name: {', '.join(names)}.")
+        terminal.warn(f"These arms differ only in name: {', '.join(names)}.")
     bench_watching.watch(benchmark, cluster=cluster.value, as_json=as_json)
 
 
@@ -109,3 +112,34 @@ def _sites(given: list[str] | None) -> dict[str, Any]:
     if wrong := next((name for name, _, address in pairs if not address), None):
         raise SetupError(f"--site takes NAME=URL, not {wrong!r}.")
     return {name.strip().lower(): address.strip() for name, _, address in pairs}
+
+
+def bench_report(
+    results: Annotated[
+        Path, typer.Argument(help="A file of results, or a benchmark's folder.", show_default=False)
+    ],
+    baseline: bench_options.Baseline = None,
+    cluster: bench_options.ClusterBy = bench_options.Cluster.TASK,
+    html: Annotated[
+        Path | None,
+        typer.Option("--html", "--output", "-o", metavar="FILE", help="Also write it as a page."),
+    ] = None,
+    as_json: terminal.JsonFlag = False,
+) -> None:
+    """Work out every figure again from a file of results, of any harness."""
+    from planloop.bench.comparing import report
+
+    with refusing_mistakes():
+        summary = report(results, baseline=baseline, cluster=cluster.value, html=html)
+    show(summary, as_json=as_json)
+    if html:
+        terminal.console(stderr=True).print(terminal.line((f"\nReport: {html}", "dim")))
+
+
+def show(summary: JsonObject, *, as_json: bool) -> None:
+    if as_json:
+        terminal.print_json(summary)
+        return
+    from planloop.bench.reporting.terminal import print_report
+
+    print_report(terminal.console(), summary)

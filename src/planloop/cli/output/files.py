@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from planloop.cli import printing
+from planloop.cli.output import terminal
 
 _TRACE_START = b'{"seq":0,"path":"","type":"run_start"'
 
@@ -21,7 +21,7 @@ def saving(file: Path) -> Iterator[IO[bytes]]:
                 yield stream
             return
         if _is_trace(file):
-            printing.refuse(f"{file} is a trace, and would be lost: choose another name.")
+            terminal.refuse(f"{file} is a trace, and would be lost: choose another name.")
         target = file.resolve()
         descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".planloop-")
         try:
@@ -31,7 +31,7 @@ def saving(file: Path) -> Iterator[IO[bytes]]:
         finally:
             Path(name).unlink(missing_ok=True)
     except OSError as error:
-        printing.refuse(f"{file} cannot be written: {error.strerror}.")
+        terminal.refuse(f"{file} cannot be written: {error.strerror}.")
 
 
 def _is_trace(file: Path) -> bool:

@@ -1,6 +1,7 @@
 """Runs an agent for a command: progress on standard error, the result on standard output."""
 
 import contextlib
+import os
 import shlex
 import signal
 import sys
@@ -14,10 +15,9 @@ import typer
 
 from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup, SetupError
-from planloop.cli import printing
-from planloop.cli.fix_report import is_fix, print_fix
-from planloop.cli.timeline import Timeline
-from planloop.cli.tracebacks import keep_traceback
+from planloop.cli.output import terminal
+from planloop.cli.output.patch import is_fix, print_fix
+from planloop.cli.output.timeline import Timeline
 from planloop.core.event import Event
 from planloop.trace.events import (
     ApprovalRequested,
@@ -33,6 +33,19 @@ from planloop.util.files import home
 from planloop.util.terminal import printable
 from planloop.util.threads import run_sync
 from planloop.util.values import as_text, counted
+
+
+def tracebacks_of(trace: Path) -> Path:
+    return trace.with_suffix("") / "tracebacks.log"
+
+
+def keep_traceback(trace: Path, text: str) -> None:
+    """Raises OSError."""
+    file = tracebacks_of(trace)
+    file.parent.mkdir(mode=0o700, exist_ok=True)
+    with open(file, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+        log.write(f"{text}\n\n".encode("utf-8", "backslashreplace"))
+
 
 Start: TypeAlias = Callable[[Callable[[Event], None]], Coroutine[Any, Any, object]]
 
@@ -50,7 +63,7 @@ class _Progress:
         self.events = list(earlier)
         self._trace = trace
         self._tracebacks = 0
-        self._console = printing.console(stderr=True)
+        self._console = terminal.console(stderr=True)
         self._timeline = Timeline(live=True)
         for event in earlier:  # so that it knows which calls are still open
             self._timeline.lines(event)
@@ -68,7 +81,7 @@ class _Progress:
             if isinstance(event, RunStarted):
                 self._trace = Store(home()).file_for(event.id)
                 about = f"run {event.id} · model {event.model} · strategy {event.strategy}"
-                self._console.print(printing.line((about, "dim")))
+                self._console.print(terminal.line((about, "dim")))
             for text in self._timeline.lines(event):
                 self._console.print(text)
             if self._spinner and isinstance(event, ModelRequested):
@@ -92,7 +105,7 @@ class _Progress:
                 f"To see {counted(self._tracebacks, 'traceback')}: planloop show {run} --tracebacks"
             )
             with contextlib.suppress(OSError, SystemExit):
-                self._console.print(printing.line((said, "dim")))
+                self._console.print(terminal.line((said, "dim")))
 
 
 def watch(setup: Setup, job: Job, *, as_json: bool) -> NoReturn:
@@ -113,7 +126,7 @@ def follow(
     """
     seen = attend(setup, start, earlier, trace)
     if seen.mistake:
-        printing.refuse(seen.mistake)
+        terminal.refuse(seen.mistake)
     if not seen.events:
         raise typer.Exit(130)
     summary = Summary.of(seen.events)
@@ -128,14 +141,14 @@ def attend(
     try:
         setup.require_ready()
     except (ValueError, ImportError) as error:
-        printing.refuse(str(error))
+        terminal.refuse(str(error))
     spin = sys.stderr.isatty() and setup.model.name != "human"
     progress = _Progress(spin=spin, earlier=earlier, trace=trace)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # What a tool prints is progress too, and must not get into the result.
         with (
-            printing.showing_notices(progress.keep_traceback),
+            terminal.showing_notices(progress.keep_traceback),
             contextlib.redirect_stdout(sys.stderr),
         ):
             run_sync(start(progress.show))
@@ -156,21 +169,21 @@ def report(
     interrupted: bool = False,
     events: Sequence[Event] = (),
 ) -> NoReturn:
-    errors = printing.console(stderr=True)
+    errors = terminal.console(stderr=True)
     errors.print()
     refused = False
     if is_fix(summary):
         refused = print_fix(summary, events, as_json=as_json)
     elif as_json:
-        printing.print_json(summary.record)
+        terminal.print_json(summary.record)
     elif summary.end.answer is not None:
         print(printable(as_text(summary.end.answer)), flush=True)
         errors.print()
-    for text in printing.ending_lines(summary.end):
+    for text in terminal.ending_lines(summary.end):
         errors.print(text)
     if hint:
-        errors.print(printing.line((hint, "dim")))
-    raise typer.Exit(130 if interrupted else printing.exit_status(summary.end) or int(refused))
+        errors.print(terminal.line((hint, "dim")))
+    raise typer.Exit(130 if interrupted else terminal.exit_status(summary.end) or int(refused))
 
 
 def how_to_go_on(summary: Summary, events: Sequence[Event]) -> str:

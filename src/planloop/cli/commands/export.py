@@ -10,9 +10,9 @@ from typing import IO, Annotated
 
 import typer
 
-from planloop.cli import printing
-from planloop.cli.printing import line
-from planloop.cli.saving import saving
+from planloop.cli.output import terminal
+from planloop.cli.output.files import saving
+from planloop.cli.output.terminal import line
 from planloop.trace.export import NotPassed, examples_in
 from planloop.trace.store import Store, TraceError, read_trace
 from planloop.util.files import home
@@ -42,14 +42,14 @@ def export(
 ) -> None:
     """Write the runs that passed their check as chat-format JSON Lines, for fine-tuning."""
     if bool(runs) == every:
-        printing.refuse("Name the runs to export, or give --all.")
+        terminal.refuse("Name the runs to export, or give --all.")
     store = Store(home())
     try:
         named = dict.fromkeys(store.find(name).resolve() for name in runs or ())
         for file in named:  # before the first line is written
             read_trace(file)
     except TraceError as error:
-        printing.refuse(str(error))
+        terminal.refuse(str(error))
     with saving(output) if output else nullcontext(sys.stdout.buffer) as stream:
         tally = _write(list(named) or sorted(store.folder.glob("*.jsonl")), stream, quiet=every)
         stream.flush()
@@ -67,10 +67,10 @@ def _write(files: Sequence[Path], stream: IO[bytes], *, quiet: bool) -> _Tally:
         except NotPassed as error:
             tally.not_passed += 1
             if not quiet:
-                printing.warn(f"{error} It was left out.")
+                terminal.warn(f"{error} It was left out.")
         except TraceError as error:
             tally.unreadable += 1
-            printing.warn(str(error))
+            terminal.warn(str(error))
         else:
             stream.writelines(json.dumps(example).encode() + b"\n" for example in examples)
             tally.runs += 1
@@ -80,8 +80,8 @@ def _write(files: Sequence[Path], stream: IO[bytes], *, quiet: bool) -> _Tally:
 
 def _report(tally: _Tally, *, as_json: bool) -> None:
     if as_json:
-        printing.print_json(asdict(tally))
+        terminal.print_json(asdict(tally))
     told = f"Exported {counted(tally.examples, 'example')} from {counted(tally.runs, 'run')}."
     if tally.not_passed:
         told += f" Left out {counted(tally.not_passed, 'run')} that passed no check (see --check)."
-    printing.console(stderr=True).print(line(told))
+    terminal.console(stderr=True).print(line(told))

@@ -1,25 +1,31 @@
-"""`planloop resume`."""
+"""`planloop resume` and `replay`."""
 
-from dataclasses import replace
+import contextlib
+import sys
+from dataclasses import asdict, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from planloop.agent import resuming
+from planloop.agent.replay import replay as replay_run
 from planloop.agent.setup import SetupError
-from planloop.cli import options, printing
+from planloop.cli import options
+from planloop.cli.output import terminal
+from planloop.cli.output.progress import follow, report
 from planloop.cli.rebuilding import command_of, find_run, rebuild, refusing_mistakes
-from planloop.cli.watching import follow, report
 from planloop.core.budget import Budget, from_record
+from planloop.core.messages import Message
 from planloop.models import Model
 from planloop.toolsets.mcp.address import HIDDEN
-from planloop.trace.events import Resumed
+from planloop.trace.events import Resumed, RunEnded
 from planloop.trace.recording import Recording
 from planloop.trace.store import Summary
-from planloop.util.values import JsonObject, counted
+from planloop.util.threads import run_sync
+from planloop.util.values import JsonObject, counted, to_json
 
 
 class _Choice(StrEnum):
@@ -63,7 +69,7 @@ def resume(
     check_timeout: Annotated[
         float | None, typer.Option(help="As for run.", rich_help_panel="Check")
     ] = None,
-    as_json: printing.JsonFlag = False,
+    as_json: terminal.JsonFlag = False,
 ) -> None:
     """Go on with a stored run, repeating nothing that it has done."""
     limits: JsonObject = {"llm_calls": llm_calls, "tool_calls": tool_calls, "tokens": tokens}
@@ -75,7 +81,7 @@ def resume(
         command = command | _given({"check_timeout": check_timeout, "check": _absolute(check)})
         has_check = bool(command["check"]) or command["name"] != "run"  # a job has its own
         if ending and resuming.is_settled(ending, has_check=has_check):
-            printing.warn(f"The run {manifest.id} is over, so nothing was done.")
+            terminal.warn(f"The run {manifest.id} is over, so nothing was done.")
             report(Summary(manifest, ending), as_json=as_json, events=recording.events)
         command |= {"mcp": _servers(command.get("mcp", []), mcp or [])}
         budget = replace(from_record(Budget, recording.budget), **_given(limits))
@@ -131,3 +137,39 @@ def _servers(recorded: list[str], given: list[str]) -> list[str]:
         raise SetupError(f"This run has {counted(len(recorded), 'MCP server')}.")
     flags = " ".join(f"--mcp {server!r}" for server in hidden)
     raise SetupError(f"The trace hides a secret as {HIDDEN}. Give it again, in full: {flags}")
+
+
+# The options that name the user's own code. Every other tool is taken from the trace.
+_CODE = ("folder", "tools", "strategy", "check", "brief", "routine")
+
+
+def replay(run: options.RunName, as_json: terminal.JsonFlag = False) -> None:
+    """Run a stored run's strategy again over its trace, with no model, key or tool."""
+    with refusing_mistakes():
+        _, recording = find_run(run)
+        manifest = recording.manifest
+        command = command_of(manifest, "replay")
+        model = Model(_unasked, small=manifest.small, context_tokens=manifest.context_tokens)
+        budget = Budget(plan_tokens=manifest.budget["plan_tokens"])
+        code = {name: command[name] for name in _CODE if name in command}
+        setup = rebuild(manifest, code, model, budget).setup
+    with terminal.showing_notices(), contextlib.redirect_stdout(sys.stderr):
+        setup = replace(setup, toolsets_unknown=True)
+        replayed = run_sync(replay_run(setup, recording.events, None))
+    if not replayed.differs:
+        said = f"run {manifest.id} replayed: no difference from its trace"
+        terminal.console(stderr=True).print(terminal.line((said, "dim")))
+    again = replayed.run
+    ending = RunEnded(
+        status=again.status.value,
+        reason=again.reason,
+        answer=to_json(again.answer),
+        verdict=again.verdict.value,
+        verdict_reason=again.verdict_reason,
+        usage=asdict(again.usage),
+    )
+    report(Summary(manifest, ending), as_json=as_json, events=recording.events)
+
+
+def _unasked(messages: list[Message]) -> NoReturn:
+    raise RuntimeError("a replay asks no model")

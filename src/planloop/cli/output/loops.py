@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from rich.text import Text
 
-from planloop.cli.printing import line
+from planloop.cli.output.terminal import line
 from planloop.core.event import Event
 from planloop.trace import events
 from planloop.trace.programs import FromLine

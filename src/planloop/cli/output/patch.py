@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from planloop.cli import printing
+from planloop.cli.output import terminal
 from planloop.core.event import Event
 from planloop.jobs.fixing.result import PatchJudged, judged_in
 from planloop.trace.store import Summary
@@ -25,14 +25,14 @@ def print_fix(summary: Summary, events: Sequence[Event], *, as_json: bool) -> bo
     if as_json:
         fields = judged.data
         fields["verdict_reason"] = fields.pop("reason") or summary.end.verdict_reason
-        printing.print_json(summary.record | fields)
+        terminal.print_json(summary.record | fields)
     elif sys.stdout.isatty():
         print(printable(judged.patch), end="", flush=True)
     else:  # as bytes, so that no line end is changed
         sys.stdout.buffer.write(judged.patch.encode())
         sys.stdout.buffer.flush()
     for text in _remarks(summary, judged):
-        printing.console(stderr=True).print(text)
+        terminal.console(stderr=True).print(text)
     return bool(judged.apply_error)
 
 
@@ -40,28 +40,28 @@ def _remarks(summary: Summary, judged: PatchJudged) -> Iterator[Text]:
     assert summary.start.command
     options, end = summary.start.command["fix"], summary.end
     if end.answer is not None:
-        yield printing.line((shorten(as_text(end.answer), 2000), "dim"))
+        yield terminal.line((shorten(as_text(end.answer), 2000), "dim"))
     fate = "left out of the patch" if options["minimal"] else "--minimal drops such edits"
     yield from _edits(judged.extra_edits, f"that the tests did not need ({fate})")
     yield from _edits(judged.test_edits, "to the tests or their set-up (left out of the patch)")
     if judged.reason and judged.reason not in (end.reason, end.verdict_reason):
-        yield printing.line((judged.reason, "yellow"))
+        yield terminal.line((judged.reason, "yellow"))
     if judged.applied:
-        yield printing.line(f"Applied to {options['project']}.")
+        yield terminal.line(f"Applied to {options['project']}.")
     elif judged.apply_error:
-        yield printing.line(("error: ", "bold red"), judged.apply_error)
+        yield terminal.line(("error: ", "bold red"), judged.apply_error)
     elif options["apply"] and judged.patch:
-        yield printing.line(("Nothing was applied.", "yellow"))
+        yield terminal.line(("Nothing was applied.", "yellow"))
     if end.status == "finished" and end.verdict == "unchecked":
-        yield printing.line((f"To check the patch: planloop resume {summary.start.id}", "dim"))
+        yield terminal.line((f"To check the patch: planloop resume {summary.start.id}", "dim"))
 
 
 def _edits(edits: Sequence[JsonObject], what: str) -> Iterator[Text]:
     if edits:
-        yield printing.line((f"{counted(len(edits), 'edit')} {what}:", "yellow"))
+        yield terminal.line((f"{counted(len(edits), 'edit')} {what}:", "yellow"))
     for edit in edits:
-        yield printing.line(f"  {edit['path']}:{edit['line']}")
+        yield terminal.line(f"  {edit['path']}:{edit['line']}")
         for sign, side, colour in (("-", "old", "red"), ("+", "new", "green")):
             lines = edit[side].splitlines()
             for text in lines[:_SHOWN_LINES] + ["[...]"] * (len(lines) > _SHOWN_LINES):
-                yield printing.line((f"    {sign} {text[:200]}", colour))
+                yield terminal.line((f"    {sign} {text[:200]}", colour))

@@ -10,8 +10,9 @@ import typer
 from planloop.agent.loader import Loader
 from planloop.agent.runner import Job
 from planloop.agent.setup import Setup, make_setup
-from planloop.cli import options, printing, workspace_options
-from planloop.cli.watching import watch
+from planloop.cli import options, workspace_options
+from planloop.cli.output import terminal
+from planloop.cli.output.progress import watch
 from planloop.core.budget import Budget
 from planloop.core.run import Check
 from planloop.core.window import DEFAULT_READING_WINDOW
@@ -56,7 +57,7 @@ def fix(
     approve_writes: options.ApproveWrites = False,
     check: options.CheckName = None,
     check_timeout: options.CheckTimeout = 0,
-    as_json: printing.JsonFlag = False,
+    as_json: terminal.JsonFlag = False,
 ) -> None:
     """Make a project's failing tests pass, and print the patch."""
     own = Options(
@@ -102,7 +103,7 @@ def fix(
         setup, checker = set_up_fix(setup, command, checker)
         job = Job(task=TASK, check=checker, check_timeout=check_timeout, command=command)
     except (ValueError, TypeError, ImportError, OSError) as error:
-        printing.refuse(str(error))
+        terminal.refuse(str(error))
     watch(setup, job, as_json=as_json)
 
 

@@ -1,4 +1,4 @@
-"""`planloop routine run`."""
+"""`planloop routine save` and `routine run`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 from planloop.agent.setup import SetupError
-from planloop.cli import browser_options, options, printing, routine_options
-from planloop.cli.rebuilding import refusing_mistakes
+from planloop.cli import browser_options, options, routine_options
+from planloop.cli.output import terminal
+from planloop.cli.rebuilding import find_run, refusing_mistakes
+from planloop.cli.routine_options import Inputs, read_inputs
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
+from planloop.util.values import dump, shorten
 
 
 def run(
@@ -57,11 +60,12 @@ def run(
     approve_writes: options.ApproveWrites = False,
     check: options.CheckName = None,
     check_timeout: options.CheckTimeout = 0,
-    as_json: printing.JsonFlag = False,
+    as_json: terminal.JsonFlag = False,
 ) -> None:
     """Repeat a routine with no model: once, or for each row of a file."""
     # Here, so that the other commands start without them.
-    from planloop.cli import routine_setup, routine_watching
+    from planloop.cli import routine_setup
+    from planloop.cli.output import routine as routine_watching
     from planloop.routines import Routine
     from planloop.routines.batch import Options
 
@@ -106,3 +110,40 @@ def run(
         )
         files = rows, results or rows.with_name(f"{rows.stem}.results.csv")
         routine_watching.batch(routine, runner, inputs, files, chosen, as_json=as_json)
+
+
+app = typer.Typer(help="Save a run, and repeat it without the model.", no_args_is_help=True)
+
+
+@app.command()
+def save(
+    run: options.RunName,
+    file: Annotated[Path, typer.Argument(help="The YAML file to write.", show_default=False)],
+    given: Inputs = None,
+    as_json: terminal.JsonFlag = False,
+) -> None:
+    """Save a finished run as a routine. Each --input names a value that the run used."""
+    from planloop.routines import Routine
+
+    with refusing_mistakes():
+        routine = Routine.from_run(find_run(run)[0], inputs=read_inputs(given))
+        routine.save(file)
+    for note in routine.notes:
+        terminal.warn(note)
+    constants = routine.constants
+    if as_json:
+        listed = [{"step": s, "argument": name, "value": value} for s, name, value in constants]
+        record = {"file": str(file), "inputs": routine.inputs, "constants": listed}
+        return terminal.print_json(record | {"notes": routine.notes})
+    out = terminal.console()
+    out.print(terminal.line(f"Saved {file}. Inputs: {', '.join(routine.inputs) or 'none'}."))
+    if constants:
+        out.print("These stay the same in every run:")
+    for step, name, value in constants:
+        out.print(
+            terminal.line((f"  {step} ", "bold cyan"), f"{name} = {shorten(dump(value), 200)}")
+        )
+    return None
+
+
+app.command()(run)

@@ -10,9 +10,10 @@ import typer
 from planloop.agent.loader import Loader
 from planloop.agent.runner import Job
 from planloop.agent.setup import make_setup
-from planloop.cli import browser_options, options, printing, web_options, workspace_options
+from planloop.cli import browser_options, options, web_options, workspace_options
 from planloop.cli.equipping import Wanted, equip
-from planloop.cli.watching import watch
+from planloop.cli.output import terminal
+from planloop.cli.output.progress import watch
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.runtime.approval import ask_the_user
@@ -67,7 +68,7 @@ def run(
     approve_writes: options.ApproveWrites = False,
     check: options.CheckName = None,
     check_timeout: options.CheckTimeout = 0,
-    as_json: printing.JsonFlag = False,
+    as_json: terminal.JsonFlag = False,
 ) -> None:
     """Run an agent on a task, showing each step as it happens."""
     loader = Loader()
@@ -127,5 +128,5 @@ def run(
         checker = checker or equipped.check
         job = Job(task=task, check=checker, check_timeout=check_timeout, command=command)
     except (ValueError, TypeError, ImportError, OSError) as error:
-        printing.refuse(str(error))
+        terminal.refuse(str(error))
     watch(setup, job, as_json=as_json)
