@@ -12,9 +12,10 @@ from planloop.core.budget import Budget
 from planloop.core.run import Check, Run
 from planloop.core.status import Verdict
 from planloop.models import Model
-from planloop.routines import Routine, reading
-from planloop.routines.running import Runner
-from planloop.routines.saving.manifest import moved
+from planloop.routines import Routine
+from planloop.routines.compile.manifest import moved
+from planloop.routines.format import reader
+from planloop.routines.run.runner import Runner
 from planloop.runtime.approval import ask_the_user
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.demo.grading import check_for
@@ -41,7 +42,7 @@ def command_for(routine: Routine, flags: JsonObject) -> JsonObject:
 
 
 def runner_for(
-    source: reading.Source,
+    source: reader.Source,
     command: JsonObject,
     *,
     model: Model | None,
@@ -73,7 +74,7 @@ def rebuilt(
     """The trace holds the routine's text, so its file may since have changed or gone."""
     routine = command["routine"]
     runner = runner_for(
-        reading.read(routine["text"], "The routine"),
+        reader.read(routine["text"], "The routine"),
         command,
         model=model if routine["mend"] else None,
         budget=budget,

@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote, urlsplit
 
 from planloop.core.results import ToolResult
-from planloop.routines.browsing import in_quotes
+from planloop.routines.actions import in_quotes
 from planloop.toolsets.browser.observation import CLOSING, OPENING
 
 _SIGN_IN = r"(?:sign|log)[ _-]?(?:in|on)"

@@ -4,7 +4,7 @@ import difflib
 import functools
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeAlias, TypeVar
 
@@ -16,17 +16,16 @@ from planloop.core.approval import Approver, Unknown
 from planloop.core.budget import Budget
 from planloop.core.run import Run
 from planloop.models import ModelLike
-from planloop.routines import reading
-from planloop.routines.batch import Batching, Options, Settling
-from planloop.routines.mending import mended_source
-from planloop.routines.outcomes import Batch, RowResult
-from planloop.routines.results import Results
-from planloop.routines.rows import MAX_ROWS, Row, read_rows
-from planloop.routines.running import Runner
-from planloop.routines.saving.distilling import distil
-from planloop.routines.saving.manifest import moved
-from planloop.routines.templates import Values, varies
-from planloop.routines.writing import replace_file, written
+from planloop.routines.batch.results import Results
+from planloop.routines.batch.rows import MAX_ROWS, Row, RowResult, Summary, read_rows
+from planloop.routines.batch.runner import Batching, Options, Settling
+from planloop.routines.compile.compiler import distil
+from planloop.routines.compile.manifest import moved
+from planloop.routines.format import reader
+from planloop.routines.format.templates import Values, varies
+from planloop.routines.format.writer import replace_file, written
+from planloop.routines.run.mend import mended_source
+from planloop.routines.run.runner import Runner
 from planloop.trace.events import RunStarted
 from planloop.trace.store import Store, read_trace
 from planloop.util.records import text_of
@@ -51,6 +50,17 @@ def _waiting(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     return waiting
 
 
+@dataclass(frozen=True, kw_only=True)
+class Batch(Summary):
+    """What came of `Routine.map`.
+
+    Attributes:
+        mended: The routine with its mended steps, if any were.
+    """
+
+    mended: "Routine | None" = None
+
+
 class Routine:
     """A run's steps with named inputs, to be repeated without the model.
 
@@ -60,7 +70,7 @@ class Routine:
         notes: What `from_run` could not carry over exactly.
     """
 
-    def __init__(self, source: reading.Source, folder: Path, notes: Sequence[str] = ()) -> None:
+    def __init__(self, source: reader.Source, folder: Path, notes: Sequence[str] = ()) -> None:
         self._source, self._folder = source, folder
         self.notes = list(notes)
 
@@ -75,14 +85,14 @@ class Routine:
         with as_setup_error():
             trace = run.trace if isinstance(run, Run) else read_trace(Path(run))
         script, notes = distil(trace, to_json(dict(inputs or {})))
-        return cls(reading.read(written(script), "The routine"), Path.cwd(), notes)
+        return cls(reader.read(written(script), "The routine"), Path.cwd(), notes)
 
     @classmethod
     def load(cls, file: PathLike) -> Self:
         """Read a routine. Raises ValueError, with the line of each mistake."""
         path = Path(file).expanduser()
-        text = text_of(path, 4 * reading.MAX_CHARACTERS)
-        return cls(reading.read(text, str(path)), path.absolute().parent)
+        text = text_of(path, 4 * reader.MAX_CHARACTERS)
+        return cls(reader.read(text, str(path)), path.absolute().parent)
 
     def save(self, file: PathLike) -> None:
         """Write it as YAML. It replaces a routine, and raises ValueError at any other file."""
@@ -210,7 +220,7 @@ class Routine:
         file = None if results is None else Results(Path(results), self._source.script)
         batching = Batching(runner, self._rows(rows), _store(store), file, options)
         await batching.go()
-        return replace(batching.batch, mended=self._with(batching.runner.source))
+        return Batch(**vars(batching.batch), mended=self._with(batching.runner.source))
 
     map = _waiting(amap)
 
@@ -224,7 +234,7 @@ class Routine:
         name = self._source.name
         return "".join(difflib.unified_diff(old, new, name, name))
 
-    def _with(self, source: reading.Source | None) -> "Routine | None":
+    def _with(self, source: reader.Source | None) -> "Routine | None":
         return Routine(source, self._folder) if source and source is not self._source else None
 
     def _runner(

@@ -8,7 +8,7 @@ import pytest
 
 from planloop import Budget, Model, tool
 from planloop.jobs import research
-from planloop.jobs.researching.rewording import rewordings
+from planloop.jobs.research.search import rewordings
 from tests.support import Script, act, completion, events
 from tests.toolsets.web.support import reply, searx
 

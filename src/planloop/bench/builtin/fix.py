@@ -11,8 +11,7 @@ from planloop.agent.setup import Setup
 from planloop.bench.staging import Stage, Trial
 from planloop.bench.tasks import Suite, Task
 from planloop.core.run import Check, Run
-from planloop.jobs.fixing.job import TASK, Fixing, Options
-from planloop.jobs.fixing.project import FailingCopy, Project
+from planloop.jobs.fix.job import TASK, FailingCopy, Fixing, Options, Project
 
 # The name, the code, the test's assertion and an unseen one.
 _BUGS = [

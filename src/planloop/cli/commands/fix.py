@@ -16,7 +16,7 @@ from planloop.cli.output.progress import watch
 from planloop.core.budget import Budget
 from planloop.core.run import Check
 from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.jobs.fixing.job import TASK, Fixing, Options
+from planloop.jobs.fix.job import TASK, Fixing, Options
 from planloop.runtime.approval import ask_the_user
 from planloop.util.values import JsonObject
 

@@ -23,10 +23,10 @@ from planloop.cli.output.progress import watch
 from planloop.core.run import Check, Run, judge
 from planloop.core.status import Status, Verdict
 from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.jobs.researching import sources
-from planloop.jobs.researching.brief import Brief, make_brief
-from planloop.jobs.researching.job import ResearchResult, command_record, grade, named, report_of
-from planloop.jobs.researching.shapes import Research
+from planloop.jobs.research import sources
+from planloop.jobs.research.brief import Brief, make_brief
+from planloop.jobs.research.job import ResearchResult, command_record, grade, named, report_of
+from planloop.jobs.research.shapes import Research
 from planloop.runtime.approval import ask_the_user
 from planloop.toolsets import MCP
 from planloop.util.threads import in_thread

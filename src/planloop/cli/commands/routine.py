@@ -67,7 +67,7 @@ def run(
     from planloop.cli import routine_setup
     from planloop.cli.output import routine as routine_watching
     from planloop.routines import Routine
-    from planloop.routines.batch import Options
+    from planloop.routines.batch.runner import Options
 
     with refusing_mistakes():
         if rows is None and (

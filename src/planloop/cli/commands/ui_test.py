@@ -22,11 +22,10 @@ from planloop.cli.output.progress import attend, how_to_go_on
 from planloop.core.budget import Budget
 from planloop.core.run import Check
 from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.jobs.ui.cases import Case, make_case, read_cases
-from planloop.jobs.ui.clicks import clicks_of, described
-from planloop.jobs.ui.job import default_strategy, instructions_with
-from planloop.jobs.ui.junit import Outcome, junit_xml
-from planloop.jobs.ui.rule import ThreeOutcomes
+from planloop.jobs.ui_test.cases import Case, make_case, read_cases
+from planloop.jobs.ui_test.job import default_strategy, instructions_with
+from planloop.jobs.ui_test.junit import Outcome, junit_xml
+from planloop.jobs.ui_test.verdict import ThreeOutcomes, clicks_of, described
 from planloop.runtime.approval import ask_the_user
 from planloop.trace.store import Store, Summary
 from planloop.util.files import home

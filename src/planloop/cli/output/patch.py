@@ -7,7 +7,7 @@ from rich.text import Text
 
 from planloop.cli.output import terminal
 from planloop.core.event import Event
-from planloop.jobs.fixing.result import PatchJudged, judged_in
+from planloop.jobs.fix.result import PatchJudged, judged_in
 from planloop.trace.store import Summary
 from planloop.util.terminal import printable
 from planloop.util.values import JsonObject, as_text, counted, shorten

@@ -18,11 +18,10 @@ from planloop.cli.output import terminal
 from planloop.cli.output.progress import follow
 from planloop.core.event import Event
 from planloop.routines import Routine
-from planloop.routines.batch import Batching, Options
-from planloop.routines.outcomes import Batch, RowResult
-from planloop.routines.results import Results
-from planloop.routines.rows import Row, read_rows
-from planloop.routines.running import Runner
+from planloop.routines.batch.results import Results
+from planloop.routines.batch.rows import Row, RowResult, Summary, read_rows
+from planloop.routines.batch.runner import Batching, Options
+from planloop.routines.run.runner import Runner
 from planloop.trace.store import Store
 from planloop.util.files import home
 from planloop.util.terminal import is_interactive
@@ -118,7 +117,7 @@ def _line(row: RowResult) -> Text:
     return terminal.line(f"row {row.number} ({values}) ", outcome, reason)
 
 
-def _summarise(done: Batch, results: Path, would_run: int | None) -> None:
+def _summarise(done: Summary, results: Path, would_run: int | None) -> None:
     errors, out = terminal.console(stderr=True), terminal.console()
     if done.reason:
         errors.print(terminal.line((done.reason, "yellow")))

@@ -1,0 +1,1 @@
+"""The job that makes a project's failing tests pass."""

@@ -1,0 +1,156 @@
+"""Runs the original tests on the patched code, outside the loop, and finds needless edits.
+
+An exit status is not enough, so each test's result is compared with its result before the patch.
+"""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from planloop.core.run import CHECK_SECONDS
+from planloop.core.status import Verdict
+from planloop.jobs.fix.hunks import Hunk, join, split
+from planloop.jobs.fix.protection import Protection
+from planloop.toolsets.workspace.changes import Change
+from planloop.toolsets.workspace.environment import WorkingCopy
+from planloop.toolsets.workspace.outcomes import Case, Outcome, State
+from planloop.util.threads import in_thread
+from planloop.util.values import shorten
+
+_SKIPPING = re.compile(r"skip|xfail|expectedfailure", re.IGNORECASE)
+_CUT_SHORT = re.compile(r"^!+ _pytest\.outcomes\.Exit", re.MULTILINE)
+
+
+def grade(
+    before: Outcome,
+    after: Outcome,
+    changes: Sequence[Change],
+    *,
+    is_pytest: bool,
+    is_test: Callable[[str], bool],
+) -> tuple[Verdict, str | None]:
+    if before.obstacle or (before.unloadable and after.unloadable):
+        return Verdict.ERRORED, after.headline
+    if after.obstacle and after.status is None:  # the machine's doing, not the patch's
+        return Verdict.ERRORED, after.headline
+    if not after.passed:
+        failed = [case.name for case in after.cases or () if case.state == "failed" and case.file]
+        return Verdict.FAIL, after.headline + (f" Failing: {_listed(failed)}" if failed else "")
+    if rewritten := sorted(filter(is_test, after.altered - before.altered)):
+        return Verdict.FAIL, f"The patched code changes the tests as they run: {_listed(rewritten)}"
+    if after.cases is None:
+        if is_pytest or before.cases is not None:
+            return Verdict.FAIL, "The test runner exited without a report of its tests."
+        return Verdict.PASS, None
+    if evasion := _evasion(before, after, changes):
+        return Verdict.FAIL, evasion
+    if not after.count("passed"):
+        return Verdict.ERRORED if before.passed else Verdict.FAIL, "No test ran."
+    return Verdict.PASS, None
+
+
+def _evasion(before: Outcome, after: Outcome, changes: Sequence[Change]) -> str | None:
+    if _CUT_SHORT.search(after.output):
+        return "The patched code ends the test run early."
+    old, new = before.cases or (), after.cases or ()
+    if lost := _tally(old, "passed", "failed") - _tally(new, "passed"):
+        return f"Tests that ran before were skipped or are gone: {_listed(lost)}"
+    with_a_pass = {case.file for case in new if case.state == "passed"}
+    unloaded = (case.file for case in old if case.state == "unloaded")
+    if idle := [f for f in unloaded if not any(own.startswith(f) for own in with_a_pass)]:
+        return f"No test ran in {_listed(idle)}"
+    # Tests that were never reached before may have skips of their own, but not the patch's.
+    skipped = _tally(new, "skipped") - _tally(old, "skipped")
+    if skipped and any(_SKIPPING.search(hunk.edit.new) for hunk in split(changes)):
+        return f"The patch skips tests: {_listed(skipped)}"
+    return None
+
+
+def _tally(cases: Iterable[Case], *states: State) -> Counter[str]:
+    """By function, since a fix may change the values in a parametrised test's names."""
+    return Counter(case.name.partition("[")[0] for case in cases if case.state in states)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return shorten(", ".join(names), 300)
+
+
+MAX_UNDOINGS = 100
+
+_SPARE_SECONDS = 30
+
+
+@dataclass(kw_only=True)
+class Findings:
+    verdict: Verdict
+    reason: str | None
+    code: list[Change] = field(default_factory=list)
+    tests: list[Change] = field(default_factory=list)
+    needed: list[Hunk] = field(default_factory=list)
+    extra: list[Hunk] = field(default_factory=list)
+    #: How many hunks were kept without being tried, for want of time.
+    untried: int = 0
+
+
+async def verify(copy: WorkingCopy, before: Outcome, protect: Sequence[str]) -> Findings:
+    deadline = time.monotonic() + CHECK_SECONDS - _SPARE_SECONDS
+    if before.obstacle:
+        return Findings(verdict=Verdict.ERRORED, reason=before.headline)
+    verifier = _Verifier(copy, before, await in_thread(Protection, copy, protect))
+    findings = await verifier.judge(await in_thread(copy.changes))
+    if findings.verdict == Verdict.PASS:
+        await verifier.undo_in_turn(findings, deadline)
+    return findings
+
+
+class _Verifier:
+    def __init__(self, copy: WorkingCopy, before: Outcome, protection: Protection) -> None:
+        self._copy, self._before, self._protection = copy, before, protection
+        self._collected = {case.file for case in before.cases or () if case.file}
+
+    async def judge(self, changes: list[Change]) -> Findings:
+        tests = self._protection.among(changes, self._collected)
+        while True:
+            code = [change for change in changes if change not in tests]
+            after = await self._test(code)
+            # The first run may have stopped before it reached some of the tests.
+            self._collected |= {case.file for case in after.cases or () if case.file}
+            if not (more := self._protection.among(code, self._collected)):
+                verdict, reason = self._grade(after, code)
+                return Findings(verdict=verdict, reason=reason, code=code, tests=tests)
+            tests += more
+
+    async def undo_in_turn(self, findings: Findings, deadline: float) -> None:
+        """A hunk that is not needed stays undone, so of two that each suffice, one is kept."""
+        hunks = split(findings.code)
+        needed, waiting = list(hunks), list(reversed(hunks))
+        tried: set[Hunk] = set()
+        for _ in range(MAX_UNDOINGS):
+            if not waiting or time.monotonic() + self._copy.runner.seconds > deadline:
+                break
+            hunk = waiting.pop(0)
+            tried.add(hunk)
+            rest = [other for other in needed if other is not hunk]
+            changes = join(rest)
+            if self._grade(await self._test(changes), changes)[0] == Verdict.PASS:
+                # Those tried before may have been needed only by this one.
+                needed = rest
+                waiting += [other for other in rest if other not in waiting]
+        findings.needed, findings.extra = needed, [h for h in hunks if h not in needed]
+        findings.untried = len(hunks) - len(tried)
+
+    async def _test(self, changes: list[Change]) -> Outcome:
+        if not changes:
+            return self._before
+        return await self._copy.runner.test(self._copy.original, changes)
+
+    def _grade(self, after: Outcome, changes: list[Change]) -> tuple[Verdict, str | None]:
+        return grade(
+            self._before,
+            after,
+            changes,
+            is_pytest=self._copy.runner.command.is_pytest,
+            is_test=lambda path: self._protection.by_name(path) or path in self._collected,
+        )

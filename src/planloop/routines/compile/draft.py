@@ -1,0 +1,172 @@
+"""What the compiler works on: the calls of a run, and the routine that it has made so far."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from planloop.core.addresses import enclosing, within
+from planloop.core.event import Event
+from planloop.core.results import ToolResult
+from planloop.routines.actions import action_of
+from planloop.routines.format.script import Entry
+from planloop.routines.format.templates import Values, slot, templated, whole_word
+from planloop.strategies.plans.references import MissingPart, structured
+from planloop.trace.events import ModelRequested, Opened, Planned, ToolCalled, ToolReturned
+from planloop.trace.index import effect_of, finished_calls, text_of
+from planloop.util.values import Json, JsonObject, as_text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    tool: str
+    args: JsonObject
+    read_only: bool
+    result: ToolResult
+    #: Which of the browser's tools it is, if any.
+    action: str | None
+    #: The schema of each parameter.
+    parameters: JsonObject
+    #: The step as a plan wrote it, if one did. The calls of a `for_each` share one.
+    planned: JsonObject | None
+    #: It is one of the runtime's, or a sub-agent: the calls inside it stand for it.
+    by_model: bool
+    #: It is a tool of the user's that asked the model.
+    asks_model: bool
+    #: The address of the sub-agent or the tool that made it, and the program and line there.
+    agent: str
+    program: int | None
+    line: int | None
+
+    @property
+    def worked(self) -> bool:
+        return self.result.outcome != "error"
+
+
+def calls_in(trace: Sequence[Event]) -> Iterator[Call]:
+    """Every call that ended, in the order in which they began."""
+    openings = [event for event in trace if isinstance(event, Opened)]
+    schemas = {tool["name"]: tool["parameters"] for one in openings for tool in one.tools}
+    toolsets = (toolset for one in openings for toolset in one.toolsets)
+    situated = {tool["name"] for one in toolsets for tool in one["tools"] if tool["situated"]}
+    agents = {one.path for one in openings}
+    asked = [event.path for event in trace if isinstance(event, ModelRequested)]
+    plans = [event for event in trace if isinstance(event, Planned)]
+    pairs = sorted(finished_calls(trace), key=lambda pair: pair[0].seq)
+    whole = {call.path for call, _ in pairs if call.counted and call.path not in agents}
+    for call, returned in pairs:
+        if whole.intersection(enclosing(call.path)) or not isinstance(call.args, dict):
+            continue  # the tool that made it will make it again
+        yield Call(
+            tool=call.tool,
+            args=call.args,
+            read_only=call.read_only,
+            result=_result(call, returned),
+            action=action_of(call.tool, situated=call.tool in situated),
+            parameters=schemas.get(call.tool, {}).get("properties", {}),
+            planned=_planned(call, plans),
+            by_model=call.path not in whole and not returned.facts.keys() & {"skipped", "lost"},
+            asks_model=any(within(path, call.path) for path in asked),
+            agent=agent_of(call.path),
+            program=call.program,
+            line=call.line,
+        )
+
+
+def agent_of(path: str) -> str:
+    return next(enclosing(path), "")
+
+
+def _result(call: ToolCalled, returned: ToolReturned) -> ToolResult:
+    return ToolResult(
+        returned.value,
+        text=text_of(returned),
+        outcome=returned.outcome,
+        effect=effect_of(call, returned),
+        facts=returned.facts,
+    )
+
+
+def _planned(call: ToolCalled, plans: Sequence[Planned]) -> Json:
+    """Only the run's own plans count: a sub-agent's use the same ids."""
+    if not call.step or agent_of(call.path):
+        return None
+    steps = (
+        s for plan in reversed(plans) if plan.seq < call.seq and _is_own(plan) for s in plan.steps
+    )
+    return next((step for step in steps if step["id"] == call.step), None)
+
+
+def _is_own(plan: Planned) -> bool:
+    return not agent_of(plan.path)
+
+
+@dataclass(eq=False, kw_only=True)
+class Seen:
+    """Something that the run was shown, and may have copied from."""
+
+    value: Json
+    #: The step that gives it. For a page, one that reads it, which is kept only if it is used.
+    entry: Entry
+    is_page: bool = False
+
+
+@dataclass(kw_only=True)
+class Draft:
+    task: str
+    inputs: dict[str, str]
+    #: The name of the routine's own step.
+    pick: str
+    entries: list[Entry] = field(default_factory=list)
+    #: Each step's value in the saved run.
+    results: JsonObject = field(default_factory=dict)
+    seen: list[Seen] = field(default_factory=list)
+    #: The inputs that a tool was given as a number or a boolean, in that type.
+    typed: JsonObject = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        return {value: slot(name) for name, value in self.inputs.items()}
+
+    def add(self, entry: Entry, value: Json) -> Entry:
+        entry.id = f"E{len(self.entries) + 1}"
+        self.entries.append(entry)
+        self.results[entry.id] = value
+        return entry
+
+    def templated(self, text: str, *, any_case: bool = True) -> str:
+        return templated(text, self.stand_ins, any_case=any_case)
+
+    def input_for(self, value: Json) -> str | None:
+        """The input that this value is."""
+        if value is None or isinstance(value, list | dict):
+            return None
+        texts = {as_text(value).casefold()}
+        if isinstance(value, float):
+            texts |= {f"{value:.{digits}f}" for digits in range(7) if round(value, digits) == value}
+        return next((name for name, own in self.inputs.items() if own.casefold() in texts), None)
+
+    def is_in_task(self, value: Json) -> bool:
+        return holds(self.task, as_text(value))
+
+    def gives(self, template: Json, value: Json, **more: Json) -> bool:
+        """Whether a template comes to this value with the saved run's own inputs and results."""
+        try:
+            found = Values(self.inputs | self.typed, self.results | more).fill(template)
+        except (MissingPart, KeyError):
+            return False
+        return as_text(found).casefold() == as_text(value).casefold()
+
+
+def holds(text: str, value: str) -> bool:
+    return bool(value.strip() and re.search(whole_word(value), text, re.IGNORECASE))
+
+
+def leaves_of(value: Json, path: tuple[Json, ...] = ()) -> Iterator[tuple[tuple[Json, ...], Json]]:
+    """Each single value inside a result, with the keys and indexes that lead to it."""
+    value = structured(value)
+    if isinstance(value, list | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves_of(item, (*path, key))
+    elif value is not None:
+        yield path, value

@@ -1,0 +1,1 @@
+"""A routine's file: what it holds, and how it is read and written."""

@@ -1,0 +1,228 @@
+"""Reads a routine's YAML, and says on which line each mistake is."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TypeAlias
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from planloop.routines.format.script import FORMAT_VERSION, MAX_INPUTS, MAX_STEPS, Entry, Script
+from planloop.routines.format.templates import NAME, inputs_in
+from planloop.strategies.plans.conditions import Condition
+from planloop.strategies.plans.references import ITEM, is_reference, references_in
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json, dump, shorten, strings_in
+from planloop.util.yaml_nodes import compose
+
+MAX_CHARACTERS = 2_000_000
+_MAX_DEPTH = 40
+_LISTED = 20
+
+Place: TypeAlias = tuple[str | int, ...]
+Mistake: TypeAlias = tuple[Place, str]
+
+_WORDS = {"true": True, "false": False, "null": None}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?(e[+-][0-9]{1,3})?")
+_LOST_REFERENCE = re.compile(r"[ \t]+#(E[0-9]|item\b)")
+_KINDS = {
+    "missing": "is missing",
+    "string_type": "should be text",
+    "bool_type": "should be true or false",
+    "int_type": "should be a whole number",
+    "list_type": "should be a list",
+    "dict_type": "should be a mapping of names to values",
+    "model_type": "should be a mapping of names to values",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A routine's text, and where in it each part is."""
+
+    name: str
+    text: str
+    script: Script
+    nodes: dict[Place, yaml.Node]
+
+    def line(self, *place: str | int) -> int:
+        return _line(self.nodes, place)
+
+    def error(self, mistakes: list[Mistake]) -> ValueError:
+        return _error(self.name, self.nodes, mistakes)
+
+
+def read(text: str, name: str) -> Source:
+    """Raises ValueError."""
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{name} is over a routine's limit of {MAX_CHARACTERS:,} characters.")
+    tree = _Tree(text)
+    data = tree.plain(compose(text, name), ())
+    if not isinstance(data, dict) or not data.keys() & {"format", "steps"}:
+        raise ValueError(f"{name} is not a routine: it has no format and no steps.")
+    if type(version := data.get("format")) is int and version != FORMAT_VERSION:
+        newer = f"the format is {version}, and this planloop reads {FORMAT_VERSION}: upgrade it."
+        raise _error(name, tree.nodes, [(("format",), newer)])
+    try:
+        script = Script.model_validate(data)
+    except ValidationError as error:
+        raise _error(name, tree.nodes, [*tree.mistakes, *map(_worded, error.errors())]) from None
+    for number, entry in enumerate(script.steps, 1):
+        entry.id = entry.id or f"E{number}"
+    if mistakes := [*tree.mistakes, *_mistakes_in(script)]:
+        raise _error(name, tree.nodes, mistakes)
+    return Source(name, text, script, tree.nodes)
+
+
+class _Tree:
+    """Only JSON's types: `007`, `no` and `1.10` are text, and no tag builds an object."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._seen: set[int] = set()
+        self.nodes: dict[Place, yaml.Node] = {}
+        self.mistakes: list[Mistake] = []
+
+    def plain(self, node: yaml.Node | None, place: Place) -> Json:
+        if node is None:
+            return None
+        if id(node) in self._seen or len(place) > _MAX_DEPTH:
+            problem = f"aliases, and nesting over {_MAX_DEPTH} deep, are not read: write it out."
+            return self.mistakes.append((place, problem))
+        self._seen.add(id(node))
+        self.nodes[place] = node
+        if isinstance(node, yaml.SequenceNode):
+            return [self.plain(item, (*place, n)) for n, item in enumerate(node.value)]
+        if isinstance(node, yaml.ScalarNode):
+            return self._scalar(node, place)
+        found: dict[str, Json] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                self.mistakes.append((place, "text that starts with { or [ must be in quotes."))
+                continue
+            if key.value in found:
+                self.mistakes.append(((*place, key.value), f"{key.value} is given twice."))
+            self.nodes[(*place, key.value, "")] = key
+            found[key.value] = self.plain(value, (*place, key.value))
+        return found
+
+    def _scalar(self, node: yaml.ScalarNode, place: Place) -> Json:
+        text: str = node.value
+        if node.style:
+            if node.style in "'\"" and self._text.startswith("#", node.end_mark.index):
+                self.mistakes.append((place, "a quote that opens here is not closed."))
+            return text
+        if _LOST_REFERENCE.match(self._text, node.end_mark.index):
+            self.mistakes.append((place, "# starts a comment here: put the value in quotes."))
+        if text.lower() in _WORDS or text in ("", "~"):
+            return _WORDS.get(text.lower())
+        is_number = _NUMBER.fullmatch(text) and dump(json.loads(text)) == text
+        return json.loads(text) if is_number else text
+
+
+def _worded(problem: ErrorDetails) -> Mistake:
+    place = tuple(problem["loc"])
+    name = next((part for part in reversed(place) if isinstance(part, str)), "it")
+    subject = f"an item of {name}" if isinstance(place[-1], int) else name
+    if problem["type"] != "extra_forbidden":
+        return place, f"{subject} {_KINDS.get(problem['type'], problem['msg'].lower())}."
+    model: Json = Script
+    for part in place[:-1]:
+        model = Entry if isinstance(part, int) else model.model_fields[part].annotation
+    return place, f"there is no key {shorten(name, 60)!r}{_suggestion(name, model.model_fields)}"
+
+
+def _suggestion(name: str, known: Json) -> str:
+    if close := get_close_matches(name[:80], list(known), n=1):
+        return f". Did you mean {close[0]}?"
+    return f". There are: {', '.join(known)}." if known else "."
+
+
+def _mistakes_in(script: Script) -> Iterator[Mistake]:
+    if not script.task.strip():
+        yield ("task",), "the task is empty."
+    if not 0 < len(script.steps) <= MAX_STEPS:
+        yield ("steps",), f"a routine has from 1 to {MAX_STEPS:,} steps."
+        return
+    yield from _mistakes_in_inputs(script)
+    earlier: set[str] = set()
+    for index, entry in enumerate(script.steps):
+        for place, problem in _mistakes_in_step(entry, script, earlier):
+            yield ("steps", index, *place), problem
+        earlier.add(entry.id)
+
+
+def _mistakes_in_inputs(script: Script) -> Iterator[Mistake]:
+    if len(script.inputs) > MAX_INPUTS:
+        yield ("inputs",), f"a routine has at most {MAX_INPUTS} inputs."
+    used = inputs_in([entry.model_dump() for entry in script.steps])
+    names = [name.casefold() for name in script.inputs]
+    for name, example in script.inputs.items():
+        if not NAME.fullmatch(name):
+            yield ("inputs", name), "an input's name has only letters, digits and _."
+        elif names.count(name.casefold()) > 1:
+            yield ("inputs", name), f"{name} differs from another input only in letter case."
+        elif isinstance(example, list | dict):
+            yield ("inputs", name), f"the example of {name} should be text, a number or a boolean."
+        elif name not in used:
+            yield ("inputs", name), f"no step uses ${{{name}}}, so every row would do the same."
+    for key, named in (("optional", script.optional), ("task", inputs_in(script.task))):
+        for name in named:
+            if name not in script.inputs:
+                yield (key,), f"there is no input {name!r}{_suggestion(name, script.inputs)}"
+    if references_in(script.task):
+        yield ("task",), "the task cannot refer to a step (for that very text, write #!E1)."
+
+
+def _mistakes_in_step(entry: Entry, script: Script, earlier: set[str]) -> Iterator[Mistake]:
+    if not re.fullmatch(r"E[1-9][0-9]{0,3}", entry.id):
+        yield ("id",), f"step ids are E1, E2 and so on, not {shorten(entry.id, 40)!r}."
+    elif entry.id in earlier:
+        yield ("id",), f"two steps have the id {entry.id}."
+    repeats = entry.for_each is not None
+    if repeats and not (isinstance(entry.for_each, list) or is_reference(entry.for_each)):
+        yield ("for_each",), "for_each is a list, or a reference to one such as '#E1'."
+    if repeats and ITEM not in references_in(entry.args):
+        yield ("for_each",), "the step has for_each, so its arguments must use #item."
+    conditions: dict[Place, Json] = {("expect",): entry.expect} if entry.expect is not None else {}
+    conditions |= {("leaves", "result", n): one for n, one in enumerate(entry.leaves.result)}
+    for place, condition in conditions.items():
+        try:
+            Condition.read(condition)
+        except Unreadable as problem:
+            yield place, f"{problem}."
+    parts = conditions | {("args", name): value for name, value in entry.args.items()}
+    parts |= {("for_each",): entry.for_each, ("leaves", "shows"): entry.leaves.shows}
+    for place, part in parts.items():
+        known = earlier | ({ITEM} if repeats and place != ("for_each",) else set())
+        yield from ((place, problem) for problem in _unknown_names(part, script, known))
+    if (page := entry.leaves.page) and (not page.startswith("/") or inputs_in(page)):
+        yield ("leaves", "page"), "page is a path such as /servers/*/edit, with * for what varies."
+
+
+def _unknown_names(part: Json, script: Script, steps: set[str]) -> Iterator[str]:
+    for name in inputs_in(part):
+        if name not in script.inputs:
+            yield f"there is no input {shorten(name, 60)!r}{_suggestion(name, script.inputs)}"
+    if any(re.search(r"\$\{[^{}]*(\{|$)", text) for text in strings_in(part)):
+        yield "${ is not closed (for that very text, write $${}{)."
+    for name in references_in(part):
+        if name not in steps:
+            cause = "needs for_each" if name == ITEM else "is not an earlier step"
+            yield f"#{name} {cause} (for that very text, write #!{name})."
+
+
+def _line(nodes: dict[Place, yaml.Node], place: Place) -> int:
+    nearby = (one for end in range(len(place), -1, -1) for one in ((*place[:end], ""), place[:end]))
+    return next((nodes[one].start_mark.line + 1 for one in nearby if one in nodes), 1)
+
+
+def _error(name: str, nodes: dict[Place, yaml.Node], mistakes: list[Mistake]) -> ValueError:
+    found = sorted({(_line(nodes, place), problem) for place, problem in mistakes})
+    lines = [f"{name}, line {line}: {problem}" for line, problem in found[:_LISTED]]
+    more = [f"There are {len(found) - _LISTED} more."] if len(found) > _LISTED else []
+    return ValueError("\n".join([*lines, *more]))
