@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from planloop.bench import Task
-from planloop.bench.builtin.tools import add, divide, look_up, multiply, read, subtract, tasks_with
+from planloop.bench.suites.builtin.tools import (
+    add,
+    divide,
+    look_up,
+    multiply,
+    read,
+    subtract,
+    tasks_with,
+)
 from planloop.toolsets import Documents
 
 HANDBOOK = Path(__file__).parent.parent / "examples" / "handbook"

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from planloop.bench.reporting import statistics
+from planloop.bench.reports import statistics
 
 #: In log-odds: how far tasks differ, and how far one task suits one arm better than another.
 SPREAD, AFFINITY = 2.0, 0.5

@@ -17,7 +17,7 @@ from packaged import OFFLINE, Front, plain_chromium, serve_miniwob
 from scripted_runs import first_fault, planner
 
 from planloop import Agent, Run
-from planloop.bench.builtin.miniwob import READ_GOAL, READ_REWARD, path_of
+from planloop.bench.suites.builtin.miniwob import READ_GOAL, READ_REWARD, path_of
 from planloop.toolsets import Browser
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from playwright.sync_api import Browser, sync_playwright
 
-from planloop.bench.builtin import miniwob, packages, todomvc
+from planloop.bench.suites.builtin import miniwob, packages, todomvc
 
 OFFLINE = (
     "--disable-background-networking",

@@ -16,7 +16,7 @@ from playwright.sync_api import Error, Locator, Page
 from scripted_runs import Step, first_fault, planner, step
 
 from planloop import Agent, Run
-from planloop.bench.builtin.todomvc import READ_ITEMS, ROWS, SHOW_ALL, comes_to_show, files
+from planloop.bench.suites.builtin.todomvc import READ_ITEMS, ROWS, SHOW_ALL, comes_to_show, files
 from planloop.toolsets import Browser
 
 #: The apps in which the reference does every stage.

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from planloop.bench import Suite, load_suite
-from planloop.bench.suites.finding import chosen
+from planloop.bench.suites.loader import chosen
 
 HELD_OUT, SEED = 40, 0
 

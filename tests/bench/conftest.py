@@ -7,7 +7,7 @@ from tests.bench.support import lines
 @pytest.fixture
 def play(tmp_path_factory, monkeypatch):
     """Run tasks in one arm, and return their lines of results in the tasks' order."""
-    monkeypatch.setattr("planloop.bench.reporting.page.write_page", lambda *_: None)  # it is slow
+    monkeypatch.setattr("planloop.bench.reports.page.write_page", lambda *_: None)  # it is slow
 
     def run(model, *tasks, judge=None, **settings):
         suite = tasks[0] if isinstance(tasks[0], Suite) else Suite(tasks)

@@ -2,7 +2,7 @@
 
 import csv
 
-from planloop.bench.published.workbench.office import TABLES
+from planloop.bench.suites.published.workbench import TABLES
 
 _MODULE = """
 import pandas as pd

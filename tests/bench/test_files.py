@@ -4,8 +4,8 @@ import pytest
 
 from planloop import Budget
 from planloop.bench import Suite, Task, load_suite
-from planloop.bench.suites.arm_files import read_arms
-from planloop.bench.suites.finding import chosen
+from planloop.bench.runner.arms import read_arms
+from planloop.bench.suites.loader import chosen
 from tests.bench.support import command
 
 CLEAN = 'id,task,answer,must_include\n007,"Café, or tea?",1.10,\nb,Is it so?,no,x|y z\n'

@@ -3,7 +3,7 @@ import pytest
 from planloop import Agent, Budget, ToolError, tool
 from planloop.bench import Task
 from planloop.bench.grading import answers
-from planloop.bench.grading.addresses import is_at
+from planloop.bench.grading.answers import is_at
 from tests.bench.support import says
 from tests.support import Script, act, completion, program
 

@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from planloop.bench import load_suite
-from planloop.bench.published import webarena_rules
-from planloop.bench.suites.finding import chosen
+from planloop.bench.suites.loader import chosen
+from planloop.bench.suites.published import webarena
 from tests.bench.support import command, lines, public, says, write_lines
 from tests.support import Script, act, plan, step
 from tests.toolsets.browser.support import Site
@@ -81,13 +81,13 @@ def test_all_of_webarena_loads_and_says_what_cannot_be_graded():
     ],
 )
 def test_webarenas_string_match(wanted, right, wrong):
-    assert [webarena_rules.answer_fits(said, wanted) for said in (right, wrong)] == [True, False]
+    assert [webarena.answer_fits(said, wanted) for said in (right, wrong)] == [True, False]
 
 
 def test_webarenas_url_match():
     reference = "http://h/issues/?label=a |OR| http://h/bugs?label=b"
     tried = ["/issues?label=b&x=1", "/bugs/7?label=a", "/issues", "/other?label=a"]
-    assert [webarena_rules.address_fits(f"http://h{t}", reference) for t in tried] == [True] * 2 + [
+    assert [webarena.address_fits(f"http://h{t}", reference) for t in tried] == [True] * 2 + [
         False
     ] * 2
 

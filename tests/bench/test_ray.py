@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from planloop.bench.arms import Arm
-from planloop.bench.playing import Design
-from planloop.bench.shipping import pack
-from planloop.bench.suites.finding import chosen, load_suite
+from planloop.bench.runner.arms import Arm
+from planloop.bench.runner.cluster import pack
+from planloop.bench.runner.player import Design
+from planloop.bench.suites.loader import chosen, load_suite
 from tests.bench.ray_cluster import SETTINGS, ray_cluster
 from tests.bench.support import SHOP, command, lines, shop_files
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.bench.simulation import Design, measure, rates
-from planloop.bench.reporting import statistics
+from planloop.bench.reports import statistics
 
 
 def each_apart(values):

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import pytest
 
 from planloop.bench import Task, TextEnv, load_suite
-from planloop.bench.suites.finding import chosen
+from planloop.bench.suites.loader import chosen
 from tests.bench.support import command, lines, says
 from tests.support import ROOT, Script, act, plan, program, step
 

@@ -16,12 +16,16 @@ import pytest
 
 from planloop import Budget
 from planloop.bench import Arm, compare, load_suite
-from planloop.bench.playing import Cell, Design, Player
-from planloop.bench.published.workbench.office import Office
-from planloop.bench.published.workbench.tasks import Workplace, read_action, same_state
-from planloop.bench.published.workbench.tools import tools_of
-from planloop.bench.shipping import pack
-from planloop.bench.suites.finding import chosen
+from planloop.bench.runner.cluster import pack
+from planloop.bench.runner.player import Cell, Design, Player
+from planloop.bench.suites.loader import chosen
+from planloop.bench.suites.published.workbench import (
+    Office,
+    Workplace,
+    read_action,
+    same_state,
+    tools_of,
+)
 from planloop.trace.store import Store
 from planloop.util.values import to_json
 from tests.bench.office_clone import write_clone

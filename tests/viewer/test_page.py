@@ -11,8 +11,8 @@ from queue import Queue
 from playwright.sync_api import expect
 
 from planloop import Agent, ToolResult
-from planloop.viewer.launching import opened_in_browser
 from planloop.viewer.page import saved_page
+from planloop.viewer.server import opened_in_browser
 from tests.support import Script, act, events, program, serving
 from tests.viewer.support import (
     TASK,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from planloop import Agent
 from planloop.trace.events import Planned
 from planloop.trace.store import TraceError
-from planloop.viewer.following import Follower
+from planloop.viewer.follower import Follower
 from planloop.viewer.plans import Graph
 from tests.support import ROOT, Script, act, plan, step
 from tests.viewer.support import (

@@ -6,9 +6,8 @@ from pathlib import Path
 import typer
 
 from planloop.agent.setup import SetupError
-from planloop.bench.arms import Arm, names_code
-from planloop.bench.kits import Kit
-from planloop.bench.suites.arm_files import LIMITS, make_arm, read_arms
+from planloop.bench.runner.arms import LIMITS, Arm, make_arm, names_code, read_arms
+from planloop.bench.suites.environment import Kit
 from planloop.cli import options
 from planloop.util.values import JsonObject
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from planloop.trace.store import Store, Summary, TraceError, summarise
 from planloop.util.values import JsonObject, shorten
-from planloop.viewer.following import Follower
-from planloop.viewer.heading import glance
+from planloop.viewer.follower import Follower
+from planloop.viewer.summary import glance
 
 PAGE = 50
 MAX_FOLLOWED = 16

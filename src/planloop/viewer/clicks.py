@@ -1,7 +1,7 @@
 """The clicks that a step draws on a screenshot."""
 
 from planloop.util.values import Json, JsonObject
-from planloop.viewer.heading import figure
+from planloop.viewer.summary import figure
 
 
 def click_in(facts: JsonObject) -> JsonObject | None:

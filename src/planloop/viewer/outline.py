@@ -11,10 +11,10 @@ from planloop.trace.index import effect_of
 from planloop.trace.programs import FromLine, Programs
 from planloop.trace.transcript import scopes_around
 from planloop.util.values import JsonObject
-from planloop.viewer import interruptions, programs, steps
-from planloop.viewer.heading import figure, readable
+from planloop.viewer import steps
 from planloop.viewer.plans import Graph
 from planloop.viewer.steps import Step
+from planloop.viewer.summary import figure, readable
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -110,7 +110,7 @@ class Outline:
     def _follow_program(self, event: Event) -> bool:
         match event:
             case events.ProgramStarted():
-                step = self._unended[event.seq] = self._add(programs.start(event), event)
+                step = self._unended[event.seq] = self._add(steps.program(event), event)
                 step.program = step.id
                 if author := self._last_asked.pop(event.path.rpartition("/")[0], None):
                     author.program = step.id
@@ -118,10 +118,10 @@ class Outline:
             case events.ProgramEnded():
                 started = self._programs.of(event)
                 if started and (program := self._unended.pop(started.seq, None)):
-                    programs.add_end(program, event)
+                    steps.add_program_end(program, event)
                     program.seconds = figure(self._clock - (program.at or 0))
                     self._changed(program)
-                if ending := programs.end(event):
+                if ending := steps.program_end(event):
                     self._add(ending, event)
             case _:
                 return False
@@ -160,20 +160,20 @@ class Outline:
     def _follow_interruption(self, event: Event) -> bool:
         match event.type:
             case "approval_request":
-                step = self._add(interruptions.approval_request(event), event)
+                step = self._add(steps.approval_request(event), event)
                 self._approvals[event.path] = step
                 self._mark(step, state="paused")
             case "approval" if event.path in self._approvals:
                 step = self._approvals[event.path]
                 if step.state != "running":  # it was put off, or has lapsed
                     step = self._approvals[event.path] = self._add(replace(step), event)
-                interruptions.add_decision(step, event)
+                steps.add_decision(step, event)
                 self._changed(step)
             case "resume":
                 self._cut_short("")
-                self._add(interruptions.resumption(event), event)
+                self._add(steps.resumption(event), event)
             case "cut_short":
-                self._add(interruptions.unknown_outcome(event), event)
+                self._add(steps.unknown_outcome(event), event)
             case _:
                 return False
         return True

@@ -4,10 +4,21 @@ from dataclasses import dataclass, field
 
 from planloop.core.event import Event
 from planloop.trace import events
+from planloop.trace.events import ProgramEnded, ProgramStarted
 from planloop.trace.index import effect_of, error_kind_of, text_of
-from planloop.util.values import Json, JsonObject, as_text, digest, dump, shorten, show_call
+from planloop.trace.programs import describe_ending, source_lines, went_wrong
+from planloop.util.values import (
+    Json,
+    JsonObject,
+    as_text,
+    counted,
+    digest,
+    dump,
+    shorten,
+    show_call,
+)
 from planloop.viewer.clicks import click_facts, click_in
-from planloop.viewer.heading import figure, readable
+from planloop.viewer.summary import figure, readable
 
 _BRIEF = 200
 
@@ -256,4 +267,79 @@ def _sample(event: events.Sampled) -> Step:
         title = titles.get(event.source, event.source)
         step = note("plain", title, as_text(event.value), kind="sample")
     step.loop = event.source
+    return step
+
+
+_DECISIONS = {
+    "allow": ("ok", "allowed"),
+    "refuse": ("warning", "refused"),
+    "pause": ("paused", "put off"),
+    "lapsed": ("warning", "lapsed"),
+}
+_CHOICES = {"pause": "The run paused.", "retry": "It was made again.", "skip": "It was skipped."}
+
+
+def approval_request(event: Event) -> Step:
+    data = event.data
+    call, told = brief_call(data["tool"], data["args"]), data.get("text") or ""
+    step = note("running", "Approval", told or call, kind="person", label=data.get("step"))
+    step.tag, step.key = "waiting", f"approval {data['hash']}"
+    step.loop = data["tool"]
+    step.facts = facts_of({"tool": data["tool"], "target": data.get("target")})
+    step.texts = facts_of({"Arguments": readable(data["args"]), "Request": told})
+    return step
+
+
+def add_decision(step: Step, event: Event) -> None:
+    decision, reason = as_text(event.data["decision"]), event.data.get("reason")
+    step.state, step.tag = _DECISIONS.get(decision, ("plain", decision))
+    step.result = decision
+    step.facts = step.facts | facts_of({"decided by": event.data.get("by")})
+    step.texts = step.texts | facts_of({"Reason": reason})
+
+
+def resumption(event: Event) -> Step:
+    step = note("plain", "Resumed", "", kind="resume")
+    step.facts, step.preview = facts_of(event.data), brief(as_text(event.data.get("model", "")))
+    return step
+
+
+def unknown_outcome(event: Event) -> Step:
+    data = event.data
+    choice = _CHOICES.get(data["choice"], data["choice"])
+    told = f"{brief_call(data['tool'], data['args'])} may or may not have taken effect. {choice}"
+    step = note("warning", "Outcome unknown", told, kind="person")
+    step.tag = data["choice"]
+    return step
+
+
+def program(event: ProgramStarted) -> Step:
+    lines = source_lines(event)
+    return Step(
+        kind="program",
+        state="running",
+        title=f"Program {event.number}",
+        tag=counted(len(lines), "line"),
+        preview=brief(" ".join(lines)),
+        key="program",
+        result=digest(event.source),
+        code={"lines": lines, "error_line": None},
+    )
+
+
+def add_program_end(step: Step, event: ProgramEnded) -> None:
+    step.state = "error" if went_wrong(event) else "ok"
+    step.facts = {"ending": describe_ending(event)}
+    step.texts = facts_of({"Error": event.error, "Printed": event.output})
+    step.code = (step.code or {}) | {"error_line": event.line if went_wrong(event) else None}
+
+
+def program_end(event: ProgramEnded) -> Step | None:
+    """None for a program that only gave the answer, since the next row shows that."""
+    if event.state == "finished" and not event.output:
+        return None
+    title = f"Program {event.number} {describe_ending(event)}"
+    step = note("error" if went_wrong(event) else "plain", title, event.error or event.output)
+    step.key, step.result = "program end", digest([event.state, event.error, event.output])
+    step.texts = facts_of({"Error": event.error, "Printed": event.output})
     return step

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from planloop.bench.grading import answers
 from planloop.bench.grading.verdicts import answer_text, overflowed
-from planloop.bench.tasks import Task
+from planloop.bench.suites.tasks import Task
 from planloop.core.event import Event
 from planloop.core.results import ErrorKind
 from planloop.core.run import Run

@@ -1,1 +1,1 @@
-"""Reads suites and arms from files."""
+"""Suites of tasks: built in, published by others, or read from a user's file."""

@@ -69,9 +69,9 @@ def bench(
     as_json: terminal.JsonFlag = False,
 ) -> None:
     """Compare strategies and models on a suite of tasks. The same command again goes on with it."""
-    from planloop.bench.benchmark import Benchmark
-    from planloop.bench.comparing import require_extra
-    from planloop.bench.suites.finding import chosen, find_suite
+    from planloop.bench.api import require_extra
+    from planloop.bench.runner.benchmark import Benchmark
+    from planloop.bench.suites.loader import chosen, find_suite
     from planloop.cli import bench_setup
     from planloop.cli.output import bench as bench_watching
 
@@ -127,7 +127,7 @@ def bench_report(
     as_json: terminal.JsonFlag = False,
 ) -> None:
     """Work out every figure again from a file of results, of any harness."""
-    from planloop.bench.comparing import report
+    from planloop.bench.api import report
 
     with refusing_mistakes():
         summary = report(results, baseline=baseline, cluster=cluster.value, html=html)
@@ -140,6 +140,6 @@ def show(summary: JsonObject, *, as_json: bool) -> None:
     if as_json:
         terminal.print_json(summary)
         return
-    from planloop.bench.reporting.terminal import print_report
+    from planloop.bench.reports.terminal import print_report
 
     print_report(terminal.console(), summary)

@@ -64,8 +64,7 @@ def _save(file: Path, output: Path, *, as_json: bool) -> None:
 def _serve(
     store: Store, file: Path | None, port: int, *, launch: bool | None, as_json: bool
 ) -> None:
-    from planloop.viewer.launching import has_screen, opened_in_browser
-    from planloop.viewer.server import Viewer
+    from planloop.viewer.server import Viewer, has_screen, opened_in_browser
 
     try:
         viewer = Viewer(store, file, port)

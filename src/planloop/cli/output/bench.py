@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from planloop.bench.benchmark import Benchmark, obstacle
-from planloop.bench.comparing import PAGE, report
-from planloop.bench.ledger import Ledger
-from planloop.bench.tasks import Suite
+from planloop.bench.api import PAGE, report
+from planloop.bench.runner.benchmark import Benchmark, obstacle
+from planloop.bench.runner.ledger import Ledger
+from planloop.bench.suites.tasks import Suite
 from planloop.cli.commands.bench import show
 from planloop.cli.output import terminal
 from planloop.cli.output.terminal import line
