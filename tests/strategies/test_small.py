@@ -1,15 +1,23 @@
 import json
-import re
 from contextlib import asynccontextmanager
 
 import jsonschema
 import pytest
+from pydantic import BaseModel
 
 from planloop import Agent, Model, tool
 from planloop.core.tools import make_tool
 from planloop.models.function import FunctionBackend
+from planloop.strategies.program.examples import as_programs
+from planloop.strategies.program.functions import Functions
 from planloop.strategies.small.plan_grammar import PlanGrammar
-from tests.support import Script, plan, step
+from planloop.strategies.small.program_grammar import program_grammar
+from planloop.toolsets import Documents
+from planloop.toolsets.browser import examples as browser
+from planloop.toolsets.browser.names import FOR_SMALL_MODELS
+from planloop.toolsets.browser.tools import described
+from tests.strategies.gbnf import accepts
+from tests.support import ROOT, Script, plan, step
 
 read = tool(read_only=True)
 
@@ -38,26 +46,6 @@ def release(animal: str, quietly: bool = False):
 
 FUNCTIONS = [keeper, crew_size, times, release]
 TOOLS = [make_tool(function) for function in FUNCTIONS]
-
-
-def accepts(grammar, text):
-    """Match GBNF by writing it out as a regular expression, to a bounded depth."""
-    rules = dict(line.split(" ::= ", 1) for line in grammar.strip().splitlines())
-    token = re.compile(r'"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|[a-z]+\d*|\S')
-
-    def pattern(name, depth):
-        out = []
-        for part in token.findall(rules[name]):
-            if part[0] == '"':
-                out.append(f"(?:{re.escape(json.loads(part))})")
-            elif part in rules:
-                deeper = depth - part.startswith(("step", "any"))
-                out.append(f"(?:{pattern(part, deeper)})" if deeper >= 0 else "(?!)")
-            else:
-                out.append("(?:" if part == "(" else part)
-        return "".join(out)
-
-    return bool(re.fullmatch(pattern("root", text.count('"id"')), text))
 
 
 @pytest.fixture
@@ -129,3 +117,81 @@ def test_a_served_small_model_gets_examples_and_a_schema(serve):
     assert len(request["messages"]) > 2
     assert schema.is_valid(json.loads(good))
     assert not schema.is_valid(json.loads(plan(step("times", a="x", b=3))))
+
+
+def program(source):
+    return f"```python\n{source}\n```"
+
+
+def small_agent(*replies, tools=FUNCTIONS):
+    return Agent(Model(Script(*replies), small=True), tools=tools)
+
+
+@pytest.mark.parametrize(
+    ("source", "allowed"),
+    [
+        ('finish(crew_size(keeper("otter")) * 3)', True),
+        ('crew = keeper(animal="otter")\nfinish(f"It is {crew}.")', True),
+        ('if crew_size("dawn") < 3:\n    release("otter", quietly=True)\n    finish("Done")', True),
+        ('for one in ["otter"]:\n    if keeper(one) == "dawn":\n        release(one)', True),
+        ('finish(sum(crew_size(crew) for crew in ["dawn"]))', True),
+        ('for one in ["otter"]:\n    release(one)\n    finish("Done")', False),
+        ('finish("Done")\nrelease("otter")', False),
+        ('finish(get_keeper("otter"))', False),
+        ('finish(keeper("otter", 2))', False),
+        ('finish(keeper(crew="otter"))', False),
+        ("def keeper(animal):\n    return 1", False),
+        ("import zoo", False),
+    ],
+)
+def test_the_grammar_of_programs_knows_the_functions(source, allowed):
+    held = program_grammar({t.name: t for t in TOOLS}, "finish", None, has_looked=False)
+    assert accepts(held, program(source)) == allowed
+
+
+def test_a_text_is_read_before_the_answer_is_given(requests):
+    look, answer = program('print(search("billing"))'), program('finish("Kestrel")')
+    run = small_agent(look, answer, tools=[Documents(ROOT / "examples/handbook")]).run("Whose?")
+    replies = [look, answer, "Kestrel", program('finish(search("billing"))')]
+    assert [[accepts(sent.grammar, reply) for reply in replies] for sent in requests] == [
+        [True, False, False, False],
+        [True, True, True, False],
+    ]
+    assert run.answer == "Kestrel"
+
+
+def test_a_typed_answer_is_held_to_its_fields(requests):
+    class Crew(BaseModel):
+        size: int
+
+    good = program('finish({"size": crew_size("dawn")})')
+    assert small_agent(good).run("How large?", output=Crew).answer == Crew(size=5)
+    assert accepts(requests[0].grammar, good)
+    assert not accepts(requests[0].grammar, good.replace('"size"', '"count"'))
+
+
+def test_the_browsers_examples_are_programs_that_the_grammar_allows():
+    tools = {name: described(name, brief=True) for name in FOR_SMALL_MODELS}
+    held = program_grammar(tools, "finish", None, has_looked=True)
+    turns = as_programs(browser.EXAMPLES, Functions(tools))
+    replies = [turn.content for turn in turns if turn.role == "assistant"]
+    assert replies
+    assert [reply for reply in replies if not accepts(held, reply)] == []
+
+
+def test_a_program_that_is_copied_from_the_last_turn_does_not_run_again(requests):
+    look = program('print(keeper("otter"))')
+    run = small_agent(look, look, program('finish("dawn")')).run("Who feeds it?")
+    assert (run.answer, run.usage.tool_calls) == ("dawn", 1)
+    assert not accepts(requests[2].grammar, look)
+
+
+def test_a_failure_is_shown_without_its_program_and_a_copy_ends_the_run(requests):
+    bad, good = (program(f'finish(keeper("{name}"))') for name in ("otters", "otter"))
+    assert small_agent(bad, good).run("Who feeds them?").answer == "dawn"
+    first, second = (sent.messages for sent in requests)
+    assert second[:-1] == first[:-1]
+    assert "KeyError: 'otters'" in second[-1].content.removeprefix(first[-1].content)
+    run = small_agent(bad, bad).run("Who feeds them?")
+    assert (run.status, run.usage.tool_calls) == ("stuck", 1)
+    assert "KeyError: 'otters'" in run.reason

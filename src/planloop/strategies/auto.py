@@ -8,20 +8,18 @@ from planloop.core.repeats import STUCK_AT
 from planloop.core.status import Status, Stop
 from planloop.strategies.answers import answer_format, read_answer
 from planloop.strategies.history import History
-from planloop.strategies.plan_execute import plan_execute
 from planloop.strategies.program.interpreter import Interpreter
 from planloop.strategies.program.protocol import ProgramProtocol, report
 from planloop.strategies.replies import unreadable_reason
 from planloop.trace.events import ReplyRejected
 from planloop.util.lenient_json import Unreadable
+from planloop.strategies.style import style_of
 
 
 async def auto(ctx: Context, task: str) -> Any:
     """One model call, unless the model has to look at something or its program fails."""
-    if ctx.briefing.small:
-        return await plan_execute(ctx, task)
     interpreter = Interpreter(ctx, task)
-    protocol = ProgramProtocol(interpreter.functions)
+    protocol = (style_of(ctx).program_protocol or ProgramProtocol)(interpreter.functions)
     history = History(ctx, protocol, task + answer_format(ctx), lists_writes=True)
     turns: Counter[tuple[str, str]] = Counter()
     unusable = 0

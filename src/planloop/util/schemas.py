@@ -1,9 +1,14 @@
 """JSON Schemas: tidied for providers, and written short for prompts."""
 
-from pydantic import ValidationError
+from typing import Annotated, TypeAlias
+
+from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from planloop.util.values import Json, JsonObject, dump, shorten
+
+#: Running text in a result, as against a name or an id that can be passed on unread.
+Prose: TypeAlias = Annotated[str, Field(json_schema_extra={"contentMediaType": "text/plain"})]
 
 _SUBSCHEMAS = ("items", "additionalProperties", "not", "contains", "propertyNames")
 _SUBSCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")

@@ -142,5 +142,5 @@ def report(outcome: Outcome) -> ToolResult:
     return ToolResult(
         text="\n\n".join(parts) or "It ended with no output and no writes.",
         images=tuple(images[-MAX_IMAGES:]),
-        facts={"snapshot": True} if pages else {},
+        facts={"snapshot": bool(pages), "error": end.error},
     )

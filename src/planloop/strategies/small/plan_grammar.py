@@ -13,6 +13,7 @@ from planloop.core.tools import Tool
 from planloop.strategies.plans.conditions import COMPARISONS
 from planloop.strategies.small.gbnf import either, literal
 from planloop.util.values import Json, JsonObject, dump
+from planloop.strategies.small.shapes import gives_prose
 
 MAX_STEPS = 9
 
@@ -134,7 +135,7 @@ class _Builder:
 
     def _steps(self, tool: Tool, state: _State) -> Iterator[str]:
         opening = literal(f'{{"id": "E{len(state) + 1}", "tool": "{tool.name}", ')
-        shape = _shape(tool.returns)
+        shape = {} if gives_prose(tool) else _shape(tool.returns)
         # What a click says is no argument for a later step.
         result = _SPENT if tool.situated and not tool.read_only else dump(shape)
         expect = f"({_expect(shape)})?" if self._conditional and _is_testable(tool) else ""
@@ -187,10 +188,10 @@ class _Builder:
         if tool.built_in and key == "source":
             return [literal(f'"#{name}"') for name, given in steps if given in _TEXTS]
         options = [r for name, given in steps for r in _references(name, json.loads(given), wanted)]
-        if tool.name in self._spec.distrusted and tool.returns:
+        if tool.name in self._spec.distrusted and not (tool.situated or gives_prose(tool)):
             return options
         spliced = [] if tool.situated else [literal(f"#{name}") for name, _ in steps]
-        if spliced and tool.takes_text(key) and not tool.returns:
+        if spliced and tool.takes_text(key) and (not tool.returns or gives_prose(tool)):
             options.append(f'"\\"" char* ({either(spliced)} char*)+ "\\""')
         constants = _constants(wanted)
         if tool.situated:  # left free, a small model writes a CSS selector for an element

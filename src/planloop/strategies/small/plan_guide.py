@@ -14,6 +14,7 @@ from planloop.strategies.small import examples
 from planloop.strategies.small.plan_grammar import MAX_STEPS, PlanGrammar, may_be_conditional
 from planloop.util.schemas import closed_object
 from planloop.util.values import JsonObject, dump
+from planloop.strategies.small.shapes import gives_prose
 
 
 class PlanGuide:
@@ -21,11 +22,10 @@ class PlanGuide:
 
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         own = [tool for tool in tools.values() if not tool.built_in]
-        returned = {kind for tool in own for kind in _kinds(tool.returns)}
+        returned = {kind for tool in own if not gives_prose(tool) for kind in _kinds(tool.returns)}
         self._parts, self._for_each = "object" in returned, "array" in returned
         self._condition = may_be_conditional(own)
-        # A result of no declared type may be prose, from which a value has to be read.
-        self._extracts = any(t.read_only and not (t.returns or t.situated) for t in own)
+        self._extracts = any(gives_prose(tool) and not tool.situated for tool in own)
         self.tools = list(tools.values()) if self._extracts else own
 
     @staticmethod

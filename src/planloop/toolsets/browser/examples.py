@@ -23,6 +23,22 @@ EXAMPLES = (
         answer="Done.",
     ),
     Example(
+        observation=_page('textbox "Search" [e1] button "Search" [e2] link "Loans (0)" [e3]'),
+        task="Borrow the world atlas.",
+        steps=[
+            _step(
+                "type_text",
+                "No atlas is on the page, so I search for it.",
+                'Typed. World Atlas button "Borrow" [e4]',
+                target="Search",
+                text="world atlas",
+                submit=True,
+            ),
+            _step("click", "There it is.", "Clicked.", target="Borrow for world atlas"),
+        ],
+        answer="Done.",
+    ),
+    Example(
         observation=_page(
             "City textbox [e1]",
             'combobox [e2] = "Peru" (options: Peru | Norway)',
@@ -40,22 +56,6 @@ EXAMPLES = (
             ),
             _step("check", "snow is a checkbox.", "Checked.", target="snow"),
             _step("click", "Only Save is left.", 'Clicked button "Save".', target="Save"),
-        ],
-        answer="Done.",
-    ),
-    Example(
-        observation=_page('textbox "Search" [e1] button "Search" [e2] link "Loans (0)" [e3]'),
-        task="Borrow the world atlas.",
-        steps=[
-            _step(
-                "type_text",
-                "No atlas is on the page, so I search for it.",
-                'Typed. World Atlas button "Borrow" [e4]',
-                target="Search",
-                text="world atlas",
-                submit=True,
-            ),
-            _step("click", "There it is.", "Clicked.", target="Borrow for world atlas"),
         ],
         answer="Done.",
     ),

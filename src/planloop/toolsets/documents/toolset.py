@@ -12,6 +12,7 @@ from typing import TypeVar
 from typing_extensions import TypedDict
 
 from planloop.core.results import MAX_RESULT_CHARACTERS, ErrorKind, ToolResult, failure
+from planloop.core.schemas import Prose
 from planloop.core.tools import tool
 from planloop.core.toolset import Toolset
 from planloop.toolsets.documents import ranking
@@ -24,7 +25,7 @@ T = TypeVar("T")
 
 class Found(TypedDict):
     source: str
-    text: str
+    text: Prose
     start: int
 
 
@@ -83,7 +84,7 @@ class Reader:
             text="\n\n".join(map(_paragraph, hits)),
         )
 
-    @tool(read_only=True, returns=str)
+    @tool(read_only=True, returns=Prose)
     def read(self, source: str, start: int = 0) -> ToolResult:
         """Read a document that search named."""
         return self._consult(

@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from planloop.core.results import ErrorKind, ToolError
 from planloop.util.text import clean
+from planloop.core.schemas import Prose
 
 #: Raise it with any change to the table, and go on reading every earlier version.
 VERSION = 1
@@ -32,7 +33,7 @@ _creating = threading.Lock()
 
 class Note(TypedDict):
     id: int
-    text: str
+    text: Prose
     date: str
 
 

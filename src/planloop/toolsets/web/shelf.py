@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing_extensions import TypedDict
 
 from planloop.core.results import ErrorKind, ToolResult, failure
+from planloop.core.schemas import Prose
 from planloop.toolsets.documents import ranking
 from planloop.toolsets.documents.passages import split
 from planloop.toolsets.documents.terms import words
@@ -24,7 +25,7 @@ CREATE VIRTUAL TABLE words USING fts5(title, heading, body, tokenize="porter asc
 class Found(TypedDict):
     source: str
     title: str
-    text: str
+    text: Prose
     date: str | None
     start: int
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from planloop.core.results import ErrorKind, ToolResult, failure, refusal
+from planloop.core.schemas import Prose
 from planloop.core.tools import DEFAULT_TIMEOUT, tool
 from planloop.core.toolset import Toolset
 from planloop.toolsets.browser.sites import Site
@@ -137,7 +138,7 @@ class Surfer:
                 description=f"Search {where}.",
                 returns=list[Found],
             ),
-            tool(self.read, read_only=True, timeout=seconds, returns=str),
+            tool(self.read, read_only=True, timeout=seconds, returns=Prose),
         ]
 
     async def search(self, query: str) -> ToolResult:

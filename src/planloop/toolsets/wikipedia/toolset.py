@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from planloop.core.results import ErrorKind, ToolResult, failure, refusal
+from planloop.core.schemas import Prose
 from planloop.core.tools import DEFAULT_TIMEOUT, make_tool, tool
 from planloop.core.toolset import Toolset
 from planloop.toolsets.documents.terms import fold
@@ -96,7 +97,11 @@ class Reader:
         seconds = DEFAULT_TIMEOUT + 4 * timeout
         search, lookup, read = (
             make_tool(tool(method, read_only=True, timeout=seconds, returns=shape))
-            for method, shape in ((self.search, list[Found]), (self.lookup, str), (self.read, str))
+            for method, shape in (
+                (self.search, list[Found]),
+                (self.lookup, Prose),
+                (self.read, Prose),
+            )
         )
         self.tools = [search, replace(lookup, situated=True), read]
 

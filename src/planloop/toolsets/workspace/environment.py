@@ -11,6 +11,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from planloop.core.results import Effect, ErrorKind, ToolResult, failure
+from planloop.core.schemas import Prose
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
 from planloop.toolsets.workspace.changes import Change, apply_changes, changes_between
@@ -131,7 +132,7 @@ class WorkingCopy(Adaptive):
         """List the files under a folder."""
         return _answer(self.files.listing, path)
 
-    @tool(read_only=True, returns=str)
+    @tool(read_only=True, returns=Prose)
     def read_file(self, path: str, start: int = 1, end: int | None = None) -> ToolResult:
         """Read a file, or its lines from start to end."""
         return _answer(self.files.read, path, start, end)

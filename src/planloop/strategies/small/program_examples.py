@@ -1,0 +1,61 @@
+"""The programs that every small model is shown. Their functions are made up."""
+
+from planloop.core.messages import Message
+
+
+def asking(functions: str, task: str) -> str:
+    return f"Functions:\n{functions}\n\nTask: {task}"
+
+
+_TURNS = (
+    (
+        asking(
+            "source(river: str) -> str # Where a river rises.\n"
+            "length(river: str) -> int # A river's length in km.\n"
+            "river_of(town: str) -> str # The river that flows through a town.",
+            "How long is the river that flows through Vienna?",
+        ),
+        'river = river_of("Vienna")\nfinish(length(river))',
+    ),
+    (
+        asking(
+            "peak(name: str) -> {height: int, country: str} # Facts about a mountain.\n"
+            "capital(country: str) -> str # A country's capital.",
+            "How much higher is Everest than Denali?",
+        ),
+        'finish(peak("Everest")["height"] - peak("Denali")["height"])',
+    ),
+    (
+        asking(
+            "wind(pier: str) -> int # The wind on a pier.\n"
+            "[write] close(pier: str) # Close a pier.",
+            "Close pier B if its wind is over 30.",
+        ),
+        'if wind("B") > 30:\n    close("B")\n    finish("Pier B is closed.")\n'
+        'else:\n    finish("Pier B was left open.")',
+    ),
+    (
+        asking(
+            "find(words: str) -> list[{text: str}] # Find articles.",
+            "When was the painter of The Blue Barn born?",
+        ),
+        'print(find("The Blue Barn painter"))',
+    ),
+    (
+        "Output:\n[{'text': 'The Blue Barn is by Ida Marsh.'}, {'text': 'Tom Reed, born 1902.'}]",
+        '# The painter is Ida Marsh. Her birth is not given.\nprint(find("Ida Marsh"))',
+    ),
+    (
+        "Output:\n[{'text': 'Ida Marsh (born 1871) was a painter.'}]",
+        '# Ida Marsh was born in 1871.\nfinish("1871")',
+    ),
+)
+
+
+def shown_programs(finish: str) -> list[Message]:
+    """`finish` is that function's name, which gives way to a tool's."""
+    turns = []
+    for asked, source in _TURNS:
+        program = source.replace("finish(", f"{finish}(")
+        turns += [Message("user", asked), Message("assistant", f"```python\n{program}\n```")]
+    return turns

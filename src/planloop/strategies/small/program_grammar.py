@@ -1,0 +1,117 @@
+"""A llama.cpp grammar (GBNF) of short programs that call only the functions that exist.
+
+It leaves out `def` and `import`, with which a small model makes up the tools that it was given.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from planloop.core.tools import Tool
+from planloop.core.values import Json, JsonObject, dump
+from planloop.strategies.program.functions import identifier
+from planloop.strategies.small.gbnf import either, literal
+from planloop.strategies.small.shapes import gives_prose
+
+_DEPTH = 2
+_BASICS = r"""
+name ::= [a-z_] [a-z0-9_]{0,40}
+comment ::= "# " [^\n`]{1,200} "\n"
+prose ::= [^`\n] [^`]*
+string ::= "f"? ("\"" ([^"\\\n] | "\\" [^\n])* "\"" | "'" ([^'\\\n] | "\\" [^\n])* "'")
+number ::= "-"? [0-9]{1,16} ("." [0-9]{1,8})?
+items ::= (expr (" for " name " in " expr (" if " expr)? | (", " expr)*))?
+pair ::= string ": " expr
+helper ::= "len" | "sum" | "min" | "max" | "abs" | "round" | "sorted" | "str" | "int" | "float"
+constant ::= string | number | "True" | "False" | "None"
+atom ::= value | constant | helper? "(" items ")" | "[" items "]" | "{" (pair (", " pair)*)? "}"
+term ::= "not "? atom ("[" expr "]" | "." name "(" items ")")*
+operator ::= [-+*/%<>] | "//" | "**" | [<>=!] "=" | "and" | "or" | "not "? "in" | "is"
+expr ::= term (" " operator " " term)*
+"""
+
+
+def program_grammar(
+    tools: Mapping[str, Tool], finish: str, output: JsonObject | None, *, has_looked: bool
+) -> str:
+    """`tools` are by their names in a program, and `output` is the schema of a typed answer."""
+    # Prose can only be printed, which ends the program: what follows depends on reading it.
+    looks = [_call(name, tool) for name, tool in tools.items() if gives_prose(tool)]
+    values = [_call(name, tool) for name, tool in tools.items() if not gives_prose(tool)]
+    endings = ['"print(" expr ")\\n"', "finish"] if values or has_looked else []
+    if looks:
+        look = either(looks)
+        endings += [
+            f'("print(" {look} ")\\n"){{1,2}}',
+            f'name " = " {look} "\\nprint(" name ")\\n"',
+        ]
+    body = f"step0{{1,24}} (comment? {either(endings)})? | " if values else ""
+    program = f'"```python\\n" ({body}comment? {either(endings)}) "```"'
+    rules = [
+        f"root ::= {program}{' | prose' if has_looked and not output else ''}",
+        _finish(finish, output),
+        f"value ::= {either(['name', *values])}",
+    ]
+    if values:
+        simple = ['name (" = " | " += ") expr', 'name ".append(" expr ")"', *values]
+        rules += [f'simple ::= {either(simple)} "\\n"', *_statements()]
+    return "\n".join(rules) + _BASICS
+
+
+def answer_grammar(finish: str, output: JsonObject | None) -> str:
+    """A program that calls no tool, and gives the answer."""
+    rules = ['root ::= "```python\\n" comment? finish "```"', _finish(finish, output)]
+    return "\n".join([*rules, "value ::= name"]) + _BASICS
+
+
+def _finish(name: str, output: JsonObject | None) -> str:
+    return f'finish ::= {literal(f"{name}(")} {_value(output)} ")\\n"'
+
+
+def _statements() -> Iterator[str]:
+    """`finish` can only end a branch, and never one in a loop, whose other items it would drop."""
+    for kind in ("step", "looped"):
+        for depth in range(_DEPTH + 1):
+            here, inside = (literal("    " * n) for n in (depth, depth + 1))
+            options = ["simple"]
+            if depth < _DEPTH:
+                step, end = f"({inside} {kind}{depth + 1})", f"{inside} finish"
+                block = f"({step}{{1,6}} ({end})? | {end})" if kind == "step" else f"{step}{{1,6}}"
+                options += [
+                    f'"if " expr ":\\n" {block} ({here} "elif " expr ":\\n" {block})* '
+                    f'({here} "else:\\n" {block})?',
+                    f'"for " name " in " expr ":\\n" ({inside} looped{depth + 1}){{1,6}}',
+                ]
+            yield f"{kind}{depth} ::= {'' if depth else 'comment? '}{either(options)}"
+
+
+def _call(name: str, tool: Tool) -> str:
+    """Required arguments come by position or by name, and the others by name."""
+    required, optional, in_place = [], [], True
+    for key, schema in tool.parameters.get("properties", {}).items():
+        keyword = literal(f"{identifier(key)}=")
+        if key in tool.parameters.get("required", ()):
+            required.append(f"{keyword}{'?' if in_place else ''} {_value(schema)}")
+        else:
+            optional.append(f"{keyword} {_value(schema)}")
+            in_place = False
+    given = ' ", " '.join(required)
+    if optional:
+        one = either(optional)
+        more = f'(", " {one}){{0,{len(optional)}}}'
+        given = f"{given} {more}" if given else f"({one} {more})?"
+    return f'{literal(f"{name}(")} {given} ")"'
+
+
+def _value(schema: Json) -> str:
+    if not isinstance(schema, dict):
+        return "expr"
+    if choices := schema.get("enum"):
+        written = {repr(choice) for choice in choices} | {
+            dump(choice) for choice in choices if isinstance(choice, str)
+        }
+        return either([*map(literal, sorted(written)), 'value ("[" expr "]")*'])
+    if fields := schema.get("required") and schema.get("properties"):
+        pairs = {key: f"{literal(dump(key) + ': ')} {_value(one)}" for key, one in fields.items()}
+        needed = ' ", " '.join(pairs.pop(key) for key in fields if key in schema["required"])
+        others = " ".join(f'(", " {pair})?' for pair in pairs.values())
+        return either([f'"{{" {needed} {others} "}}"', 'value ("[" expr "]")*'])
+    return "expr"

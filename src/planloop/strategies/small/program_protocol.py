@@ -1,0 +1,97 @@
+"""A small model's conversation under `auto`: worked examples, and a grammar for each program."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from planloop.core.interface import Context
+from planloop.core.lenient import Unreadable
+from planloop.core.messages import Message
+from planloop.core.model import Request
+from planloop.core.results import ToolResult
+from planloop.core.status import Status, Stop
+from planloop.core.tools import Tool
+from planloop.core.values import Json
+from planloop.strategies.program.examples import as_programs
+from planloop.strategies.program.functions import Functions
+from planloop.strategies.program.listing import list_tools
+from planloop.strategies.program.protocol import ProgramProtocol
+from planloop.strategies.prompts import prompt
+from planloop.strategies.protocols.base import Move
+from planloop.strategies.small.program_examples import asking, shown_programs
+from planloop.strategies.small.program_grammar import answer_grammar, program_grammar
+
+_TRY_AGAIN = "An attempt failed.\n{}\n\nDo what is left of the task in another way."
+
+
+class SmallProgramProtocol(ProgramProtocol):
+    def __init__(self, functions: Functions) -> None:
+        super().__init__(functions)
+        self._finish = functions.own["finish"]
+        self._last: Move | None = None
+        self._failure: Json = None
+        self._must_answer = False
+
+    def opening(self, ctx: Context, task: str) -> list[Message]:
+        if not ctx.tools:
+            return ctx.opening("", task)
+        if ctx.briefing.examples:
+            return super().opening(ctx, task)
+        # Each example lists its own functions, so the real ones stand in the same place.
+        system = prompt(ctx, "program", tools="", **self._functions.own)
+        asked = asking(list_tools(ctx.tools.values(), self._functions), task)
+        return ctx.opening(system, asked, shown_programs(self._finish))
+
+    def examples(self, ctx: Context) -> list[Message]:
+        # It would copy their thoughts as comments, which double the time that a program takes.
+        bare = [
+            replace(example, steps=[replace(step, thought="") for step in example.steps])
+            for example in ctx.briefing.examples
+        ]
+        return as_programs(bare, self._functions)
+
+    def request(self, ctx: Context, history: Sequence[Message]) -> Request:
+        request, output = super().request(ctx, _in_turns(history)), ctx.briefing.output
+        schema = output.schema if output else None
+        if not ctx.tools:
+            return Request(messages=history, schema=schema)
+        if self._must_answer:
+            return replace(request, grammar=answer_grammar(self._finish, schema))
+        tools = {self._functions.name_of(name): tool for name, tool in ctx.tools.items()}
+        grammar = program_grammar(tools, self._finish, schema, has_looked=bool(self._last))
+        return replace(request, grammar=grammar)
+
+    def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:
+        move = super().read(reply, tools)
+        if not self._last or _statements(move) != _statements(self._last):
+            return move
+        # A small model copies its last turn. To run that would click or pay a second time.
+        if self._failure:
+            raise Stop(Status.STUCK, f"The model wrote its failed program again. {self._failure}")
+        self._must_answer = True
+        raise Unreadable("that program has just been run; answer from its result")
+
+    def exchange(self, reply: Message, move: Move, results: Sequence[ToolResult]) -> list[Message]:
+        self._last, self._failure = move, results[0].facts.get("error")
+        self._must_answer = False
+        written, outcome = super().exchange(reply, move, results)
+        if not self._failure:
+            return [written, outcome]
+        # It is not shown the program that failed, which it would only copy.
+        return [replace(outcome, content=_TRY_AGAIN.format(outcome.content))]
+
+
+def _in_turns(history: Sequence[Message]) -> list[Message]:
+    """Join the user's messages that follow each other, which some chat templates refuse."""
+    turns: list[Message] = []
+    for message in history:
+        if turns and turns[-1].role == message.role == "user":
+            last = turns.pop()
+            text, images = f"{last.content}\n\n{message.content}", (*last.images, *message.images)
+            message = replace(last, content=text, images=images)
+        turns.append(message)
+    return turns
+
+
+def _statements(move: Move) -> list[str]:
+    lines = (line for action in move.actions for line in str(action.args).splitlines())
+    return [line for line in lines if not line.startswith("#")]
