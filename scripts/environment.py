@@ -12,6 +12,7 @@ VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 #: Debian's packages, each with a program in it. Tests that need a missing one are skipped.
 PACKAGES = {"bubblewrap": "bwrap", "xvfb": "xvfb-run", "xauth": "xauth"}
+TINY_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MCP_SERVER = "@modelcontextprotocol/server-filesystem@2026.8.31"
 _HAS_TEXTWORLD = "from importlib.util import find_spec; exit(not find_spec('textworld'))"
 _HAS_CHROMIUM = (
@@ -92,8 +93,8 @@ def prepare_programs() -> None:
 
 
 def prepare_model() -> None:
-    """Fetch the embedded model. If that fails, its tests will try again and say why."""
-    fetching = "from planloop.models.hub import model_file; model_file(None)"
+    """Fetch the tests' tiny model. If that fails, they will try again and say why."""
+    fetching = f"from planloop.models.hub import model_file; model_file({TINY_MODEL!r})"
     subprocess.run([BIN / "python", "-c", fetching], capture_output=True)
 
 

@@ -1,4 +1,4 @@
-"""The embedded model, end to end. The first of these downloads it if it is not cached."""
+"""The embedded model, end to end. The slow tests download the default one, and the others TINY."""
 
 import runpy
 from typing import Literal
@@ -35,6 +35,15 @@ def multiply(a: float, b: float) -> float:
 TOOLS = [harbour, berth_fee, multiply]
 
 
+@pytest.mark.parametrize(("strategy", "kind"), [("auto", "program"), ("rewoo", "plan")])
+def test_llama_cpp_holds_even_a_tiny_model_to_the_tools_that_exist(strategy, kind):
+    agent = Agent(f"local:{TINY}", tools=[harbour], strategy=strategy, budget=Budget(llm_calls=1))
+    run = agent.run("In which harbour is the Petrel moored?")
+    assert events(run, kind), run.reason
+    assert {call.tool for call in events(run, "tool_call")} == {"harbour"}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "answer"),
     [
@@ -43,13 +52,14 @@ TOOLS = [harbour, berth_fee, multiply]
     ],
     ids=["one step", "two steps"],
 )
-def test_a_plan_takes_two_calls(task, answer):
+def test_a_program_takes_one_call(task, answer):
     run = Agent("local", tools=TOOLS).run(task)
     assert answer in run.answer
-    assert run.usage.llm_calls == 2
+    assert run.usage.llm_calls == 1
     assert run.usage.input_tokens > run.usage.output_tokens > 0
 
 
+@pytest.mark.slow
 def test_a_typed_answer():
     class Bill(BaseModel):
         total: float
@@ -79,7 +89,7 @@ def test_a_conditional_write():
 
     agent = Agent("local", tools=[ticket_status, resize])
     refused = agent.run("Resize the server web if ticket T-2 is approved.")
-    assert ([event.held for event in events(refused, "expect")], resized) == ([False], [])
+    assert (refused.status, resized) == ("finished", [])
     agent.run("Resize the server web if ticket T-1 is approved.")
     assert resized == ["web"]
 

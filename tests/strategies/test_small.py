@@ -131,17 +131,19 @@ def small_agent(*replies, tools=FUNCTIONS):
     ("source", "allowed"),
     [
         ('finish(crew_size(keeper("otter")) * 3)', True),
-        ('crew = keeper(animal="otter")\nfinish(f"It is {crew}.")', True),
+        ('the_crew = keeper(animal="otter")\nfinish(f"It is {the_crew}.")', True),
         ('if crew_size("dawn") < 3:\n    release("otter", quietly=True)\n    finish("Done")', True),
-        ('for one in ["otter"]:\n    if keeper(one) == "dawn":\n        release(one)', True),
-        ('finish(sum(crew_size(crew) for crew in ["dawn"]))', True),
-        ('for one in ["otter"]:\n    release(one)\n    finish("Done")', False),
+        ('for item in ["otter"]:\n    if keeper(item) == "dawn":\n        release(item)', True),
+        ('finish(sum(crew_size(item) for item in ["dawn"]))', True),
+        ('for item in ["otter"]:\n    release(item)\n    finish("Done")', False),
         ('finish("Done")\nrelease("otter")', False),
         ('finish(get_keeper("otter"))', False),
         ('finish(keeper("otter", 2))', False),
         ('finish(keeper(crew="otter"))', False),
         ("def keeper(animal):\n    return 1", False),
         ("import zoo", False),
+        ("def_total = 0", False),
+        ('finish = keeper("otter")', False),
     ],
 )
 def test_the_grammar_of_programs_knows_the_functions(source, allowed):
@@ -195,3 +197,8 @@ def test_a_failure_is_shown_without_its_program_and_a_copy_ends_the_run(requests
     run = small_agent(bad, bad).run("Who feeds them?")
     assert (run.status, run.usage.tool_calls) == ("stuck", 1)
     assert "KeyError: 'otters'" in run.reason
+
+
+def test_three_failures_in_a_row_end_the_run():
+    run = small_agent(*(program(f'finish(keeper("{name}"))') for name in "abcd")).run("Who?")
+    assert (run.status, run.usage.llm_calls) == ("stuck", 3)

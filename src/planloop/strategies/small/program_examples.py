@@ -15,7 +15,7 @@ _TURNS = (
             "river_of(town: str) -> str # The river that flows through a town.",
             "How long is the river that flows through Vienna?",
         ),
-        'river = river_of("Vienna")\nfinish(length(river))',
+        'the_river = river_of("Vienna")\nfinish(length(the_river))',
     ),
     (
         asking(
@@ -33,6 +33,15 @@ _TURNS = (
         ),
         'if wind("B") > 30:\n    close("B")\n    finish("Pier B is closed.")\n'
         'else:\n    finish("Pier B was left open.")',
+    ),
+    (
+        asking(
+            "boats(pier: str) -> list[str] # The boats at a pier.\n"
+            "[write] wash(boat: str) # Wash a boat.",
+            "Wash the boats at pier A.",
+        ),
+        'the_washed = []\nfor the_boat in boats("A"):\n    wash(the_boat)\n'
+        '    the_washed.append(the_boat)\nfinish(f"Washed: {the_washed}")',
     ),
     (
         asking(

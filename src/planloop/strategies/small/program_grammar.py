@@ -12,8 +12,10 @@ from planloop.strategies.small.gbnf import either, literal
 from planloop.strategies.small.shapes import gives_prose
 
 _DEPTH = 2
+# Where any word can be a variable, a model that is denied `def ` or `finish(` goes on with
+# `def_total` or `finish = `, and is lost. `e1` and `item` are the names in a user's examples.
 _BASICS = r"""
-name ::= [a-z_] [a-z0-9_]{0,40}
+name ::= "the_" [a-z0-9_]{1,24} | "e" [1-9] [0-9]? | "item"
 comment ::= "# " [^\n`]{1,200} "\n"
 prose ::= [^`\n] [^`]*
 string ::= "f"? ("\"" ([^"\\\n] | "\\" [^\n])* "\"" | "'" ([^'\\\n] | "\\" [^\n])* "'")

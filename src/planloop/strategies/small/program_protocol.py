@@ -20,6 +20,9 @@ from planloop.strategies.protocols.base import Move
 from planloop.strategies.small.program_examples import asking, shown_programs
 from planloop.strategies.small.program_grammar import answer_grammar, program_grammar
 
+#: After that many in a row, a small model only tries values at random.
+MAX_FAILURES = 3
+
 _TRY_AGAIN = "An attempt failed.\n{}\n\nDo what is left of the task in another way."
 
 
@@ -29,6 +32,7 @@ class SmallProgramProtocol(ProgramProtocol):
         self._finish = functions.own["finish"]
         self._last: Move | None = None
         self._failure: Json = None
+        self._failures = 0
         self._must_answer = False
 
     def opening(self, ctx: Context, task: str) -> list[Message]:
@@ -74,8 +78,11 @@ class SmallProgramProtocol(ProgramProtocol):
         self._last, self._failure = move, results[0].facts.get("error")
         self._must_answer = False
         written, outcome = super().exchange(reply, move, results)
+        self._failures = self._failures + 1 if self._failure else 0
         if not self._failure:
             return [written, outcome]
+        if self._failures == MAX_FAILURES:
+            raise Stop(Status.STUCK, f"{MAX_FAILURES} programs in a row failed. {self._failure}")
         # It is not shown the program that failed, which it would only copy.
         return [replace(outcome, content=_TRY_AGAIN.format(outcome.content))]
 
