@@ -11,9 +11,9 @@ from planloop.strategies.history import History
 from planloop.strategies.program.interpreter import Interpreter
 from planloop.strategies.program.protocol import ProgramProtocol, report
 from planloop.strategies.replies import unreadable_reason
+from planloop.strategies.style import style_of
 from planloop.trace.events import ReplyRejected
 from planloop.util.lenient_json import Unreadable
-from planloop.strategies.style import style_of
 
 
 async def auto(ctx: Context, task: str) -> Any:

@@ -12,8 +12,8 @@ from typing import TypeAlias
 from planloop.core.tools import Tool
 from planloop.strategies.plans.conditions import COMPARISONS
 from planloop.strategies.small.gbnf import either, literal
-from planloop.util.values import Json, JsonObject, dump
 from planloop.strategies.small.shapes import gives_prose
+from planloop.util.values import Json, JsonObject, dump
 
 MAX_STEPS = 9
 

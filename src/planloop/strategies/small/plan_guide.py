@@ -12,9 +12,9 @@ from planloop.strategies.plans.conditions import COMPARISONS
 from planloop.strategies.plans.progress import Finding, Progress
 from planloop.strategies.small import examples
 from planloop.strategies.small.plan_grammar import MAX_STEPS, PlanGrammar, may_be_conditional
+from planloop.strategies.small.shapes import gives_prose
 from planloop.util.schemas import closed_object
 from planloop.util.values import JsonObject, dump
-from planloop.strategies.small.shapes import gives_prose
 
 
 class PlanGuide:

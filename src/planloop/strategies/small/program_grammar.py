@@ -6,10 +6,10 @@ It leaves out `def` and `import`, with which a small model makes up the tools th
 from collections.abc import Iterator, Mapping
 
 from planloop.core.tools import Tool
-from planloop.core.values import Json, JsonObject, dump
 from planloop.strategies.program.functions import identifier
 from planloop.strategies.small.gbnf import either, literal
 from planloop.strategies.small.shapes import gives_prose
+from planloop.util.values import Json, JsonObject, dump
 
 _DEPTH = 2
 # Where any word can be a variable, a model that is denied `def ` or `finish(` goes on with

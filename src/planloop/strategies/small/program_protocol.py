@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from planloop.core.interface import Context
-from planloop.core.lenient import Unreadable
+from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
-from planloop.core.values import Json
 from planloop.strategies.program.examples import as_programs
 from planloop.strategies.program.functions import Functions
 from planloop.strategies.program.listing import list_tools
@@ -19,6 +17,8 @@ from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Move
 from planloop.strategies.small.program_examples import asking, shown_programs
 from planloop.strategies.small.program_grammar import answer_grammar, program_grammar
+from planloop.util.lenient_json import Unreadable
+from planloop.util.values import Json
 
 #: After that many in a row, a small model only tries values at random.
 MAX_FAILURES = 3

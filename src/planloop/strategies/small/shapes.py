@@ -1,7 +1,7 @@
 """What a tool's schema says of its result."""
 
 from planloop.core.tools import Tool
-from planloop.core.values import Json
+from planloop.util.values import Json
 
 
 def gives_prose(tool: Tool) -> bool:

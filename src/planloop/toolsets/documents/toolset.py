@@ -12,11 +12,11 @@ from typing import TypeVar
 from typing_extensions import TypedDict
 
 from planloop.core.results import MAX_RESULT_CHARACTERS, ErrorKind, ToolResult, failure
-from planloop.core.schemas import Prose
 from planloop.core.tools import tool
 from planloop.core.toolset import Toolset
 from planloop.toolsets.documents import ranking
 from planloop.toolsets.documents.index import Index, sources, text_of
+from planloop.util.schemas import Prose
 from planloop.util.text import clean
 from planloop.util.threads import in_thread
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing_extensions import TypedDict
 
 from planloop.core.results import ErrorKind, ToolError
+from planloop.util.schemas import Prose
 from planloop.util.text import clean
-from planloop.core.schemas import Prose
 
 #: Raise it with any change to the table, and go on reading every earlier version.
 VERSION = 1

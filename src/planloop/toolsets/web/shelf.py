@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing_extensions import TypedDict
 
 from planloop.core.results import ErrorKind, ToolResult, failure
-from planloop.core.schemas import Prose
 from planloop.toolsets.documents import ranking
 from planloop.toolsets.documents.passages import split
 from planloop.toolsets.documents.terms import words
 from planloop.toolsets.web.pages import Page
+from planloop.util.schemas import Prose
 
 # What `ranking` reads of a folder's index.
 _TABLES = """

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from planloop.core.results import ErrorKind, ToolResult, failure, refusal
-from planloop.core.schemas import Prose
 from planloop.core.tools import DEFAULT_TIMEOUT, tool
 from planloop.core.toolset import Toolset
 from planloop.toolsets.browser.sites import Site
@@ -19,6 +18,7 @@ from planloop.toolsets.web.guard import Guard, users_address, web_address
 from planloop.toolsets.web.pages import Page, fetch
 from planloop.toolsets.web.problems import WebError
 from planloop.toolsets.web.shelf import Found, Hit, Shelf, best_passages, read_result, search_result
+from planloop.util.schemas import Prose
 from planloop.util.threads import in_thread
 from planloop.util.values import shorten
 

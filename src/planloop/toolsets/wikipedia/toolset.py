@@ -12,7 +12,6 @@ from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from planloop.core.results import ErrorKind, ToolResult, failure, refusal
-from planloop.core.schemas import Prose
 from planloop.core.tools import DEFAULT_TIMEOUT, make_tool, tool
 from planloop.core.toolset import Toolset
 from planloop.toolsets.documents.terms import fold
@@ -23,6 +22,7 @@ from planloop.toolsets.web.problems import WebError
 from planloop.toolsets.web.shelf import Found, Hit, best_passages, read_result, search_result
 from planloop.toolsets.web.toolset import TIMEOUT
 from planloop.toolsets.wikipedia.wiki import Wiki, api_address
+from planloop.util.schemas import Prose
 from planloop.util.threads import in_thread
 from planloop.util.values import dump, shorten
 

@@ -11,7 +11,6 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from planloop.core.results import Effect, ErrorKind, ToolResult, failure
-from planloop.core.schemas import Prose
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
 from planloop.toolsets.workspace.changes import Change, apply_changes, changes_between
@@ -24,6 +23,7 @@ from planloop.toolsets.workspace.outcomes import Outcome
 from planloop.toolsets.workspace.patches import as_patch, place_in_repository
 from planloop.toolsets.workspace.runner import Runner
 from planloop.toolsets.workspace.tree import Selection
+from planloop.util.schemas import Prose
 
 logger = logging.getLogger("planloop")
 
