@@ -17,7 +17,7 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 from planloop import Agent, Budget, tool
-from planloop.toolsets.browser.chromium import installed_chromium
+from planloop.toolsets.browser.engine import installed_chromium
 from planloop.trace.store import Store, read_trace
 from planloop.viewer.page import saved_page
 from planloop.viewer.server import Viewer

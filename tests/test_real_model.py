@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from planloop import Agent, Budget, Message, Model, tool
 from planloop.toolsets import Browser, Documents
-from planloop.toolsets.browser.demo.grading import check_for
+from planloop.toolsets.browser.demo.check import check_for
 from tests.support import ROOT, TINY, events
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1800)]

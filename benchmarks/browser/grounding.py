@@ -23,8 +23,8 @@ from packaged import OFFLINE
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.elements import Address, Element
 from planloop.toolsets.browser.grounding import GROUNDERS, words
-from planloop.toolsets.browser.locating import ground, in_words
-from planloop.toolsets.browser.looking import call
+from planloop.toolsets.browser.locator import ground, in_words
+from planloop.toolsets.browser.page import call
 from planloop.toolsets.browser.scripts import HANDLE
 from planloop.toolsets.browser.snapshot import build
 from planloop.util.threads import run_sync

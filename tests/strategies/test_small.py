@@ -14,7 +14,7 @@ from planloop.strategies.small.plan_grammar import PlanGrammar
 from planloop.strategies.small.program_grammar import program_grammar
 from planloop.toolsets import Documents
 from planloop.toolsets.browser import examples as browser
-from planloop.toolsets.browser.names import FOR_SMALL_MODELS
+from planloop.toolsets.browser.settings import FOR_SMALL_MODELS
 from planloop.toolsets.browser.tools import described
 from tests.strategies.gbnf import accepts
 from tests.support import ROOT, Script, plan, step

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from planloop.toolsets.browser.chromium import installed_chromium
+from planloop.toolsets.browser.engine import installed_chromium
 from planloop.trace.store import Store
 from planloop.viewer.server import Viewer
 from tests.support import serving

@@ -10,7 +10,7 @@ from planloop.agent.loader import Loader
 from planloop.agent.setup import SetupError, ToolLike, with_free_names
 from planloop.core.run import Check
 from planloop.toolsets import MCP, Browser, Documents, Web, Workspace
-from planloop.toolsets.browser.demo.grading import check_for
+from planloop.toolsets.browser.demo.check import check_for
 from planloop.toolsets.browser.toolset import DEMO
 from planloop.util.values import JsonObject
 

@@ -18,7 +18,7 @@ from planloop.routines.format import reader
 from planloop.routines.run.runner import Runner
 from planloop.runtime.approval import ask_the_user
 from planloop.toolsets import Browser
-from planloop.toolsets.browser.demo.grading import check_for
+from planloop.toolsets.browser.demo.check import check_for
 from planloop.toolsets.browser.toolset import DEMO
 from planloop.toolsets.mcp.address import HIDDEN
 from planloop.trace.events import RunStarted

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from planloop.toolsets import Browser
-from planloop.toolsets.browser.entries import as_entered, key_named
-from planloop.toolsets.browser.problems import Problem
+from planloop.toolsets.browser.errors import Problem
+from planloop.toolsets.browser.gestures import as_entered, key_named
 from tests.toolsets.browser.support import OFFLINE, Reply, visit
 
 FORM = """<form onsubmit="hit(Object.fromEntries(new FormData(this))); return false">

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from planloop.toolsets import Browser, Grounder
-from planloop.toolsets.browser.grounding.quoting import match_quote
+from planloop.toolsets.browser.grounding.quotes import match_quote
 from tests.support import ROOT
 from tests.toolsets.browser.support import OFFLINE, visit
 

@@ -13,7 +13,7 @@ import pytest
 
 from planloop import Agent
 from planloop.toolsets import Browser
-from planloop.toolsets.browser.chromium import installed_chromium
+from planloop.toolsets.browser.engine import installed_chromium
 from planloop.toolsets.browser.logins import read_login
 from tests.toolsets.browser.support import OFFLINE, Reply, visit
 

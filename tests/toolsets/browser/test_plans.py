@@ -4,7 +4,7 @@ import pytest
 
 from planloop import Agent
 from planloop.toolsets import Browser
-from planloop.toolsets.browser.demo.grading import check_for, wanted_by
+from planloop.toolsets.browser.demo.check import check_for, wanted_by
 from tests.support import plan, step
 from tests.toolsets.browser.support import OFFLINE
 

@@ -7,8 +7,8 @@ import pytest
 
 from planloop.toolsets.documents import folder as scanning
 from planloop.toolsets.documents import formats
+from planloop.toolsets.documents.formats import read_text
 from planloop.toolsets.documents.html import read_html
-from planloop.toolsets.documents.text import read_text
 from tests.toolsets.documents.support import found, opened, pdf, write
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")

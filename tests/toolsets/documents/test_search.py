@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planloop.core.results import settle
-from planloop.toolsets.documents import passages, ranking
-from planloop.toolsets.documents.text import read_text
+from planloop.toolsets.documents import document, ranking
+from planloop.toolsets.documents.formats import read_text
 from tests.toolsets.documents.support import found, opened
 
 OFFICE = {
@@ -135,7 +135,7 @@ async def test_results_are_few_and_short(folder: Path) -> None:
     async with opened(folder, {"stock.txt": text}) as reader:
         hits = reader.search("pears").value
     assert len(hits) == ranking.MAX_HITS
-    assert all(len(hit["text"]) <= passages.LONGEST and hit["text"][-1] == "." for hit in hits)
+    assert all(len(hit["text"]) <= document.LONGEST and hit["text"][-1] == "." for hit in hits)
 
 
 async def test_weak_hits_are_dropped(folder: Path) -> None:
@@ -208,7 +208,7 @@ PIECES = [
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_passages_tile_their_document(text: str) -> None:
-    parts = list(passages.split(read_text(text, hash_headings=True)))
+    parts = list(document.split(read_text(text, hash_headings=True)))
     assert "".join(part.text for part in parts) == text
     assert all(text.startswith(part.text, part.start) for part in parts)
-    assert all(len(part.text[part.lead :].strip()) <= passages.LONGEST for part in parts)
+    assert all(len(part.text[part.lead :].strip()) <= document.LONGEST for part in parts)

@@ -9,8 +9,7 @@ from pydantic import ValidationError
 from planloop.core.tools import Tool
 from planloop.strategies.plans.plan import Step, check
 from planloop.toolsets import MCP
-from planloop.toolsets.mcp.arguments import checker
-from planloop.toolsets.mcp.tools import inlined, valid_names
+from planloop.toolsets.mcp.tools import checker, inlined, valid_names
 from planloop.util.lenient_json import Unreadable
 
 SCHEMA = {

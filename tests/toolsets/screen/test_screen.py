@@ -7,8 +7,7 @@ from PIL import Image
 
 from planloop import Agent
 from planloop.toolsets import Browser, Screen
-from planloop.toolsets.screen.display import Display
-from planloop.toolsets.screen.geometry import Box
+from planloop.toolsets.screen.geometry import Box, Display
 from tests.support import Script, act, events
 from tests.toolsets.browser.support import OFFLINE, visit
 from tests.toolsets.screen.support import GREEN, KEY, RED, at, middle, picture, where

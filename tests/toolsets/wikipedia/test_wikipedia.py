@@ -7,7 +7,7 @@ import pytest
 
 from planloop import Agent, Budget
 from planloop.toolsets import Wikipedia
-from planloop.toolsets.wikipedia.wiki import api_address
+from planloop.toolsets.wikipedia.toolset import api_address
 from tests.support import Script, act
 from tests.toolsets.support import failures, run_programs
 from tests.toolsets.web.support import read, reply, search, use

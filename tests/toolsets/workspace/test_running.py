@@ -12,7 +12,7 @@ import pytest
 
 from planloop import Agent, Budget
 from planloop.toolsets.workspace import Workspace
-from planloop.toolsets.workspace.excerpts import excerpt
+from planloop.toolsets.workspace.outcomes import excerpt
 from tests.support import Script, act, events
 from tests.toolsets.workspace.support import make, needs_bubblewrap, opened, running, snapshot
 

@@ -25,7 +25,7 @@ def login(
     console = terminal.console(stderr=True)
     try:
         require_playwright()
-        from planloop.toolsets.browser.signing_in import sign_in
+        from planloop.toolsets.browser.sign_in import sign_in
 
         # Found out now, and not after a second factor has been typed.
         if output.is_dir() or not os.access(output.resolve().parent, os.W_OK):

@@ -6,9 +6,8 @@ from itertools import groupby
 
 from planloop.jobs.fix.result import Edit
 from planloop.toolsets.workspace.changes import Change, Content
-from planloop.toolsets.workspace.lines import Block, blocks_between
 from planloop.toolsets.workspace.patches import git_lines
-from planloop.toolsets.workspace.text import TextFile, lines_of
+from planloop.toolsets.workspace.text import Block, TextFile, blocks_between, lines_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from planloop.core.results import ToolResult
-from planloop.toolsets.documents.document import Document
-from planloop.toolsets.documents.passages import split
+from planloop.toolsets.documents.document import Document, split
 from planloop.toolsets.web.dates import date_in
 from planloop.util.values import Json, JsonObject, as_text, is_blank, shorten, show_call
 

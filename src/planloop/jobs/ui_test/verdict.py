@@ -11,7 +11,7 @@ from planloop.core.run import Check, Run, Watchful, judge
 from planloop.core.status import Status, Verdict
 from planloop.core.toolset import Toolset
 from planloop.toolsets.browser import Browser
-from planloop.toolsets.browser.problems import Problem
+from planloop.toolsets.browser.errors import Problem
 from planloop.toolsets.screen.geometry import offset_in_words
 from planloop.trace.events import Resumed, ToolReturned
 from planloop.util.values import JsonObject, shorten

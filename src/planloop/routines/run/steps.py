@@ -21,8 +21,8 @@ from planloop.strategies.plans.conditions import Condition, NotComparable
 from planloop.strategies.plans.plan import Step, check
 from planloop.strategies.plans.progress import state_in, what_happened
 from planloop.strategies.plans.references import ITEM, MissingPart, references_in
+from planloop.toolsets.browser.errors import DISABLED
 from planloop.toolsets.browser.grounding.exact import as_compared
-from planloop.toolsets.browser.problems import DISABLED
 from planloop.trace.events import Opened, ToolCalled, ToolReturned
 from planloop.trace.index import effect_of
 from planloop.util.lenient_json import Unreadable

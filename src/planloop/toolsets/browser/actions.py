@@ -10,14 +10,13 @@ from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from planloop.core.results import ErrorKind, kind_of_status
 from planloop.toolsets.browser.elements import TOGGLES, Element
+from planloop.toolsets.browser.errors import NO_REACTION, Declined, Problem, first_line
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, exact_quotes
 from planloop.toolsets.browser.grounding.words import fold
-from planloop.toolsets.browser.lasting import lasting_target
-from planloop.toolsets.browser.locating import Locator, in_words
-from planloop.toolsets.browser.looking import address_of, off_site
+from planloop.toolsets.browser.locator import Locator, in_words, lasting_target
 from planloop.toolsets.browser.observation import View
-from planloop.toolsets.browser.problems import NO_REACTION, Declined, Problem, first_line
+from planloop.toolsets.browser.page import address_of, off_site
 from planloop.toolsets.browser.references import reference_in
 from planloop.toolsets.browser.secrets import without_placeholders
 from planloop.toolsets.browser.sites import Site, Sites, is_bare_host, with_scheme

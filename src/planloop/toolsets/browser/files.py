@@ -9,7 +9,7 @@ from pathlib import Path
 from playwright.async_api import Download, Error
 
 from planloop.core.results import ErrorKind
-from planloop.toolsets.browser.problems import Declined, Problem, first_line
+from planloop.toolsets.browser.errors import Declined, Problem, first_line
 
 DOWNLOAD_SECONDS = 100
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from urllib.parse import quote, quote_plus
 
 from planloop.core.results import ErrorKind
-from planloop.toolsets.browser.problems import Declined
+from planloop.toolsets.browser.errors import Declined
 from planloop.toolsets.browser.sites import Site
 
 #: Values by name, for the starting site; or such a mapping under another site's address.

@@ -12,12 +12,7 @@ from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from planloop.core.results import MAY_HAVE_WORKED, Effect, ErrorKind, ToolResult
 from planloop.toolsets.browser.elements import Element
-from planloop.toolsets.browser.files import Files
-from planloop.toolsets.browser.grounding.base import Grounder, Reaction
-from planloop.toolsets.browser.looking import Eyes, off_site
-from planloop.toolsets.browser.observation import View, describe
-from planloop.toolsets.browser.outline import inert
-from planloop.toolsets.browser.problems import (
+from planloop.toolsets.browser.errors import (
     NO_REACTION,
     Declined,
     Moved,
@@ -25,9 +20,13 @@ from planloop.toolsets.browser.problems import (
     Unresponsive,
     first_line,
 )
+from planloop.toolsets.browser.files import Files
+from planloop.toolsets.browser.grounding.base import Grounder, Reaction
+from planloop.toolsets.browser.observation import View, describe, inert
+from planloop.toolsets.browser.page import Eyes, off_site
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
-from planloop.toolsets.browser.waiting import Waiter
+from planloop.toolsets.browser.waiter import Waiter
 from planloop.util.values import Json, JsonObject, shorten
 
 _REDRAWS = 3

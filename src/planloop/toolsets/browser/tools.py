@@ -9,7 +9,7 @@ from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
 from planloop.toolsets.browser.examples import EXAMPLES
-from planloop.toolsets.browser.names import FOR_SMALL_MODELS, TOOL_NAMES
+from planloop.toolsets.browser.settings import FOR_SMALL_MODELS, TOOL_NAMES
 from planloop.toolsets.browser.steps import Action
 from planloop.toolsets.browser.thread import BrowserThread
 from planloop.toolsets.browser.visit import Visit

@@ -14,9 +14,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from planloop.core.toolset import Environment, Toolset
 from planloop.toolsets.browser.grounding import GROUNDERS, Grounder
 from planloop.toolsets.browser.logins import read_login
-from planloop.toolsets.browser.names import FALLBACK_NAMES, TOOL_NAMES
 from planloop.toolsets.browser.secrets import Given, read_secrets
-from planloop.toolsets.browser.settings import VIEWPORT, Settings, checked_viewport
+from planloop.toolsets.browser.settings import (
+    FALLBACK_NAMES,
+    TOOL_NAMES,
+    VIEWPORT,
+    Settings,
+    checked_viewport,
+)
 from planloop.toolsets.browser.sites import Site, site_of_start, start_address
 from planloop.toolsets.browser.thread import BrowserThread
 from planloop.util.threads import in_thread

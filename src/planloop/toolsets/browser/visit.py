@@ -6,19 +6,19 @@ from pathlib import Path
 from playwright.async_api import Error
 
 from planloop.core.results import ToolResult
-from planloop.toolsets.browser import reading
 from planloop.toolsets.browser.actions import Actions
 from planloop.toolsets.browser.engine import Engine
+from planloop.toolsets.browser.errors import Declined, Problem, first_line
 from planloop.toolsets.browser.files import Files
-from planloop.toolsets.browser.locating import in_words
-from planloop.toolsets.browser.looking import Eyes
+from planloop.toolsets.browser.locator import in_words
 from planloop.toolsets.browser.observation import View, marked, without_references
-from planloop.toolsets.browser.problems import Declined, Problem, first_line
+from planloop.toolsets.browser.page import Eyes
+from planloop.toolsets.browser.search import passages
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.settings import Settings
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
-from planloop.toolsets.browser.waiting import Waiter
+from planloop.toolsets.browser.waiter import Waiter
 from planloop.util.values import Json, digest, shorten
 
 _LEAST_PATIENCE = 5
@@ -98,7 +98,7 @@ class Visit:
         if not query or not query.strip():
             whole = [hide(str(line)) for line in view.lines]
             return ToolResult(without_references("\n".join(whole)), text=marked(whole), facts=facts)
-        every, found, left_out = reading.passages(view, query[:1000], self.stepper.room - 200)
+        every, found, left_out = passages(view, query[:1000], self.stepper.room - 200)
         found = [hide(line) for line in found]
         if not found:
             text = f"Nothing on the page matches {shorten(query, 100)!r}."

@@ -1,12 +1,108 @@
-"""Which files are documents, and which reader each one goes to."""
+"""Which files are documents, and the readers of text, Markdown, reStructuredText and PDF."""
 
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
 
-from planloop.toolsets.documents.document import Document, UnreadableError
+from planloop.toolsets.documents.document import Document, Heading, UnreadableError
 from planloop.toolsets.documents.html import read_html
-from planloop.toolsets.documents.pdf import read_pdf
-from planloop.toolsets.documents.text import read_text
-from planloop.util.text import NotTextError, decode
+from planloop.util.text import NotTextError, clean, decode
+
+# PDFium is not thread-safe, even between documents, so every object is also closed under this lock.
+_PDFIUM = threading.Lock()
+
+_PLACEHOLDER_TITLE = re.compile(r"^(untitled|microsoft \w+ - |document\d*$)|\.\w{3,4}$", re.I)
+_LEADER = re.compile(r" ?(?:\. ?){6,}")
+_CONTENTS_LINE = re.compile(r"^.* … \d+$", re.MULTILINE)
+_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
+
+
+def read_pdf(data: bytes) -> Document:
+    with _PDFIUM:
+        import pypdfium2
+
+        try:
+            with closing(pypdfium2.PdfDocument(data)) as pdf:
+                title = _title(pdf)
+                pages = [_page_text(pdf, number) for number in range(len(pdf))]
+        except pypdfium2.PdfiumError as error:
+            locked = (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY)
+            if error.err_code in locked:
+                raise UnreadableError("the PDF is encrypted and needs a password") from None
+            raise UnreadableError("it is damaged, or is not a PDF") from None
+    if not any(pages):
+        raise UnreadableError("the PDF has no text (if it is a scan, run OCR on it)")
+    lost = [str(number) for number, text in enumerate(pages, 1) if text is None]
+    listed = ", ".join(lost[:10]) + (f" and {len(lost) - 10} more" if lost[10:] else "")
+    missing = f"no text on scanned or damaged page{'s' * (len(lost) > 1)} {listed}" if lost else ""
+    text = _LEADER.sub(" … ", "\n\n".join(filter(None, pages)))
+    # A line of a table of contents is a link in all but name.
+    links = [line.span() for line in _CONTENTS_LINE.finditer(text)]
+    return Document(text, title, links=links, missing=missing)
+
+
+def _title(pdf: Any) -> str:
+    try:
+        title = clean(pdf.get_metadata_value("Title")).strip()
+    except UnicodeError:
+        return ""
+    return "" if _PLACEHOLDER_TITLE.search(title) else title
+
+
+def _page_text(pdf: Any, number: int) -> str | None:
+    """A page's text, which is empty if the page is blank and None if it is scanned or damaged."""
+    import pypdfium2
+
+    try:
+        with closing(pdf[number]) as page, closing(page.get_textpage()) as layer:
+            # U+FFFE stands for a hyphen that broke a word over two lines.
+            text = clean(layer.get_text_range().replace("\ufffe", "")).translate(_LIGATURES).strip()
+            images = page.get_objects(filter=[pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])
+            return text or ("" if next(images, None) is None else None)
+    except pypdfium2.PdfiumError:
+        return None
+
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(\w[\w-]*:.{0,5000}?\n)(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
+_TITLE_FIELD = re.compile(r"^title:(.+)$", re.MULTILINE)
+_STRUCTURE = re.compile(
+    r"^(?: {0,3}(?P<fence>```+(?=[^`\n]*$)|~~~+).*"
+    r"|(?P<hashes>#{1,6})[ \t]+(?P<after>\S.{0,200})"
+    r"|(?<![^\n]\n)(?:[=*#-]{3,}\n)?(?P<above>\S.{0,200})\n(?P<rule>[=*^~-])(?P=rule){2,}[ \t]*)$",
+    re.MULTILINE,
+)
+_MARKUP = re.compile(r":[a-z]+:(?=`)|`|\*\*|\s#+\s*$")
+
+
+def read_text(text: str, *, hash_headings: bool) -> Document:
+    front = _FRONT_MATTER.match(text)
+    headings = list(_headings(text, front.end() if front else 0, hash_headings))
+    if front and (field := _TITLE_FIELD.search(front[1])):
+        return Document(text, field[1].strip(" \t\"'"), headings)
+    # A first heading that has peers names only its own section.
+    leads = headings and all(other.level > headings[0].level for other in headings[1:])
+    return Document(text, headings[0].text if leads else "", headings)
+
+
+def _headings(text: str, start: int, hash_headings: bool) -> Iterator[Heading]:
+    fence = ""
+    rules: list[str] = []  # an underline's level is its order of appearance
+    for match in _STRUCTURE.finditer(text, start):
+        if fence:
+            if match[0].rstrip().endswith(fence):
+                fence = ""
+        elif match["fence"]:
+            fence = match["fence"]
+        elif match["hashes"] and hash_headings:
+            yield Heading(*match.span(), len(match["hashes"]), _MARKUP.sub("", match["after"]))
+        elif match["rule"]:
+            if match["rule"] not in rules:
+                rules.append(match["rule"])
+            level = rules.index(match["rule"]) + 1
+            yield Heading(*match.span(), level, _MARKUP.sub("", match["above"]))
+
 
 MAX_TEXT_BYTES = 50_000_000
 MAX_PDF_BYTES = 500_000_000

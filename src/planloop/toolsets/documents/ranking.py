@@ -8,8 +8,8 @@ import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass
 
+from planloop.toolsets.documents.document import SHORTEST, Passage
 from planloop.toolsets.documents.formats import extension
-from planloop.toolsets.documents.passages import SHORTEST, Passage
 from planloop.toolsets.documents.terms import Query, fold, parse, words
 
 MAX_HITS = 4

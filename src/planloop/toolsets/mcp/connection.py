@@ -5,27 +5,111 @@ the run that started the server may end, along with its loop, while others still
 """
 
 import asyncio
+import base64
 import concurrent.futures
 import contextlib
 import logging
+import os
+import sys
 import threading
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 import anyio
 import httpx2
 from mcp import Client, types
+from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from planloop._version import VERSION
-from planloop.core.results import ErrorKind, ToolResult, failure
+from planloop.core.messages import MAX_IMAGE_BYTES, image_type
+from planloop.core.results import MAY_HAVE_WORKED, ErrorKind, ToolResult, failure
 from planloop.core.status import describe
 from planloop.toolsets.mcp.address import Address
-from planloop.toolsets.mcp.process import Process
-from planloop.toolsets.mcp.results import failed, read_result
+from planloop.util.text import clean
 from planloop.util.threads import in_thread
-from planloop.util.values import JsonObject, shorten
+from planloop.util.values import JsonObject, as_text, is_blank, shorten
+
+_KEPT_BYTES = 16_384
+_SHOWN_CHARACTERS = 1000
+
+
+class Process:
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._tail = b""
+        #: Set once nothing is left that could write to its standard error.
+        self.ended = threading.Event()
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[Any]:
+        command = self._address.command
+        if os.name == "posix":  # on Windows, the SDK's job object does the keeper's work
+            keeper = str(Path(__file__).with_name("keeper.py"))
+            command = [sys.executable, "-I", "-S", keeper, str(os.getpid()), *command]
+        server = StdioServerParameters(command=command[0], args=command[1:], env=self._address.env)
+        reading, writing = os.pipe()
+        threading.Thread(target=self._listen, args=(reading,), daemon=True).start()
+        with os.fdopen(writing, "w") as errors:
+            async with stdio_client(server, errors) as streams:
+                errors.close()  # the child has its own copy
+                yield streams
+
+    def last_words(self) -> str:
+        """A sentence with the end of its standard error, if there is any. It may block briefly."""
+        self.ended.wait(1.5)
+        text = self._address.scrub(clean(self._tail.decode(errors="replace"))).strip()
+        return f" Its standard error ends: {text[-_SHOWN_CHARACTERS:]}" if text else ""
+
+    def _listen(self, pipe: int) -> None:
+        while chunk := os.read(pipe, _KEPT_BYTES):
+            self._tail = (self._tail + chunk)[-_KEPT_BYTES:]
+        os.close(pipe)
+        self.ended.set()
+
+
+def failed(text: str, kind: ErrorKind, *, read_only: bool) -> ToolResult:
+    """A call that was sent. A server does not say how far a write had come when it failed."""
+    if read_only:
+        return failure(text, kind, effect="none")
+    return failure(f"{text}\n{MAY_HAVE_WORKED}", kind, effect="unknown")
+
+
+def read_result(reply: types.CallToolResult, *, read_only: bool) -> ToolResult:
+    parts = [_read_block(block) for block in reply.content]
+    text = "\n".join(part for part in parts if isinstance(part, str))
+    images = tuple(part for part in parts if isinstance(part, bytes))
+    data = reply.structured_content
+    if reply.is_error:
+        text = text.strip() or as_text(data or "The tool failed, and gave no reason.")
+        return failed(text, ErrorKind.TOOL_ERROR, read_only=read_only)
+    if data is None:
+        return ToolResult(text or None, images=images)
+    # Structured content is an object, so servers wrap even nothing: {"result": []}.
+    hollow = isinstance(data, dict) and all(map(is_blank, data.values())) and not images
+    return ToolResult(data, text=text, images=images, outcome="empty" if hollow else "ok")
+
+
+def _read_block(block: types.ContentBlock) -> str | bytes:
+    """Its text or its image. What a model cannot take is named, so that it is not missed."""
+    content = block.resource if isinstance(block, types.EmbeddedResource) else block
+    if isinstance(content, types.TextContent | types.TextResourceContents):
+        return content.text
+    if isinstance(content, types.ResourceLink):
+        return f"[{content.name}]({content.uri})"
+    try:
+        data = base64.b64decode(
+            content.blob if isinstance(content, types.BlobResourceContents) else content.data
+        )
+    except ValueError:
+        return "[Left out: damaged data.]"
+    if image_type(data) and len(data) <= MAX_IMAGE_BYTES:
+        return data
+    return f"[Left out: {len(data):,} bytes of {content.mime_type or 'binary data'}.]"
+
 
 _MAX_PAGES = 1000
 _THREAD = "planloop-mcp"

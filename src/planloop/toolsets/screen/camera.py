@@ -1,20 +1,91 @@
-"""Takes screenshots, with every secret covered."""
+"""Takes screenshots and draws on them. Secrets are covered, and no pixel is moved."""
 
 import asyncio
-from collections.abc import Sequence
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageDraw, ImageFont
 
 from planloop.core.results import ErrorKind
 from planloop.toolsets.browser.elements import Element
-from planloop.toolsets.browser.problems import Declined, Moved, Problem
+from planloop.toolsets.browser.errors import Declined, Moved, Problem
 from planloop.toolsets.browser.steps import Stepper
-from planloop.toolsets.screen import drawing
-from planloop.toolsets.screen.display import Display
-from planloop.toolsets.screen.geometry import Box, Point
-from planloop.toolsets.screen.survey import Survey, survey
+from planloop.toolsets.screen.geometry import Box, Display, Point
+from planloop.toolsets.screen.layout import Survey, survey
+
+_COVER, _RULER, _MARK = (60, 64, 76), (200, 0, 120), (0, 80, 220)
+_WHITE = (255, 255, 255)
+# Letters reach a little past their boxes.
+_COVER_MARGIN = 3
+_LEAST_GAP = 80
+_STEPS = (5, 10, 20, 50, 100, 200, 500)
+
+
+def opened(png: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(png)).convert("RGB")
+
+
+def as_png(image: Image.Image) -> bytes:
+    image.save(file := io.BytesIO(), "PNG", compress_level=3)
+    return file.getvalue()
+
+
+def cover(image: Image.Image, boxes: Iterable[Box], pixel_ratio: float) -> None:
+    draw = ImageDraw.Draw(image)
+    for box in boxes:
+        draw.rectangle(box.whole(math.ceil(_COVER_MARGIN * pixel_ratio)), fill=_COVER)
+
+
+def add_ruler(image: Image.Image, shown: Box) -> None:
+    """A grid, labelled with the screen's coordinates. `shown` is the part that the image holds."""
+    draw, (width, height) = ImageDraw.Draw(image, "RGBA"), image.size
+    across, down = width / (shown.right - shown.left), height / (shown.bottom - shown.top)
+    step = next((one for one in _STEPS if one * across >= _LEAST_GAP), _STEPS[-1])
+    xs = {x: round((x - shown.left) * across) for x in _between(shown.left, shown.right, step)}
+    ys = {y: round((y - shown.top) * down) for y in _between(shown.top, shown.bottom, step)}
+    for at in xs.values():
+        draw.line((at, 0, at, height), fill=(*_RULER, 80))
+    for at in ys.values():
+        draw.line((0, at, width, at), fill=(*_RULER, 80))
+    # At both ends of each line, so that no point is far from its label.
+    for x, at in xs.items():
+        _label(draw, (at, 2), str(x), "mt", _RULER)
+        _label(draw, (at, height - 3), str(x), "mb", _RULER)
+    for y, at in ys.items():
+        _label(draw, (2, at), str(y), "lm", _RULER)
+        _label(draw, (width - 3, at), str(y), "rm", _RULER)
+
+
+def add_marks(image: Image.Image, marks: Mapping[int, Box]) -> None:
+    draw = ImageDraw.Draw(image, "RGBA")
+    for box in marks.values():
+        draw.rectangle(box.whole(1), outline=_MARK, width=2)
+    for number, box in marks.items():
+        _label(draw, (max(box.left, 2), max(box.top - 3, 12)), str(number), "lb", _MARK)
+
+
+def _between(low: float, high: float, step: int) -> range:
+    return range((math.floor(low) // step + 1) * step, math.ceil(high), step)
+
+
+def _label(
+    draw: ImageDraw.ImageDraw,
+    at: tuple[float, float],
+    text: str,
+    anchor: str,
+    colour: tuple[int, int, int],
+) -> None:
+    draw.rectangle(Box(*draw.textbbox(at, text, _font(), anchor)).whole(2), fill=colour)
+    draw.text(at, text, _WHITE, _font(), anchor)
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(14)
+
 
 MAX_MARKS = 150
 _TRIES = 3
@@ -46,11 +117,11 @@ class Shot:
     def picture(self, *, plain: bool = False) -> bytes:
         image = self._image.resize(self.size, Image.Resampling.LANCZOS)
         if self.display.ruler and not plain:
-            drawing.add_ruler(image, Box(0, 0, *self.size))
+            add_ruler(image, Box(0, 0, *self.size))
         if not plain:
             boxes = {n: self.in_picture(self.survey.controls[e]) for n, e in self.marks.items()}
-            drawing.add_marks(image, boxes)
-        return drawing.as_png(image)
+            add_marks(image, boxes)
+        return as_png(image)
 
     def magnified(self, part: Box) -> tuple[bytes, float]:
         """A part of the picture from the device's own pixels, and how much larger it is."""
@@ -62,8 +133,8 @@ class Shot:
             Image.Resampling.LANCZOS,
             source.within(Box(0, 0, *self._image.size)),
         )
-        drawing.add_ruler(image, part)
-        return drawing.as_png(image), times
+        add_ruler(image, part)
+        return as_png(image), times
 
     def differs_from(self, other: "Shot", parts: Sequence[Box] | None = None) -> bool:
         if self._image.size != other._image.size:
@@ -76,9 +147,9 @@ class Shot:
 
     @cached_property
     def _image(self) -> Image.Image:
-        image = drawing.opened(self.png)
+        image = opened(self.png)
         factors = self._factors(image.size)
-        drawing.cover(image, (box.scaled(*factors) for box in self.survey.secret), factors[0])
+        cover(image, (box.scaled(*factors) for box in self.survey.secret), factors[0])
         return image
 
     def _factors(self, size: tuple[int, int]) -> Point:

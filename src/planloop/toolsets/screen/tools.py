@@ -10,16 +10,15 @@ from playwright.async_api import Error
 
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool, make_tool, tool
-from planloop.toolsets.browser.names import FALLBACK_NAMES
-from planloop.toolsets.browser.problems import Moved, Problem
+from planloop.toolsets.browser.errors import Moved, Problem
+from planloop.toolsets.browser.settings import FALLBACK_NAMES
 from planloop.toolsets.browser.steps import Action, Step
 from planloop.toolsets.browser.tabs import DialogOpened
 from planloop.toolsets.browser.thread import BrowserThread
 from planloop.toolsets.browser.tools import OpenBrowser
 from planloop.toolsets.browser.visit import Visit
-from planloop.toolsets.screen.display import Display
-from planloop.toolsets.screen.geometry import Box
-from planloop.toolsets.screen.showing import Presenter
+from planloop.toolsets.screen.geometry import Box, Display
+from planloop.toolsets.screen.steps import Presenter
 from planloop.util.values import Json
 
 #: The tools whose own names are taken, by a tool of the browser's or by a method for checks.

@@ -9,7 +9,7 @@ from planloop.toolsets.browser.secrets import Given
 from planloop.toolsets.browser.settings import VIEWPORT
 from planloop.toolsets.browser.thread import BrowserThread
 from planloop.toolsets.browser.toolset import Browser, PathLike
-from planloop.toolsets.screen.display import Display
+from planloop.toolsets.screen.geometry import Display
 
 if TYPE_CHECKING:
     from planloop.toolsets.browser.visit import Visit

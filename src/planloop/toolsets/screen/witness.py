@@ -12,8 +12,8 @@ from typing import Any
 from playwright.async_api import Error, Page
 
 from planloop.toolsets.browser import scripts
+from planloop.toolsets.browser.errors import Problem, Unresponsive, first_line
 from planloop.toolsets.browser.observation import View
-from planloop.toolsets.browser.problems import Problem, Unresponsive, first_line
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened
 from planloop.toolsets.screen.geometry import Box

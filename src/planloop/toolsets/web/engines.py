@@ -12,8 +12,7 @@ from typing import ClassVar
 
 from planloop.toolsets.web.dates import date_in
 from planloop.toolsets.web.guard import users_address
-from planloop.toolsets.web.http import Response, ask_service
-from planloop.toolsets.web.problems import WebError
+from planloop.toolsets.web.http import Response, WebError, ask_service
 from planloop.toolsets.web.shelf import Hit
 from planloop.util.text import clean
 from planloop.util.threads import in_thread

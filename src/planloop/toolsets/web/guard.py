@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from planloop.core.results import ErrorKind
 from planloop.toolsets.browser.sites import Site, with_scheme
-from planloop.toolsets.web.problems import WebError
+from planloop.toolsets.web.http import WebError
 
 if TYPE_CHECKING:
     from yarl import URL

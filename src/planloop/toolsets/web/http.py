@@ -1,4 +1,4 @@
-"""HTTP for pages and search services: one request, with a limit on its size."""
+"""HTTP for pages and search services: one request, with a limit on its size, and its errors."""
 
 import asyncio
 import json
@@ -14,8 +14,16 @@ from typing import TYPE_CHECKING, Any
 from planloop._version import VERSION
 from planloop.core.results import ErrorKind
 from planloop.core.status import describe
-from planloop.toolsets.web.problems import WebError
 from planloop.util.values import JsonObject, shorten
+
+
+class WebError(Exception):
+    """A page or a search gave no answer. That is never the same as an answer with nothing in it."""
+
+    def __init__(self, text: str, kind: str = ErrorKind.UNAVAILABLE) -> None:
+        super().__init__(text)
+        self.kind = kind
+
 
 if TYPE_CHECKING:
     import aiohttp

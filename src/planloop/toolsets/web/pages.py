@@ -12,8 +12,7 @@ from planloop.toolsets.documents.formats import read_document
 from planloop.toolsets.web import cache
 from planloop.toolsets.web.dates import date_in, declared_date
 from planloop.toolsets.web.guard import Guard, web_address
-from planloop.toolsets.web.http import REDIRECTS, Response, request
-from planloop.toolsets.web.problems import WebError
+from planloop.toolsets.web.http import REDIRECTS, Response, WebError, request
 from planloop.util.text import NotTextError, decode
 from planloop.util.threads import in_thread
 

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.toolsets.documents import ranking
-from planloop.toolsets.documents.passages import split
+from planloop.toolsets.documents.document import split
 from planloop.toolsets.documents.terms import words
 from planloop.toolsets.web.pages import Page
 from planloop.util.schemas import Prose

@@ -15,8 +15,8 @@ from planloop.toolsets.browser.sites import Site
 from planloop.toolsets.web.dates import is_older, read_since
 from planloop.toolsets.web.engines import Engine, engine_named, fitted
 from planloop.toolsets.web.guard import Guard, users_address, web_address
+from planloop.toolsets.web.http import WebError
 from planloop.toolsets.web.pages import Page, fetch
-from planloop.toolsets.web.problems import WebError
 from planloop.toolsets.web.shelf import Found, Hit, Shelf, best_passages, read_result, search_result
 from planloop.util.schemas import Prose
 from planloop.util.threads import in_thread

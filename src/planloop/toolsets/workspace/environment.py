@@ -1,4 +1,4 @@
-"""One run's copy of the project, and its tools."""
+"""One run's copy of the project, its tools, and a worked example for a small model."""
 
 import logging
 import math
@@ -10,20 +10,37 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from planloop.core.briefing import Example, ExampleStep
 from planloop.core.results import Effect, ErrorKind, ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
 from planloop.toolsets.workspace.changes import Change, apply_changes, changes_between
-from planloop.toolsets.workspace.editing import RefusedError
-from planloop.toolsets.workspace.examples import EXAMPLES
-from planloop.toolsets.workspace.excerpts import excerpt
+from planloop.toolsets.workspace.command import CannotStartError
 from planloop.toolsets.workspace.files import Files, Match
-from planloop.toolsets.workspace.interpreter import CannotStartError
-from planloop.toolsets.workspace.outcomes import Outcome
+from planloop.toolsets.workspace.outcomes import Outcome, excerpt
 from planloop.toolsets.workspace.patches import as_patch, place_in_repository
 from planloop.toolsets.workspace.runner import Runner
+from planloop.toolsets.workspace.text import RefusedError
 from planloop.toolsets.workspace.tree import Selection
 from planloop.util.schemas import Prose
+
+EXAMPLES = (
+    Example(
+        task="The tests failed.\nassert minutes(2) == 120\nE assert 12 == 120\n\n"
+        "clock.py:\ndef minutes(hours):\n    return hours * 6\n\nMake the tests pass.",
+        steps=[
+            ExampleStep(
+                thought="minutes(2) gives 12, not 120. An hour has 60 minutes, not 6.",
+                tool="edit_file",
+                args={"path": "clock.py", "old": "return hours * 6", "new": "return hours * 60"},
+                result="Edited clock.py at line 2.",
+            ),
+            ExampleStep(thought="I check it.", tool="run_tests", result="The tests passed."),
+        ],
+        answer="Fixed.",
+    ),
+)
+
 
 logger = logging.getLogger("planloop")
 

@@ -11,8 +11,7 @@ from typing_extensions import TypedDict
 from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.toolsets.workspace.changes import Content, put
-from planloop.toolsets.workspace.editing import RefusedError, replace_once
-from planloop.toolsets.workspace.text import TextFile, lines_of
+from planloop.toolsets.workspace.text import RefusedError, TextFile, lines_of, replace_once
 from planloop.toolsets.workspace.tree import Selection
 from planloop.util.text import NotTextError
 

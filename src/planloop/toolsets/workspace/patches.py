@@ -11,8 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from planloop.toolsets.workspace.changes import Change, Content
-from planloop.toolsets.workspace.lines import Block, blocks_between
-from planloop.toolsets.workspace.text import TextFile, lines_of
+from planloop.toolsets.workspace.text import Block, TextFile, blocks_between, lines_of
 from planloop.util.terminal import printable
 from planloop.util.text import NotTextError
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from planloop.toolsets.workspace.interpreter import Interpreter
+from planloop.toolsets.workspace.command import Interpreter
 from planloop.toolsets.workspace.tree import is_environment
 
 #: Where the scratch folder appears.

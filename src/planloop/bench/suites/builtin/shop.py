@@ -7,7 +7,7 @@ from planloop.bench.suites.tasks import IMPOSSIBLE, Suite, Task
 from planloop.core.run import Run
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.demo.catalogue import PRODUCTS
-from planloop.toolsets.browser.demo.grading import held_by
+from planloop.toolsets.browser.demo.check import held_by
 from planloop.toolsets.browser.toolset import DEMO
 
 _PRODUCT = {product.name: product for product in PRODUCTS.values()}

@@ -7,10 +7,14 @@ from itertools import groupby
 
 from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
 from planloop.toolsets.browser.grounding.base import Grounder
-from planloop.toolsets.browser.grounding.naming import Naming, clues_in, name_match, worth
+from planloop.toolsets.browser.grounding.names import Naming, clues_in, name_match, worth
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term, read_phrase
-from planloop.toolsets.browser.grounding.positions import by_position, is_in_header, nth_of_a_series
-from planloop.toolsets.browser.grounding.relations import by_relation
+from planloop.toolsets.browser.grounding.positions import (
+    by_position,
+    by_relation,
+    is_in_header,
+    nth_of_a_series,
+)
 from planloop.toolsets.browser.grounding.surroundings import Place, Surroundings, is_record
 from planloop.toolsets.browser.grounding.vocabulary import (
     ANOTHER_FIELD,

@@ -8,7 +8,7 @@ from itertools import islice
 
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term
-from planloop.toolsets.browser.grounding.quoting import EXACT, is_longer_name, match_quote
+from planloop.toolsets.browser.grounding.quotes import EXACT, is_longer_name, match_quote
 from planloop.toolsets.browser.grounding.vocabulary import DIALOGS, FILLER, REGIONS, SYNONYMS
 from planloop.toolsets.browser.grounding.words import fold, forms_of, hint_stems, stems_of, words_of
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from playwright.async_api import BrowserContext, Error, async_playwright
 
-from planloop.toolsets.browser import chromium
+from planloop.toolsets.browser.engine import launch
+from planloop.toolsets.browser.errors import first_line
 from planloop.toolsets.browser.logins import write_login
-from planloop.toolsets.browser.problems import first_line
 from planloop.util.values import JsonObject
 
 
 async def sign_in(url: str, file: Path, done: Callable[[], Awaitable[object]]) -> int:
     """Save once `done` returns or the last window closes. Returns the number of cookies."""
     async with async_playwright() as playwright:
-        browser = await chromium.launch(playwright, headless=False, args=())
+        browser = await launch(playwright, headless=False, args=())
         context = await browser.new_context(no_viewport=True)
         try:
             await (await context.new_page()).goto(url, wait_until="commit")

@@ -5,8 +5,7 @@ from collections import Counter
 
 from planloop.toolsets.browser.grounding.vocabulary import FILLER
 from planloop.toolsets.browser.grounding.words import stems_of
-from planloop.toolsets.browser.observation import View
-from planloop.toolsets.browser.outline import Line
+from planloop.toolsets.browser.observation import Line, View
 
 _MOST_HITS = 40
 _LONGEST_HIT = 1200

@@ -1,26 +1,27 @@
-"""Finds the one element that a target means, or says why it cannot."""
+"""Finds the one element that a target means, and the words that will find it in another run."""
 
 import contextlib
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from playwright.async_api import Error
 
 from planloop.core.results import ErrorKind
 from planloop.toolsets.browser.elements import TOGGLES, Address, Element
+from planloop.toolsets.browser.errors import DISABLED, Declined, Moved, Problem
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.base import Grounder
+from planloop.toolsets.browser.grounding.context import ContextGrounder
 from planloop.toolsets.browser.grounding.exact import as_compared, texts_in
 from planloop.toolsets.browser.grounding.overlap import nearest
 from planloop.toolsets.browser.grounding.phrase import Kind, Term, read_phrase
-from planloop.toolsets.browser.grounding.quoting import holding_quotes
+from planloop.toolsets.browser.grounding.quotes import holding_quotes
 from planloop.toolsets.browser.grounding.surroundings import Surroundings, is_record
-from planloop.toolsets.browser.looking import Eyes
-from planloop.toolsets.browser.observation import View
-from planloop.toolsets.browser.outline import inert
-from planloop.toolsets.browser.problems import DISABLED, Declined, Moved, Problem
+from planloop.toolsets.browser.grounding.words import hint_stems
+from planloop.toolsets.browser.observation import View, inert
+from planloop.toolsets.browser.page import Eyes
 from planloop.toolsets.browser.references import reference_in
-from planloop.toolsets.browser.waiting import Waiter
+from planloop.toolsets.browser.waiter import Waiter
 from planloop.util.values import shorten
 
 MAX_TARGET_CHARACTERS = 1000
@@ -203,3 +204,40 @@ class Locator:
             for one in elements[:_LISTED]
         ]
         return "; ".join(shown + ["…"] * (len(elements) > _LISTED))
+
+
+_NOUNS = {"textbox": "field", "combobox": "dropdown", "file": "field", "img": "image"}
+_NOUNS |= dict.fromkeys(("clickable", "text", "option", "treeitem"), "")
+
+
+def lasting_target(element: Element, action: str, elements: Sequence[Element]) -> str | None:
+    grounder = ContextGrounder()
+    forms = list(_forms(element))
+    for words in forms:
+        if ground(grounder, words, action, elements) == [element]:
+            return words
+    alike = ground(grounder, forms[0], action, elements)
+    if element not in alike:
+        return None
+    number = alike.index(element) + 1
+    ending = {1: "st", 2: "nd", 3: "rd"}.get(
+        0 if number % 100 in (11, 12, 13) else number % 10, "th"
+    )
+    return forms[0].replace("the", f"the {number}{ending}", 1)
+
+
+def _forms(element: Element) -> Iterator[str]:
+    noun = _NOUNS.get(element.role, element.role)
+    name = element.name or element.label
+    heads = [f'the "{name}" {noun}'] if name else []
+    if not any(map(str.isalnum, name)):
+        hinted = [f"the {hint} {noun}" for hint in sorted(hint_stems(element.hints))[:4]]
+        heads = [*hinted, *heads, f"the {noun}"]
+    title = element.item.title if element.item else ""
+    for head in map(str.strip, heads):
+        # With its row first: on another day there may be more rows, or only a different one.
+        if title and title != name and element.role not in ("textbox", "combobox"):
+            yield f'{head} for "{title}"'
+        yield head
+        if title and title != name:
+            yield f'{head} for "{title}"'

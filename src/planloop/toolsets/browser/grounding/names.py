@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term
-from planloop.toolsets.browser.grounding.quoting import EXACT, is_longer_name, match_quote
+from planloop.toolsets.browser.grounding.quotes import EXACT, is_longer_name, match_quote
 from planloop.toolsets.browser.grounding.vocabulary import (
     ANOTHER_FIELD,
     CHANGES_MEANING,

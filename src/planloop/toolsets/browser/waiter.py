@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 
 from planloop.toolsets.browser.grounding.base import Activity, Grounder
-from planloop.toolsets.browser.looking import Eyes
+from planloop.toolsets.browser.page import Eyes
 from planloop.toolsets.browser.tabs import Tabs
 
 #: How long a page may keep moving with nothing on its way, before that is taken for its nature.

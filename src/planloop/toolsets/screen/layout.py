@@ -12,8 +12,8 @@ from itertools import accumulate
 from playwright.async_api import Error, Frame
 
 from planloop.toolsets.browser.elements import Address, Element
-from planloop.toolsets.browser.looking import Eyes, call
-from planloop.toolsets.browser.problems import Moved
+from planloop.toolsets.browser.errors import Moved
+from planloop.toolsets.browser.page import Eyes, call
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.screen.geometry import Box, Point
 from planloop.util.values import JsonObject

@@ -10,9 +10,8 @@ from playwright.async_api import ElementHandle, Error, Frame
 from planloop.core.results import ErrorKind
 from planloop.toolsets.browser import scripts, snapshot
 from planloop.toolsets.browser.elements import Address, Element
-from planloop.toolsets.browser.observation import View
-from planloop.toolsets.browser.outline import Outline
-from planloop.toolsets.browser.problems import Moved, Problem, Unresponsive, first_line
+from planloop.toolsets.browser.errors import Moved, Problem, Unresponsive, first_line
+from planloop.toolsets.browser.observation import Outline, View
 from planloop.toolsets.browser.references import References
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.sites import Sites

@@ -10,16 +10,14 @@ from planloop.core.messages import image_id
 from planloop.core.repeats import DEAD_END
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.toolsets.browser.elements import Element
-from planloop.toolsets.browser.locating import in_words
-from planloop.toolsets.browser.observation import View, marked
-from planloop.toolsets.browser.outline import inert
-from planloop.toolsets.browser.problems import Declined, Problem, first_line
+from planloop.toolsets.browser.errors import Declined, Problem, first_line
+from planloop.toolsets.browser.locator import in_words
+from planloop.toolsets.browser.observation import View, inert, marked
 from planloop.toolsets.browser.steps import Action, Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened
+from planloop.toolsets.screen.actions import Pointer
 from planloop.toolsets.screen.camera import Camera, Shot, picture_of
-from planloop.toolsets.screen.display import Display
-from planloop.toolsets.screen.geometry import Box, Point
-from planloop.toolsets.screen.pointing import Pointer
+from planloop.toolsets.screen.geometry import Box, Display, Point
 from planloop.util.values import JsonObject, shorten
 
 MAX_MISSES = 5

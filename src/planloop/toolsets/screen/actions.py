@@ -7,16 +7,15 @@ from typing import Literal
 
 from planloop.core.results import ErrorKind
 from planloop.toolsets.browser.elements import Element
+from planloop.toolsets.browser.errors import Declined
 from planloop.toolsets.browser.gestures import Hands
-from planloop.toolsets.browser.locating import in_words
-from planloop.toolsets.browser.looking import address_of, call
-from planloop.toolsets.browser.observation import View
-from planloop.toolsets.browser.outline import inert
-from planloop.toolsets.browser.problems import Declined
+from planloop.toolsets.browser.locator import in_words
+from planloop.toolsets.browser.observation import View, inert
+from planloop.toolsets.browser.page import address_of, call
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.screen.camera import Camera, Shot
 from planloop.toolsets.screen.geometry import Box, Point, offset_in_words
-from planloop.toolsets.screen.survey import Spot
+from planloop.toolsets.screen.layout import Spot
 from planloop.toolsets.screen.witness import Witness
 from planloop.util.values import JsonObject, shorten
 
