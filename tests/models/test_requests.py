@@ -6,7 +6,7 @@ import pytest
 
 from planloop import Message, Model
 from planloop.core.messages import ToolCall, image_text
-from planloop.models.anthropic_schemas import strict_schema
+from planloop.models.anthropic import strict_schema
 from planloop.util.schemas import closed_object
 from tests.models.wire import APIS, HELLO, ask, assert_valid, calls, react, says, spec
 from tests.support import PNG

@@ -15,7 +15,7 @@ from planloop import Agent, Message, Model
 from planloop.core.model import ContextFull, ModelError
 from planloop.models import transport
 from planloop.models.slots import Slots
-from planloop.models.sse import EventStream
+from planloop.models.transport import EventStream
 from tests.models.wire import APIS, KEY, ask, events_of, react, says, send, spec, sse
 from tests.support import completion, serving
 

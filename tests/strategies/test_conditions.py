@@ -3,7 +3,7 @@
 import pytest
 
 from planloop import tool
-from planloop.strategies.plans.conditions import Condition, NotComparable
+from planloop.strategies.plan.conditions import Condition, NotComparable
 from tests.strategies.desk import BROKEN, RESIZE, Desk
 from tests.support import events, plan, step
 

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from planloop import Agent, Budget, Model, ReAct, ToolResult, tool
-from planloop.strategies.fitting import shared_out
+from planloop.strategies.context_window import shared_out
 from tests.support import PNG, Script, act, completion, events, plan, step
 
 NO_LIMITS = Budget(llm_calls=None, tool_calls=None)

@@ -8,13 +8,13 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.core.test_lenient import values
 
 from planloop import Agent, Budget, Model, tool
-from planloop.strategies.plans.parsing import is_prose, parse_plan
-from planloop.strategies.plans.plan import check
-from planloop.strategies.plans.references import MissingPart, references_in, substitute
+from planloop.strategies.plan.parser import is_prose, parse_plan
+from planloop.strategies.plan.plan import check
+from planloop.strategies.references import MissingPart, references_in, substitute
 from planloop.util.lenient_json import Unreadable
-from tests.core.test_lenient import values
 from tests.support import Bench, Script, cases, completion, events, plan, step
 
 TOOLS = Bench().by_name

@@ -11,7 +11,7 @@ from planloop.core.window import clip
 from planloop.runtime.context import RunContext
 from planloop.runtime.playback import Playback
 from planloop.runtime.tool_call import CUT_SHORT
-from planloop.strategies.fitting import reading_room, shared_out
+from planloop.strategies.context_window import reading_room, shared_out
 from planloop.trace.events import Restarted, ToolCalled, ToolReturned
 from planloop.trace.index import effect_of
 from planloop.trace.recording import Recording

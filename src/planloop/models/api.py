@@ -1,4 +1,4 @@
-"""What the writers of all three APIs' requests share."""
+"""What the writers of every API's requests share."""
 
 import re
 from abc import ABC, abstractmethod
@@ -9,7 +9,7 @@ from planloop.core.messages import Message, ToolCall, image_text, image_type
 from planloop.core.model import Request
 from planloop.core.tools import Tool
 from planloop.models.presets import PRESETS, Preset
-from planloop.models.reading import Reader, Reading
+from planloop.models.replies import Reader, Reading
 from planloop.models.transport import Endpoint
 from planloop.util.values import Json, JsonObject, digest, encode
 
@@ -23,12 +23,18 @@ class Api(ABC):
     """
 
     reader: ClassVar[type[Reader]]
+    #: What follows the base address.
+    path: ClassVar[str]
     #: The field that holds the conversation.
     history_field: ClassVar[str] = "messages"
 
     def __init__(self, model: str, fixed: JsonObject, preset: Preset = PRESETS["chat"]) -> None:
         self._model, self._fixed, self._preset = model, fixed, preset
         self._form = f"written for {preset.api} {preset.demands} {model}"
+
+    @staticmethod
+    def base_path(given: str) -> str:
+        return given
 
     @staticmethod
     def headers(key: str | None, *, hosted: bool) -> dict[str, str]:

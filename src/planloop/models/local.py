@@ -16,8 +16,8 @@ from planloop.core.model import SMALL, Backend, Complete, ModelError, Price, Rep
 from planloop.core.status import describe
 from planloop.models import hub
 from planloop.models.chat import ChatApi
+from planloop.models.replies import check_count
 from planloop.models.slots import Slots
-from planloop.models.symptoms import check_count
 from planloop.models.transport import open_endpoint
 from planloop.util.threads import in_thread
 from planloop.util.values import JsonObject

@@ -6,7 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Preset:
-    api: Literal["chat", "responses", "anthropic"]
+    #: Its name in `remote`.
+    api: str
     base_url: str | None = None
     #: Where the vendor's key is kept. It is sent only to `base_url`.
     key_variables: tuple[str, ...] = ()

@@ -1,30 +1,81 @@
-"""A model behind an HTTP API: a vendor's, or any server's."""
+"""A model behind an HTTP API: where its requests go, with which key, and what they cost."""
 
+import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from urllib.parse import urlsplit
 
 from planloop.core.model import Backend, Complete, Price, Reply, Request, Traits, Warn
-from planloop.models.addresses import Address
 from planloop.models.anthropic import AnthropicApi
 from planloop.models.api import Api
 from planloop.models.chat import ChatApi
 from planloop.models.faults import SchemaRefused
+from planloop.models.presets import PRESETS, Preset
 from planloop.models.prices import Listing, Tokens, cost_at
-from planloop.models.reading import Reading
+from planloop.models.replies import Reading, check_count
 from planloop.models.responses import ResponsesApi
 from planloop.models.slots import Slots
-from planloop.models.symptoms import check_count
 from planloop.models.transport import Endpoint, open_endpoint
 from planloop.util.values import JsonObject, digest
+
+# A name may hold an @ too. Anything like a host is an address, so that a mistyped one is refused
+# and the prompt does not go to the vendor instead.
+_ADDRESS = re.compile(r"@(?=http|\w+://|localhost|\[|[\w-]+(?:\.[\w-]+|:\d)|$)", re.IGNORECASE)
 
 _APIS: dict[str, type[Api]] = {
     "chat": ChatApi,
     "responses": ResponsesApi,
     "anthropic": AnthropicApi,
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Address:
+    preset: Preset
+    model: str
+    #: The model string without its query, which may hold a key.
+    name: str
+    #: It is the vendor's own service.
+    hosted: bool
+    url: str = field(repr=False)
+    key: str | None = field(repr=False)
+
+
+def locate(kind: str, rest: str, api_key: str | None) -> Address:
+    """Read the `NAME` or `NAME@BASE_URL` after `kind:`. Raises ValueError."""
+    preset = PRESETS[kind]
+    model, *given = _ADDRESS.split(rest, maxsplit=1)
+    parts = urlsplit(given[0] if given else preset.base_url or "")
+    if not model or parts.scheme not in ("http", "https") or not parts.hostname:
+        short = f"{kind}:NAME, or " if preset.base_url else ""
+        raise ValueError(
+            f"Name the model as {short}{kind}:NAME@BASE_URL, "
+            f"such as {kind}:small@http://127.0.0.1:8080/v1."
+        )
+    if parts.username or parts.password:
+        raise ValueError("Keep secrets out of the address: use PLANLOOP_API_KEY or api_key=.")
+    _ = parts.port  # raises if it is not a port
+    api = _APIS[preset.api]
+    path = api.base_path(parts.path.rstrip("/").removesuffix(api.path))
+    base = parts._replace(path=path, fragment="")
+
+    hosted = bool(preset.vendor) and not given
+    variables = ("PLANLOOP_API_KEY",) if given else preset.key_variables
+    keys = (api_key or "", *(os.environ.get(name, "") for name in variables))
+    key = next(filter(None, map(str.strip, keys)), None)
+    if key and not (key.isascii() and key.isprintable()):
+        raise ValueError("The API key holds a line break or another character that keys lack.")
+    return Address(
+        preset=preset,
+        model=model,
+        name=f"{kind}:{model}" + (f"@{base._replace(query='').geturl()}" if given else ""),
+        hosted=hosted,
+        url=base._replace(path=path + api.path).geturl(),
+        key=key,
+    )
 
 
 class RemoteBackend(Backend):

@@ -14,11 +14,8 @@ from planloop.util.values import JsonObject
 
 ModelFunction: TypeAlias = Callable[[list[Message]], str | Awaitable[str]]
 
-_FORMS = (
-    "local, local:FILE.gguf, local:HUB/REPO, chat:NAME@BASE_URL, responses:NAME@BASE_URL, "
-    "openai:NAME, anthropic:NAME, gemini:NAME, deepseek:NAME, openrouter:NAME, ollama:NAME, "
-    "human, or a function"
-)
+_REMOTE = (f"{kind}:NAME{'' if one.base_url else '@BASE_URL'}" for kind, one in PRESETS.items())
+_FORMS = f"local, local:FILE.gguf, local:HUB/REPO, {', '.join(_REMOTE)}, human, or a function"
 # The runtime builds these; a user's value would break the conversation.
 _RESERVED = ("messages", "tools", "stream", "model", "input", "system")
 
@@ -109,8 +106,7 @@ def _backend_for(
 
         return LocalBackend(rest, params, slots)
     if kind in PRESETS:
-        from planloop.models.addresses import locate
-        from planloop.models.remote import RemoteBackend
+        from planloop.models.remote import RemoteBackend, locate
 
         return RemoteBackend(locate(kind, rest, api_key), params, slots)
     raise ValueError(f"There is no kind of model called {kind!r}. Use {_FORMS}.")

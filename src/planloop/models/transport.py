@@ -1,4 +1,4 @@
-"""HTTP for providers: one POST, with limits and retries."""
+"""HTTP for providers: one POST, with limits and retries, and its server-sent events."""
 
 import asyncio
 import json
@@ -12,13 +12,9 @@ from urllib.parse import parse_qsl, urlsplit
 from planloop.core.model import ModelError
 from planloop.core.status import describe
 from planloop.models.faults import PassingFault, error_in, fault_of
-from planloop.models.reading import Reader, Reading
+from planloop.models.replies import Reader, Reading
 from planloop.models.slots import Slots
-from planloop.models.sse import EventStream
 from planloop.util.values import Json
-
-if TYPE_CHECKING:
-    import aiohttp
 
 ATTEMPTS = 4
 FIRST_WAIT = 0.5
@@ -31,6 +27,36 @@ HANG_UP_SECONDS = 0.05
 MAX_BODY_BYTES = 32 * 1024 * 1024
 # A stream wraps each token in a few hundred bytes.
 MAX_STREAM_BYTES = 64 * 1024 * 1024
+
+
+class EventStream:
+    def __init__(self) -> None:
+        self._line = bytearray()
+        self._data: list[str] = []
+
+    def feed(self, chunk: bytes) -> list[str]:
+        """The data of each event that this chunk completes."""
+        self._line += chunk
+        if b"\n" not in chunk:
+            return []
+        *lines, self._line = self._line.split(b"\n")
+        events = []
+        for raw in lines:
+            line = raw.decode("utf-8", "replace").removeprefix("\ufeff").rstrip("\r")
+            if line.startswith("data:"):
+                self._data.append(line[5:].strip())
+            elif not line:
+                events.append("\n".join(self._data))
+                self._data = []
+        return [data for data in events if data]
+
+    def close(self) -> list[str]:
+        """The last event, from a server that leaves out the blank line after it."""
+        return self.feed(b"\n\n")
+
+
+if TYPE_CHECKING:
+    import aiohttp
 
 
 class Endpoint:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
 from planloop.routines.format.templates import Values, each_string, varies
-from planloop.strategies.plans.references import MissingPart
+from planloop.strategies.references import MissingPart
 from planloop.toolsets.browser.grounding.exact import exactly
 from planloop.toolsets.browser.secrets import without_placeholders
 from planloop.toolsets.browser.settings import TOOL_NAMES

@@ -1,4 +1,8 @@
-"""Strategies: plain async functions from a context and a task to an answer."""
+"""Strategies: plain async functions from a context and a task to an answer.
+
+A strategy is one file, and a line in the table below. `auto` draws on `program`, `rewoo` and
+`plan_execute` on `plan`, and `react` on `protocols`.
+"""
 
 import re
 from collections.abc import Awaitable, Callable

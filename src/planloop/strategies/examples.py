@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from planloop.core.briefing import Example, ExampleStep
 from planloop.core.messages import Message
-from planloop.strategies.plans.references import MissingPart, substitute
+from planloop.strategies.references import MissingPart, substitute
 from planloop.util.schemas import explain, problems_of
 from planloop.util.values import Json, as_text, dump, to_json
 

@@ -9,7 +9,7 @@ from planloop.core.messages import Message
 from planloop.core.model import Overflow
 from planloop.core.results import ToolResult
 from planloop.core.window import clip
-from planloop.strategies.fitting import FULL_AT, SHRINKS, estimate_tokens, shared_out
+from planloop.strategies.context_window import FULL_AT, SHRINKS, estimate_tokens, shared_out
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Move, Protocol, result_text
 from planloop.strategies.replies import spoken

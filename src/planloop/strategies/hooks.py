@@ -11,7 +11,7 @@ from planloop.core.model import Overflow
 from planloop.core.repeats import STUCK_AT
 from planloop.core.status import Status, Stop, describe
 from planloop.strategies.answers import answer_format, read_answer
-from planloop.strategies.fitting import SHRINKS
+from planloop.strategies.context_window import SHRINKS
 from planloop.strategies.history import Step, halved, steps_of
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Move, Protocol

@@ -10,7 +10,7 @@ from planloop.core.model import Overflow, Request
 from planloop.core.results import ToolResult, failure, settle
 from planloop.core.window import clip
 from planloop.strategies.answers import json_in
-from planloop.strategies.fitting import FULL_AT
+from planloop.strategies.context_window import FULL_AT
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import strip_final_label
 from planloop.strategies.replies import NoUsableReply, ask_until_read, unfenced

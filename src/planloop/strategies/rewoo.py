@@ -3,10 +3,10 @@
 from typing import Any
 
 from planloop.core.context import Context
-from planloop.strategies.plans.executor import execute
-from planloop.strategies.plans.planner import Planner
-from planloop.strategies.plans.progress import Progress
-from planloop.strategies.plans.solver import solve
+from planloop.strategies.plan.executor import execute
+from planloop.strategies.plan.planner import Planner
+from planloop.strategies.plan.progress import Progress
+from planloop.strategies.plan.solver import solve
 
 
 async def rewoo(ctx: Context, task: str) -> Any:

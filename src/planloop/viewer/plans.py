@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from planloop.strategies.plans.references import references_in
+from planloop.strategies.references import references_in
 from planloop.trace import events
 from planloop.util.values import JsonObject, as_text, digest, show_call
 from planloop.viewer.steps import Step, brief

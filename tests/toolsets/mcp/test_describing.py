@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from planloop.core.tools import Tool
-from planloop.strategies.plans.plan import Step, check
+from planloop.strategies.plan.plan import Step, check
 from planloop.toolsets import MCP
 from planloop.toolsets.mcp.tools import checker, inlined, valid_names
 from planloop.util.lenient_json import Unreadable

@@ -22,6 +22,9 @@ from planloop.util.values import shorten
 _SKIPPING = re.compile(r"skip|xfail|expectedfailure", re.IGNORECASE)
 _CUT_SHORT = re.compile(r"^!+ _pytest\.outcomes\.Exit", re.MULTILINE)
 
+MAX_UNDOINGS = 100
+_SPARE_SECONDS = 30
+
 
 def grade(
     before: Outcome,
@@ -75,11 +78,6 @@ def _tally(cases: Iterable[Case], *states: State) -> Counter[str]:
 
 def _listed(names: Iterable[str]) -> str:
     return shorten(", ".join(names), 300)
-
-
-MAX_UNDOINGS = 100
-
-_SPARE_SECONDS = 30
 
 
 @dataclass(kw_only=True)

@@ -39,6 +39,10 @@ _FOR_SMALL_MODELS = ("read_file", "search_files", "edit_file", "run_tests")
 _SOURCE_CHARACTERS = 1500
 _IMPORT = re.compile(r"^\s*(?:from|import) +([\w.]+)", re.MULTILINE)
 
+TASK = (
+    "Make the tests pass. Fix the code with the smallest change, and leave the tests as they are."
+)
+
 
 class FailingCopy(WorkingCopy):
     #: The tests' results on the project as it was.
@@ -91,11 +95,6 @@ class Project(Workspace):
             assert isinstance(copy, FailingCopy)
             copy.before = await copy.runner.test(copy.original)
             yield copy
-
-
-TASK = (
-    "Make the tests pass. Fix the code with the smallest change, and leave the tests as they are."
-)
 
 
 @dataclass(frozen=True, kw_only=True)

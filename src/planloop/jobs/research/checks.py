@@ -47,6 +47,20 @@ _FIGURE = re.compile(
     rf"(?:[ -](?P<scale>(?i:{'|'.join(_SCALES)}))\b|(?P<suffix>{_TH}|bn|[kKmMB])\b)?"
 )
 
+_Reading = tuple[tuple[set[Hashable], ...], set[Hashable]]
+_QUOTED = re.compile(
+    rf"{CODE}"
+    r"|[\"“„]([^\"“”„]{1,2000})[\"”“]|«([^«»]{1,2000})»|「([^「」]{1,2000})」"
+    r"|(?<!\w)['‘](?=\w)((?:[^'‘’]|(?<=\w)['’](?=\w)){1,1000})['’](?!\w)"
+)
+_SENTENCE_END = re.compile(
+    rf"(?<!\b[A-Za-z])(?<!\b(?:Mr|Ms|Dr|St|No|vs))(?<!\b(?:Jan|Feb|Aug|Sep|Oct|Nov|Dec))"
+    rf"[.!?][\"”’)]?(?:\s?[{MARKS}])*+\.?\s+(?![a-z])|[。！？][{MARKS}]*"
+)
+# An ellipsis or an editor's brackets stand for words that may differ.
+_GAP = re.compile(r"…|\.\.\.|\[[^\[\]]{0,60}\]")
+_MARK = re.compile(f"([{MARKS}])")
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -76,9 +90,6 @@ def figures(text: str) -> Iterator[Figure]:
 
 def support_in(text: str) -> set[Hashable]:
     return {key for figure in figures(text) for key in figure.offers}
-
-
-_Reading = tuple[tuple[set[Hashable], ...], set[Hashable]]
 
 
 def _date(found: re.Match[str]) -> _Reading:
@@ -127,20 +138,6 @@ def _number(found: re.Match[str]) -> _Reading:
     if word in ("one", "zero") and not found["scale"]:  # more often a pronoun or a name
         return (set(),), readings
     return tuple({reading} for reading in readings), readings
-
-
-_QUOTED = re.compile(
-    rf"{CODE}"
-    r"|[\"“„]([^\"“”„]{1,2000})[\"”“]|«([^«»]{1,2000})»|「([^「」]{1,2000})」"
-    r"|(?<!\w)['‘](?=\w)((?:[^'‘’]|(?<=\w)['’](?=\w)){1,1000})['’](?!\w)"
-)
-_SENTENCE_END = re.compile(
-    rf"(?<!\b[A-Za-z])(?<!\b(?:Mr|Ms|Dr|St|No|vs))(?<!\b(?:Jan|Feb|Aug|Sep|Oct|Nov|Dec))"
-    rf"[.!?][\"”’)]?(?:\s?[{MARKS}])*+\.?\s+(?![a-z])|[。！？][{MARKS}]*"
-)
-# An ellipsis or an editor's brackets stand for words that may differ.
-_GAP = re.compile(r"…|\.\.\.|\[[^\[\]]{0,60}\]")
-_MARK = re.compile(f"([{MARKS}])")
 
 
 @dataclass(frozen=True)

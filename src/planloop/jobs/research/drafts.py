@@ -33,6 +33,34 @@ _DISCLAIMER = re.compile(
 _ABSENT = "(is|are) not (available|specified|mentioned|stated|provided)"
 _NOT_FOUND = re.compile(rf"\W*(?:{NOT_FOUND}\b|(?i:{NOT_FOUND})\W*(?:\[|$))")
 
+# A citation becomes one private-use character, which no rule for sentences or numbers can split.
+_FIRST_MARK = 0xF0000
+_MOST_MARKS = 0xFFFD
+MARKS = "\U000f0000-\U000ffffd"
+#: Stands where a citation of something never retrieved was taken out.
+INVENTED = chr(_FIRST_MARK)
+CODE = r"`[^`\n]{1,500}`"
+_ADDRESS = (
+    r"(?:\b[a-z][a-z0-9+]{1,10}://|\bwww\.|\bdoi:\s?"
+    r"|(?<![\w.-])(?:[a-z0-9-]{1,60}\.){1,5}(?:com|org|net|gov|edu|io)/)"
+    r"(?:[^\s<>()\[\]`\"]|\([^\s()]{0,200}\))+"
+)
+_CITATION = re.compile(
+    rf"(?P<code>{CODE})"
+    r"|!?\[(?P<label>[^\[\]]{0,300})\]\((?P<target>(?:[^\s()]|\([^\s()]{0,200}\)){0,2000})"
+    r'(?: "[^"]{0,200}")?\)'
+    r"|[\[【]{1,2}(?P<inside>[^\[\]【】]{1,300})[\]】]{1,2}"
+    r"|\((?P<round>E\d{1,6}(?:[,;] ?E\d{1,6}){0,20})\)"
+    r"|\((?P<aside>(?i:source: [^()\[\]]{1,300}|[^\s()\[\]]{1,300}\.(?:md|txt|pdf|html?)"
+    r"|[^()\[\]]{1,80} et al\b[^()\[\]]{0,20}))\)"
+    rf"|<?(?P<address>(?i:{_ADDRESS}))>?"
+)
+_IDS = re.compile(
+    r"(?:(?:sources?|passages?|see):? )?(?:[\^#]?e?\d{1,6}(?:[,;\s–-]|and|$)*+)++", re.I
+)
+_ID = re.compile(r"(\d+)(?: ?[–-] ?e?(\d+))?", re.IGNORECASE)
+_LIKE_A_SOURCE = re.compile(r"\d|\w[./]\w|^\^|source|\bet al", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Block:
@@ -119,36 +147,6 @@ def _block(line: str) -> Block:
     if re.match("#{1,6} ", line):
         return Block("heading", line.strip("# "))
     return Block("paragraph", line)
-
-
-# A citation becomes one private-use character, which no rule for sentences or numbers can split.
-_FIRST_MARK = 0xF0000
-_MOST_MARKS = 0xFFFD
-MARKS = "\U000f0000-\U000ffffd"
-#: Stands where a citation of something never retrieved was taken out.
-INVENTED = chr(_FIRST_MARK)
-
-CODE = r"`[^`\n]{1,500}`"
-_ADDRESS = (
-    r"(?:\b[a-z][a-z0-9+]{1,10}://|\bwww\.|\bdoi:\s?"
-    r"|(?<![\w.-])(?:[a-z0-9-]{1,60}\.){1,5}(?:com|org|net|gov|edu|io)/)"
-    r"(?:[^\s<>()\[\]`\"]|\([^\s()]{0,200}\))+"
-)
-_CITATION = re.compile(
-    rf"(?P<code>{CODE})"
-    r"|!?\[(?P<label>[^\[\]]{0,300})\]\((?P<target>(?:[^\s()]|\([^\s()]{0,200}\)){0,2000})"
-    r'(?: "[^"]{0,200}")?\)'
-    r"|[\[【]{1,2}(?P<inside>[^\[\]【】]{1,300})[\]】]{1,2}"
-    r"|\((?P<round>E\d{1,6}(?:[,;] ?E\d{1,6}){0,20})\)"
-    r"|\((?P<aside>(?i:source: [^()\[\]]{1,300}|[^\s()\[\]]{1,300}\.(?:md|txt|pdf|html?)"
-    r"|[^()\[\]]{1,80} et al\b[^()\[\]]{0,20}))\)"
-    rf"|<?(?P<address>(?i:{_ADDRESS}))>?"
-)
-_IDS = re.compile(
-    r"(?:(?:sources?|passages?|see):? )?(?:[\^#]?e?\d{1,6}(?:[,;\s–-]|and|$)*+)++", re.I
-)
-_ID = re.compile(r"(\d+)(?: ?[–-] ?e?(\d+))?", re.IGNORECASE)
-_LIKE_A_SOURCE = re.compile(r"\d|\w[./]\w|^\^|source|\bet al", re.IGNORECASE)
 
 
 def without_citations(text: str) -> str:

@@ -14,7 +14,7 @@ from planloop.jobs.research.evidence import Ledger, Passage, listing
 from planloop.jobs.research.pipeline import write
 from planloop.jobs.research.search import Log, Searcher, is_reader
 from planloop.jobs.research.style import bears_on, style_of
-from planloop.strategies.fitting import reading_room
+from planloop.strategies.context_window import reading_room
 from planloop.strategies.history import History
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Protocol

@@ -12,7 +12,7 @@ from planloop.jobs.research.brief import MAX_PLANNED, SOLE_TITLE, Brief, title_k
 from planloop.jobs.research.drafts import without_citations
 from planloop.jobs.research.evidence import Ledger, listing
 from planloop.jobs.research.style import style_of
-from planloop.strategies.fitting import shared_out, within_context
+from planloop.strategies.context_window import shared_out, within_context
 from planloop.strategies.replies import spoken
 from planloop.trace.events import ReplyRejected
 from planloop.util.lenient_json import Unreadable, read_value

@@ -14,7 +14,7 @@ from planloop.core.tools import Tool
 from planloop.jobs.research.brief import Brief
 from planloop.jobs.research.evidence import Passage, passages_in
 from planloop.jobs.research.style import style_of
-from planloop.strategies.fitting import reading_room
+from planloop.strategies.context_window import reading_room
 from planloop.toolsets.documents.terms import parse, words
 from planloop.util.values import Json, shorten
 
@@ -25,6 +25,10 @@ _FILLER = frozenset(
     words("latest recent recently last past week weekly month monthly daily today summary overview")
     + words("report information details explain describe")
 )
+
+_SEARCHING = re.compile(r"search|^find(?![a-z])", re.IGNORECASE)
+_CHANGING = re.compile(r"delete|remove|replace|save|create|add(?![a-z])|clear|update", re.I)
+_QUERY_NAMES = ("query", "q", "question", "keywords", "term", "terms")
 
 
 def rewordings(query: str, topic: str, count: int) -> list[str]:
@@ -57,11 +61,6 @@ def _longest(keywords: list[str], count: int) -> list[str]:
     """Length stands in for rarity, which only the source knows."""
     kept = sorted(keywords, key=len, reverse=True)[: min(count, len(keywords) - 1) or 1]
     return [word for word in keywords if word in kept]
-
-
-_SEARCHING = re.compile(r"search|^find(?![a-z])", re.IGNORECASE)
-_CHANGING = re.compile(r"delete|remove|replace|save|create|add(?![a-z])|clear|update", re.I)
-_QUERY_NAMES = ("query", "q", "question", "keywords", "term", "terms")
 
 
 def query_parameter(tool: Tool) -> str | None:

@@ -31,6 +31,9 @@ from planloop.util.values import JsonObject
 _DATE_LINE = re.compile(rb"^\W{0,4}(?:date|updated)\W{0,2}:.{0,80}", re.IGNORECASE | re.MULTILINE)
 _HEAD_BYTES = 1000
 
+#: How many of a web search's hits are fetched. A snippet alone is thin evidence.
+FETCHED_HITS = 3
+
 
 class RecentDocuments(Toolset):
     tool_names = Documents.tool_names
@@ -96,10 +99,6 @@ def _if_recent(source: str, file: File, since: datetime.date) -> Page | None:
     if (day or datetime.date.fromtimestamp(file.status.st_mtime)) < since:
         return None
     return Page(source, read_document(source, data), day)
-
-
-#: How many of a web search's hits are fetched. A snippet alone is thin evidence.
-FETCHED_HITS = 3
 
 
 @dataclass(frozen=True, kw_only=True)

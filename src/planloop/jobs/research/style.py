@@ -24,6 +24,12 @@ from planloop.util.values import JsonObject
 
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s)$")
 
+_SEARCH = re.compile(rf"{prompts.SEARCH}\s*(\S.*)")
+# A full stop and a space would end the sentence, so they can come only with its citation.
+_SENTENCE = r'sentence ::= [^\n\[\] #(] ([^\n\[\].] | "." [^\n\[\] ]){8,300} "."? " "?'
+_SEARCHING = rf'search ::= "{prompts.SEARCH} " [^\n\[\]]{{3,80}}'
+_SMALL_PLANNED = 3
+
 
 def bears_on(passage: Passage, title: str, brief: Brief) -> bool:
     """Whether it has half of the words that a given title adds to the topic.
@@ -39,12 +45,6 @@ def bears_on(passage: Passage, title: str, brief: Brief) -> bool:
 
 def _stems(some: list[str]) -> set[str]:
     return {_ENDING.sub("", word) for word in some}
-
-
-_SEARCH = re.compile(rf"{prompts.SEARCH}\s*(\S.*)")
-# A full stop and a space would end the sentence, so they can come only with its citation.
-_SENTENCE = r'sentence ::= [^\n\[\] #(] ([^\n\[\].] | "." [^\n\[\] ]){8,300} "."? " "?'
-_SEARCHING = rf'search ::= "{prompts.SEARCH} " [^\n\[\]]{{3,80}}'
 
 
 def grammar(citable: Mapping[str, Collection[str]], *, may_search: bool = False) -> str:
@@ -97,9 +97,6 @@ class SmallProtocol(Protocol):
     def exchange(self, reply: Message, move: Move, results: Sequence[ToolResult]) -> list[Message]:
         said = [*map(result_text, results), prompts.assignment(self._titles)]
         return [reply, Message("user", "\n\n".join(said))]
-
-
-_SMALL_PLANNED = 3
 
 
 class Style:

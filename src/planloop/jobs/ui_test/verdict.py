@@ -16,6 +16,10 @@ from planloop.toolsets.screen.geometry import offset_in_words
 from planloop.trace.events import Resumed, ToolReturned
 from planloop.util.values import JsonObject, shorten
 
+Expectation: TypeAlias = str | Check
+MAX_CHARACTERS = 10_000
+_UNVERIFIED = "The UI is unverified:"
+
 
 def clicks_of(trace: Sequence[Event]) -> list[JsonObject]:
     facts = (event.facts.get("click") for event in trace if isinstance(event, ToolReturned))
@@ -34,11 +38,6 @@ def described(click: JsonObject) -> str:
 
 if TYPE_CHECKING:
     from planloop.toolsets.screen.witness import Witness
-
-Expectation: TypeAlias = str | Check
-
-MAX_CHARACTERS = 10_000
-_UNVERIFIED = "The UI is unverified:"
 
 
 def ui_check(*, control: str, expect: Expectation) -> Check:

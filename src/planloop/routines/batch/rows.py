@@ -15,6 +15,8 @@ BatchStatus: TypeAlias = Literal["finished", "stopped", "paused", "errored", "ca
 #: A row with one of these is not run again.
 DONE = ("passed", "skipped")
 
+MAX_ROWS = 100_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class RowResult:
@@ -56,9 +58,6 @@ class Summary:
     def counts(self) -> dict[str, int]:
         """How many rows have each outcome."""
         return dict(Counter(row.outcome for row in self.rows))
-
-
-MAX_ROWS = 100_000
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from planloop.routines.compile.programs import Programs
 from planloop.routines.format.pick import pick_name
 from planloop.routines.format.script import FORMAT_VERSION, Entry, Script
 from planloop.routines.format.templates import NAME, each_string, inputs_in, literal, varies
-from planloop.strategies.plans.references import (
+from planloop.strategies.references import (
     ITEM,
     references_in,
     split_at_references,

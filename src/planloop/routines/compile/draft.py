@@ -10,7 +10,7 @@ from planloop.core.results import ToolResult
 from planloop.routines.actions import action_of
 from planloop.routines.format.script import Entry
 from planloop.routines.format.templates import Values, slot, templated, whole_word
-from planloop.strategies.plans.references import MissingPart, structured
+from planloop.strategies.references import MissingPart, structured
 from planloop.trace.events import ModelRequested, Opened, Planned, ToolCalled, ToolReturned
 from planloop.trace.index import effect_of, finished_calls, text_of
 from planloop.util.values import Json, JsonObject, as_text

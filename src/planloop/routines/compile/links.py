@@ -7,7 +7,7 @@ from planloop.routines.compile.draft import Draft, Seen, holds, leaves_of
 from planloop.routines.format.pick import picked
 from planloop.routines.format.script import Entry
 from planloop.routines.format.templates import Values, inputs_in, literal, slot, templated
-from planloop.strategies.plans.references import MissingPart, structured
+from planloop.strategies.references import MissingPart, structured
 from planloop.util.values import Json, JsonObject, as_text
 
 _CODE = re.compile(r"[\w.+-]+@[\w.-]*\w|(?=[\w.-]*\d)[^\W_]+(?:[-_.][^\W_]+)*")

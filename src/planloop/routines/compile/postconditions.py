@@ -9,8 +9,8 @@ from planloop.routines.compile.draft import Call, Draft, holds, leaves_of
 from planloop.routines.format.script import Entry
 from planloop.routines.format.templates import inputs_in, slot, varies
 from planloop.routines.run.steps import condition
-from planloop.strategies.plans.conditions import NotComparable
-from planloop.strategies.plans.references import MissingPart
+from planloop.strategies.plan.conditions import NotComparable
+from planloop.strategies.references import MissingPart
 from planloop.util.values import JsonObject, as_text
 
 _COMMITS = re.compile(

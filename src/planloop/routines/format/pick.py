@@ -7,7 +7,7 @@ from typing import Any
 
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
-from planloop.strategies.plans.references import MissingPart, structured
+from planloop.strategies.references import MissingPart, structured
 from planloop.toolsets.browser.grounding.exact import as_compared
 from planloop.toolsets.browser.grounding.quotes import match_quote
 from planloop.util.values import Json, as_text, dump, shorten

@@ -13,8 +13,8 @@ from pydantic_core import ErrorDetails
 
 from planloop.routines.format.script import FORMAT_VERSION, MAX_INPUTS, MAX_STEPS, Entry, Script
 from planloop.routines.format.templates import NAME, inputs_in
-from planloop.strategies.plans.conditions import Condition
-from planloop.strategies.plans.references import ITEM, is_reference, references_in
+from planloop.strategies.plan.conditions import Condition
+from planloop.strategies.references import ITEM, is_reference, references_in
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import Json, dump, shorten, strings_in
 from planloop.util.yaml_nodes import compose

@@ -12,6 +12,10 @@ FORMAT_VERSION = 1
 MAX_STEPS = 1000
 MAX_INPUTS = 100
 
+MAX_VALUE_CHARACTERS = 100_000
+_NUMBER = re.compile(r"[+-]?[0-9]{1,30}(\.[0-9]{1,30})?")
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
 
 def _listed(given: Json) -> Json:
     return given if isinstance(given, list) else [given]
@@ -85,12 +89,6 @@ class Script(_Part):
     #: Its pages offer to sign in even when all is well.
     sees_sign_in: bool = False
     steps: list[Entry]
-
-
-MAX_VALUE_CHARACTERS = 100_000
-
-_NUMBER = re.compile(r"[+-]?[0-9]{1,30}(\.[0-9]{1,30})?")
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def values_for(script: Script, given: Mapping[str, Json]) -> JsonObject:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from planloop.strategies.plans.references import (
+from planloop.strategies.references import (
     MissingPart,
     is_reference,
     references_in,

@@ -15,8 +15,8 @@ from planloop.routines.format.templates import Values, each_string, literal, slo
 from planloop.routines.format.writer import with_arguments
 from planloop.routines.run.steps import RoutineStep, may_mend
 from planloop.strategies.history import History
-from planloop.strategies.plans.executor import Mended, Trouble
-from planloop.strategies.plans.progress import brief_call, what_happened
+from planloop.strategies.plan.executor import Mended, Trouble
+from planloop.strategies.plan.progress import brief_call, what_happened
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.toolsets.browser.references import reference_in
 from planloop.trace.events import RepairEnded, RepairStarted, ReplyRejected, RunStarted

@@ -17,10 +17,10 @@ from planloop.routines.format.pick import pick_name, pick_step
 from planloop.routines.format.reader import Mistake, Source
 from planloop.routines.format.script import Entry, Script
 from planloop.routines.format.templates import Values, each_string, varies
-from planloop.strategies.plans.conditions import Condition, NotComparable
-from planloop.strategies.plans.plan import Step, check
-from planloop.strategies.plans.progress import state_in, what_happened
-from planloop.strategies.plans.references import ITEM, MissingPart, references_in
+from planloop.strategies.plan.conditions import Condition, NotComparable
+from planloop.strategies.plan.plan import Step, check
+from planloop.strategies.plan.progress import state_in, what_happened
+from planloop.strategies.references import ITEM, MissingPart, references_in
 from planloop.toolsets.browser.errors import DISABLED
 from planloop.toolsets.browser.grounding.exact import as_compared
 from planloop.trace.events import Opened, ToolCalled, ToolReturned

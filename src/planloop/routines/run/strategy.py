@@ -21,9 +21,9 @@ from planloop.routines.run.steps import (
     steps_of,
     with_pick,
 )
-from planloop.strategies.plans.executor import Mended, Trouble, execute
-from planloop.strategies.plans.plan import Plan
-from planloop.strategies.plans.progress import Progress, brief_call, what_happened
+from planloop.strategies.plan.executor import Mended, Trouble, execute
+from planloop.strategies.plan.plan import Plan
+from planloop.strategies.plan.progress import Progress, brief_call, what_happened
 from planloop.trace.events import Planned
 from planloop.util.values import Json, JsonObject, shorten
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from planloop.core.briefing import Example, ExampleStep
 from planloop.core.messages import Message
 from planloop.strategies.examples import asking
-from planloop.strategies.plans.references import as_python, references_in
 from planloop.strategies.program.functions import Functions, identifier
+from planloop.strategies.references import as_python, references_in
 from planloop.util.values import Json, as_text
 
 _TESTS = {

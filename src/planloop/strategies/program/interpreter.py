@@ -14,7 +14,7 @@ from planloop.core.results import ToolResult, without_snapshot
 from planloop.core.tools import Tool
 from planloop.core.window import clip
 from planloop.strategies.answers import read_answer, stop_if_infeasible
-from planloop.strategies.fitting import reading_room
+from planloop.strategies.context_window import reading_room
 from planloop.strategies.program.checks import check, probes
 from planloop.strategies.program.functions import AGAIN, Functions, arguments
 from planloop.strategies.program.model_calls import ask_tool, explore_tool, schema_of

@@ -11,7 +11,6 @@ from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
-from planloop.strategies.calls import ARGUMENT_KEYS, find_tool
 from planloop.strategies.program.examples import as_programs
 from planloop.strategies.program.functions import Functions
 from planloop.strategies.program.interpreter import Outcome
@@ -19,6 +18,7 @@ from planloop.strategies.program.listing import list_tools
 from planloop.strategies.program.source import Invalid, parse, plain_calls
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Action, Move, Protocol, final
+from planloop.strategies.protocols.calls import ARGUMENT_KEYS, find_tool
 from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.replies import spoken, unfenced
 from planloop.util.lenient_json import Unreadable, read_value

@@ -12,9 +12,9 @@ from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult, default_text
 from planloop.core.tools import Tool
-from planloop.strategies import calls
 from planloop.strategies.examples import OTHER_TOOLS, as_calls, asking
 from planloop.strategies.prompts import prompt
+from planloop.strategies.protocols import calls
 from planloop.strategies.replies import rejection, remembered, spoken
 from planloop.strategies.style import style_of
 from planloop.util.lenient_json import Unreadable

@@ -7,7 +7,7 @@ from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.tools import Tool
-from planloop.strategies import calls
+from planloop.strategies.protocols import calls
 from planloop.strategies.protocols.base import Move, WrittenProtocol, decide, final
 from planloop.strategies.replies import unfenced
 from planloop.util.lenient_json import Unreadable, read_value

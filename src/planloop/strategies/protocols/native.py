@@ -9,9 +9,9 @@ from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult, default_text
 from planloop.core.tools import Tool
-from planloop.strategies import calls
 from planloop.strategies.examples import as_calls
 from planloop.strategies.prompts import prompt
+from planloop.strategies.protocols import calls
 from planloop.strategies.protocols.base import (
     Action,
     Move,

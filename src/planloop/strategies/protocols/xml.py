@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from planloop.core.briefing import ExampleStep
 from planloop.core.tools import Tool
-from planloop.strategies import calls
+from planloop.strategies.protocols import calls
 from planloop.strategies.protocols.base import Action, Move, WrittenProtocol, decide, final
 from planloop.util.lenient_json import Unreadable, read_value, read_whole
 from planloop.util.values import Json, JsonObject, as_text

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from planloop.core.tools import Tool
-from planloop.strategies.plans.conditions import COMPARISONS
+from planloop.strategies.plan.conditions import COMPARISONS
 from planloop.strategies.small.gbnf import either, literal
 from planloop.strategies.small.shapes import gives_prose
 from planloop.util.values import Json, JsonObject, dump

@@ -8,8 +8,8 @@ from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.tools import Tool
 from planloop.strategies.examples import OTHER_TOOLS, as_plans
-from planloop.strategies.plans.conditions import COMPARISONS
-from planloop.strategies.plans.progress import Finding, Progress
+from planloop.strategies.plan.conditions import COMPARISONS
+from planloop.strategies.plan.progress import Finding, Progress
 from planloop.strategies.small import examples
 from planloop.strategies.small.plan_grammar import MAX_STEPS, PlanGrammar, may_be_conditional
 from planloop.strategies.small.shapes import gives_prose

@@ -10,12 +10,12 @@ from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
 from planloop.core.window import clip
 from planloop.strategies.answers import stop_if_infeasible
+from planloop.strategies.context_window import within_context
 from planloop.strategies.examples import as_plans
-from planloop.strategies.fitting import within_context
-from planloop.strategies.plans.conditions import COMPARISONS
-from planloop.strategies.plans.parsing import is_prose, parse_plan
-from planloop.strategies.plans.plan import Plan, Step, check
-from planloop.strategies.plans.progress import Progress, report
+from planloop.strategies.plan.conditions import COMPARISONS
+from planloop.strategies.plan.parser import is_prose, parse_plan
+from planloop.strategies.plan.plan import Plan, Step, check
+from planloop.strategies.plan.progress import Progress, report
 from planloop.strategies.prompts import BARRED, prompt
 from planloop.strategies.protocols.text import strip_final_label
 from planloop.strategies.replies import ask_until_read

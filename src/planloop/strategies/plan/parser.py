@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 
 from planloop.core.tools import Tool
-from planloop.strategies import calls
-from planloop.strategies.plans.conditions import Condition
-from planloop.strategies.plans.plan import Step
-from planloop.strategies.plans.references import is_reference
+from planloop.strategies.plan.conditions import Condition
+from planloop.strategies.plan.plan import Step
+from planloop.strategies.protocols import calls
 from planloop.strategies.protocols.text import attempts_call
+from planloop.strategies.references import is_reference
 from planloop.util.lenient_json import Unreadable, read_value
 from planloop.util.values import Json, JsonObject, shorten
 

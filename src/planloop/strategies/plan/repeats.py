@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
-from planloop.strategies.plans.plan import Plan, Step
-from planloop.strategies.plans.progress import FinishedCall, Progress, brief_call
+from planloop.strategies.plan.plan import Plan, Step
+from planloop.strategies.plan.progress import FinishedCall, Progress, brief_call
 from planloop.util.values import JsonObject, to_json
 
 

@@ -1,20 +1,23 @@
-"""What the readers of all three APIs' replies share."""
+"""What the readers of every API's replies share, and what a reply's token count gives away."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import count
 
 from planloop.core.messages import Message, ToolCall
-from planloop.core.model import ModelError, Reply, Request
+from planloop.core.model import ModelError, Reply, Request, Warn
 from planloop.models.faults import PassingFault
 from planloop.models.prices import Tokens
 from planloop.util.lenient_json import Unreadable, read_whole
-from planloop.util.values import Json, JsonObject, as_text, shorten
+from planloop.util.values import Json, JsonObject, as_text, dump, shorten
 
 FILTERED = "The provider's content filter blocked the reply."
 ENDED_EARLY = "The reply's stream ended early."
 
 _MISSHAPEN = (AttributeError, TypeError, LookupError, ValueError)
+
+# No server's window is smaller than this, so a shorter prompt was not trimmed.
+_LEAST_TRIMMED_WORDS = 1500
 
 
 @dataclass(frozen=True)
@@ -115,3 +118,30 @@ def _arguments(given: Json) -> JsonObject | str:
     except Unreadable:
         return as_text(given)
     return {} if value is None else value if isinstance(value, dict) else as_text(given)
+
+
+def check_count(request: Request, reply: Reply, warn: Warn) -> None:
+    if not reply.input_tokens:
+        return
+    words = sum(message.words for message in request.messages)
+    if words > _LEAST_TRIMMED_WORDS and reply.input_tokens < words * 0.9:
+        warn(
+            "The server counted fewer tokens than the prompt has words, so it probably trimmed "
+            "the prompt. Enlarge its context window (for Ollama, set OLLAMA_CONTEXT_LENGTH), or "
+            "give the window's size as Model(context_tokens=...) so that the history is compacted."
+        )
+    elif not reply.message.tool_calls and _too_few_for_tools(request, reply.input_tokens):
+        warn(
+            "The server counted too few tokens to have shown the model its tools: its template "
+            "probably has no place for them. Use the protocol text or json, or mark the model "
+            "as small."
+        )
+
+
+def _too_few_for_tools(request: Request, counted: int) -> bool:
+    if not request.tools or len(request.messages) > 2:  # later, the history would hide the gap
+        return False
+    text = sum(len(message.content) for message in request.messages)
+    tools = sum(len(dump(tool.record)) for tool in request.tools)
+    # A long prompt's own count is too uncertain to show whether the tools were added to it.
+    return counted < min(text / 4, text / 6 + 100) + tools / 12

@@ -9,9 +9,9 @@ from typing import TypeAlias
 from planloop.core.context import Context, Origin
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.window import clip
-from planloop.strategies.plans.conditions import NotComparable
-from planloop.strategies.plans.plan import Plan, Step
-from planloop.strategies.plans.progress import (
+from planloop.strategies.plan.conditions import NotComparable
+from planloop.strategies.plan.plan import Plan, Step
+from planloop.strategies.plan.progress import (
     Finding,
     FinishedCall,
     Progress,
@@ -19,14 +19,14 @@ from planloop.strategies.plans.progress import (
     found,
     what_happened,
 )
-from planloop.strategies.plans.references import (
+from planloop.strategies.plan.repeats import Repeated, Repeats
+from planloop.strategies.references import (
     ITEM,
     MissingPart,
     references_in,
     structured,
     substitute,
 )
-from planloop.strategies.plans.repeats import Repeated, Repeats
 from planloop.trace.events import Expected, StepPassedOver
 from planloop.util.values import Json, JsonObject, as_text
 

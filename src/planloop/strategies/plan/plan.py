@@ -10,8 +10,8 @@ from pydantic_core import ErrorDetails
 from planloop.core.arguments import bad_arguments
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
-from planloop.strategies.plans.conditions import Condition
-from planloop.strategies.plans.references import ITEM, is_reference, references_in, substitute
+from planloop.strategies.plan.conditions import Condition
+from planloop.strategies.references import ITEM, is_reference, references_in, substitute
 from planloop.util.lenient_json import Unreadable
 from planloop.util.schemas import explain, problems_of
 from planloop.util.values import Json, JsonObject

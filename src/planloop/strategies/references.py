@@ -1,4 +1,4 @@
-"""References in a plan: `#E1`, `#E1[name][0]` and `#item`."""
+"""References in a plan, a routine or a worked example: `#E1`, `#E1[name][0]` and `#item`."""
 
 import re
 from collections.abc import Mapping

@@ -9,8 +9,8 @@ from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.strategies.answers import answer_format, answer_schema, read_answer
-from planloop.strategies.fitting import within_context
-from planloop.strategies.plans.progress import Progress, report
+from planloop.strategies.context_window import within_context
+from planloop.strategies.plan.progress import Progress, report
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.replies import ask_until_read, unfenced
