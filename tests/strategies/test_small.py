@@ -17,7 +17,7 @@ from planloop.toolsets.browser import examples as browser
 from planloop.toolsets.browser.settings import FOR_SMALL_MODELS
 from planloop.toolsets.browser.tools import described
 from tests.strategies.gbnf import accepts
-from tests.support import ROOT, Script, plan, step
+from tests.support import ROOT, Script, events, plan, step
 
 read = tool(read_only=True)
 
@@ -135,7 +135,7 @@ def small_agent(*replies, tools=FUNCTIONS):
         ('if crew_size("dawn") < 3:\n    release("otter", quietly=True)\n    finish("Done")', True),
         ('for item in ["otter"]:\n    if keeper(item) == "dawn":\n        release(item)', True),
         ('finish(sum(crew_size(item) for item in ["dawn"]))', True),
-        ('for item in ["otter"]:\n    release(item)\n    finish("Done")', False),
+        ('for item in ["otter"]:\n    release(item)\n    print(item)', True),
         ('finish("Done")\nrelease("otter")', False),
         ('finish(get_keeper("otter"))', False),
         ('finish(keeper("otter", 2))', False),
@@ -202,3 +202,11 @@ def test_a_failure_is_shown_without_its_program_and_a_copy_ends_the_run(requests
 def test_three_failures_in_a_row_end_the_run():
     run = small_agent(*(program(f'finish(keeper("{name}"))') for name in "abcd")).run("Who?")
     assert (run.status, run.usage.llm_calls) == ("stuck", 3)
+
+
+def test_a_loop_of_writes_that_would_finish_after_one_item_does_not_run():
+    loop = 'for item in ["otter", "seal"]:\n    release(item)\n'
+    run = small_agent(program(f'{loop}    finish("Done")'), program(f'{loop}finish("Done")')).run(
+        "Go"
+    )
+    assert [call.args["animal"] for call in events(run, "tool_call")] == ["otter", "seal"]

@@ -7,6 +7,12 @@ def asking(functions: str, task: str) -> str:
     return f"Functions:\n{functions}\n\nTask: {task}"
 
 
+def with_task(output: str, task: str) -> str:
+    """By the end of a long output, a small model has lost sight of its task."""
+    return f"{output}\n\nTask: {task}"
+
+
+_BORN = "When was the painter of The Blue Barn born?"
 _TURNS = (
     (
         asking(
@@ -46,16 +52,19 @@ _TURNS = (
     (
         asking(
             "find(words: str) -> list[{text: str}] # Find articles.",
-            "When was the painter of The Blue Barn born?",
+            _BORN,
         ),
         'print(find("The Blue Barn painter"))',
     ),
     (
-        "Output:\n[{'text': 'The Blue Barn is by Ida Marsh.'}, {'text': 'Tom Reed, born 1902.'}]",
+        with_task(
+            "Output:\n[{'text': 'The Blue Barn is by Ida Marsh.'}, {'text': 'Reed, born 1902.'}]",
+            _BORN,
+        ),
         '# The painter is Ida Marsh. Her birth is not given.\nprint(find("Ida Marsh"))',
     ),
     (
-        "Output:\n[{'text': 'Ida Marsh (born 1871) was a painter.'}]",
+        with_task("Output:\n[{'text': 'Ida Marsh (born 1871) was a painter.'}]", _BORN),
         '# Ida Marsh was born in 1871.\nfinish("1871")',
     ),
 )

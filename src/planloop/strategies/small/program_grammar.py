@@ -45,8 +45,10 @@ def program_grammar(
             f'("print(" {look} ")\\n"){{1,2}}',
             f'name " = " {look} "\\nprint(" name ")\\n"',
         ]
-    body = f"step0{{1,24}} (comment? {either(endings)})? | " if values else ""
-    program = f'"```python\\n" ({body}comment? {either(endings)}) "```"'
+    ending = either(endings)
+    body = f"step0{{1,24}} {ending}? | {ending}" if values else ending
+    # A comment before the first look could only be a guess. After one, it notes what was found.
+    program = f'"```python\\n" {"comment?" if has_looked else ""} ({body}) "```"'
     rules = [
         f"root ::= {program}{' | prose' if has_looked and not output else ''}",
         _finish(finish, output),
@@ -69,20 +71,21 @@ def _finish(name: str, output: JsonObject | None) -> str:
 
 
 def _statements() -> Iterator[str]:
-    """`finish` can only end a branch, and never one in a loop, whose other items it would drop."""
-    for kind in ("step", "looped"):
-        for depth in range(_DEPTH + 1):
-            here, inside = (literal("    " * n) for n in (depth, depth + 1))
-            options = ["simple"]
-            if depth < _DEPTH:
-                step, end = f"({inside} {kind}{depth + 1})", f"{inside} finish"
-                block = f"({step}{{1,6}} ({end})? | {end})" if kind == "step" else f"{step}{{1,6}}"
-                options += [
-                    f'"if " expr ":\\n" {block} ({here} "elif " expr ":\\n" {block})* '
-                    f'({here} "else:\\n" {block})?',
-                    f'"for " name " in " expr ":\\n" ({inside} looped{depth + 1}){{1,6}}',
-                ]
-            yield f"{kind}{depth} ::= {'' if depth else 'comment? '}{either(options)}"
+    """Any block can print, pass or finish. Denied those, a model fills it with a stray call."""
+    for depth in range(_DEPTH + 1):
+        here, inside = (literal("    " * n) for n in (depth, depth + 1))
+        options = ["simple"]
+        if depth:
+            options.append('("print(" expr ")" | "pass" | "break" | "continue") "\\n"')
+        if depth < _DEPTH:
+            end = f"{inside} finish"
+            block = f"(({inside} step{depth + 1}){{1,6}} ({end})? | {end})"
+            options += [
+                f'"if " expr ":\\n" {block} ({here} "elif " expr ":\\n" {block})* '
+                f'({here} "else:\\n" {block})?',
+                f'"for " name " in " expr ":\\n" {block}',
+            ]
+        yield f"step{depth} ::= {either(options)}"
 
 
 def _call(name: str, tool: Tool) -> str:

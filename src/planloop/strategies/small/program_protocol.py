@@ -1,5 +1,6 @@
 """A small model's conversation under `auto`: worked examples, and a grammar for each program."""
 
+import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -13,9 +14,10 @@ from planloop.strategies.program.examples import as_programs
 from planloop.strategies.program.functions import Functions
 from planloop.strategies.program.listing import list_tools
 from planloop.strategies.program.protocol import ProgramProtocol
+from planloop.strategies.program.source import Invalid, parse, plain_calls
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Move
-from planloop.strategies.small.program_examples import asking, shown_programs
+from planloop.strategies.small.program_examples import asking, shown_programs, with_task
 from planloop.strategies.small.program_grammar import answer_grammar, program_grammar
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import Json
@@ -30,6 +32,7 @@ class SmallProgramProtocol(ProgramProtocol):
     def __init__(self, functions: Functions) -> None:
         super().__init__(functions)
         self._finish = functions.own["finish"]
+        self._task = ""
         self._last: Move | None = None
         self._failure: Json = None
         self._failures = 0
@@ -40,6 +43,7 @@ class SmallProgramProtocol(ProgramProtocol):
             return ctx.opening("", task)
         if ctx.briefing.examples:
             return super().opening(ctx, task)
+        self._task = self._task or task  # after a compaction, it comes with the steps so far
         # Each example lists its own functions, so the real ones stand in the same place.
         system = prompt(ctx, "program", tools="", **self._functions.own)
         asked = asking(list_tools(ctx.tools.values(), self._functions), task)
@@ -66,6 +70,8 @@ class SmallProgramProtocol(ProgramProtocol):
 
     def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:
         move = super().read(reply, tools)
+        if any(self._leaves_writes_undone(action.args) for action in move.actions):
+            raise Unreadable(f"{self._finish} would end the loop early; call it after the loop")
         if not self._last or _statements(move) != _statements(self._last):
             return move
         # A small model copies its last turn. To run that would click or pay a second time.
@@ -74,13 +80,24 @@ class SmallProgramProtocol(ProgramProtocol):
         self._must_answer = True
         raise Unreadable("that program has just been run; answer from its result")
 
+    def _leaves_writes_undone(self, source: str) -> bool:
+        """Whether a loop that writes also finishes, as a small model has it do after one item."""
+        try:
+            loops = [node for node in ast.walk(parse(source)) if isinstance(node, ast.For)]
+        except Invalid:
+            return False  # the interpreter says what is wrong
+        writes = {name for name, tool in self._functions.tools.items() if not tool.read_only}
+        called = ({name for name, _ in plain_calls(ast.walk(loop))} for loop in loops)
+        return any(self._finish in names and names & writes for names in called)
+
     def exchange(self, reply: Message, move: Move, results: Sequence[ToolResult]) -> list[Message]:
         self._last, self._failure = move, results[0].facts.get("error")
         self._must_answer = False
         written, outcome = super().exchange(reply, move, results)
         self._failures = self._failures + 1 if self._failure else 0
         if not self._failure:
-            return [written, outcome]
+            text = with_task(outcome.content, self._task) if self._task else outcome.content
+            return [written, replace(outcome, content=text)]
         if self._failures == MAX_FAILURES:
             raise Stop(Status.STUCK, f"{MAX_FAILURES} programs in a row failed. {self._failure}")
         # It is not shown the program that failed, which it would only copy.
