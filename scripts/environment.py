@@ -16,7 +16,7 @@ TINY_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MCP_SERVER = "@modelcontextprotocol/server-filesystem@2026.8.31"
 _HAS_TEXTWORLD = "from importlib.util import find_spec; exit(not find_spec('textworld'))"
 _HAS_CHROMIUM = (
-    "from planloop.toolsets.browser import chromium as c; exit(not c.installed_chromium())"
+    "from planloop.toolsets.browser.engine import installed_chromium as f; exit(not f())"
 )
 
 
