@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import asynccontextmanager
 
 import jsonschema
@@ -176,7 +177,8 @@ def test_the_browsers_examples_are_programs_that_the_grammar_allows():
     tools = {name: described(name, brief=True) for name in FOR_SMALL_MODELS}
     held = program_grammar(tools, "finish", None, has_looked=True)
     turns = as_programs(browser.EXAMPLES, Functions(tools))
-    replies = [turn.content for turn in turns if turn.role == "assistant"]
+    # The protocol shows them without their thoughts.
+    replies = [re.sub("# .*\n", "", turn.content) for turn in turns if turn.role == "assistant"]
     assert replies
     assert [reply for reply in replies if not accepts(held, reply)] == []
 
