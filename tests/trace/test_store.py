@@ -7,7 +7,7 @@ import stat
 import pytest
 
 from planloop import Agent, Budget, Message, tool
-from planloop.trace.index import Prompts
+from planloop.trace.index import TraceIndex
 from planloop.trace.store import Store, TraceError, read_trace
 from tests.support import ROOT, Script, act, events, plan, program, step
 
@@ -17,13 +17,9 @@ def file_of(run, folder):
 
 
 def stored_prompts(file):
-    prompts, found = Prompts(), {None: []}
-    for event in read_trace(file):
-        prompts.take(event)
-        if event.type == "model_request":
-            added = [(m["role"], m["content"]) for m in prompts.added_by(event)]
-            found[event.seq] = found[event.extends][: event.keep] + added
-    return list(found.values())[1:]
+    index = TraceIndex(read_trace(file))
+    prompts = (index.prompt(e) for e in read_trace(file) if e.type == "model_request")
+    return [[(message["role"], message["content"]) for message in prompt] for prompt in prompts]
 
 
 def test_the_file_is_the_trace_and_holds_every_prompt(bench, tmp_path):

@@ -12,8 +12,8 @@ from planloop.runtime.context import RunContext
 from planloop.runtime.playback import Playback
 from planloop.runtime.tool_call import CUT_SHORT
 from planloop.strategies.context_window import reading_room, shared_out
-from planloop.trace.events import Restarted, ToolCalled, ToolReturned
-from planloop.trace.index import effect_of
+from planloop.trace.events import Restarted, ToolCalled
+from planloop.trace.index import ToolUse
 from planloop.trace.recording import Recording
 from planloop.util.values import JsonObject, show_call
 
@@ -58,19 +58,18 @@ async def from_the_record(ctx: RunContext, playback: Playback) -> Context:
 
 def _finished(recording: Recording, agent: str, before: int) -> list[tuple[ToolCalled, ToolResult]]:
     """The agent's calls of its tools, and those inside them, in the order in which they ended."""
+    calls = [call for call in recording.inside(agent) if isinstance(call, ToolUse)]
     ended = [
-        (call.answer.seq, call.start, recording.result(call.start, call.answer))
-        for call in recording.inside(agent)
-        if isinstance(call.start, ToolCalled) and isinstance(call.answer, ToolReturned)
-        if call.answer.seq < before
+        (call.answer.seq, call.start, recording.result(call))
+        for call in calls
+        if call.answer and call.answer.seq < before
     ]
     over = {call.path for _, call, _ in ended}
     ended += [  # writes that were cut short, and that nothing is left to take up
         (call.first, call.start, CUT_SHORT)
-        for call in recording.inside(agent)
-        if isinstance(call.start, ToolCalled) and not call.answer
-        if effect_of(call.start, None) == "unknown" and call.start.path not in recording.opened
-        if not over.isdisjoint(enclosing(call.start.path))
+        for call in calls
+        if not call.answer and call.effect == "unknown" and call.path not in recording.opened
+        if not over.isdisjoint(enclosing(call.path))
     ]
     return [
         (call, result)

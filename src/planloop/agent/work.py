@@ -26,7 +26,7 @@ from planloop.runtime.session import Session, Shared
 from planloop.strategies.answers import conform
 from planloop.strategies.examples import read_examples
 from planloop.trace.events import Opened, RunEnded, RunStarted, Stopped
-from planloop.trace.index import finished_calls, text_of
+from planloop.trace.index import TraceIndex, text_of
 from planloop.util.values import JsonObject, as_text, show_call, to_json
 
 
@@ -35,7 +35,7 @@ def turns_up_to(run: Run, room: int) -> list[JsonObject]:
     start = run.trace[0]
     assert isinstance(start, RunStarted)
     end = next((event for event in reversed(run.trace) if isinstance(event, RunEnded)), None)
-    calls = [(call, result) for call, result in finished_calls(run.trace) if call.counted]
+    calls = [(call, result) for call, result in TraceIndex(run.trace).finished() if call.counted]
     share = max(room // max(len(calls), 1), 200)
     steps = [
         f"{clip(show_call(call.tool, call.args), 200)} "

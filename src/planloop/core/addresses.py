@@ -3,12 +3,20 @@
 from collections.abc import Iterator
 
 
+def scope_of(path: str) -> str:
+    """The scope that a call is in: a tool's inside, a gather's branch, or "" for the run."""
+    return path.rpartition("/")[0]
+
+
+def scopes_around(path: str) -> Iterator[str]:
+    """The scopes that hold a call, innermost first: `3/1.0/2` is in `3/1.0`, `3` and the run's."""
+    while path:
+        yield (path := scope_of(path))
+
+
 def enclosing(path: str) -> Iterator[str]:
     """The tool calls that a call was made inside, innermost first, then "" for the run."""
-    while path:
-        path = path.rpartition("/")[0]
-        if "." not in path.rpartition("/")[2]:
-            yield path
+    return (scope for scope in scopes_around(path) if "." not in scope.rpartition("/")[2])
 
 
 def within(path: str, outer: str) -> bool:

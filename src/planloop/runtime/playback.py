@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import NoReturn
 
 from planloop.core.addresses import enclosing, follows, within
@@ -12,7 +13,8 @@ from planloop.runtime import differences
 from planloop.runtime.order import RecordedOrder
 from planloop.runtime.scope import Scope
 from planloop.trace.events import ModelFailed, ModelRequested, Opened, ToolCalled
-from planloop.trace.recording import Call, Recording
+from planloop.trace.index import Call, ToolUse
+from planloop.trace.recording import Recording
 from planloop.util.values import Json
 
 # A run that ended in one of these ways had more calls to make.
@@ -60,7 +62,7 @@ class Playback:
         for path, call in recording.calls.items():
             failed = call.answer
             if retries and isinstance(failed, ModelFailed) and not recording.went_on_from(failed):
-                self._calls[path] = Call(call.start, call.first)  # it is worth another try
+                self._calls[path] = replace(call, answer=None)  # it is worth another try
         expected = (c for path, c in self._calls.items() if not recording.precedes_restart(path))
         self.order = RecordedOrder(seq for c in expected for seq in c.seqs if parted_at is None)
 
@@ -92,13 +94,13 @@ class Playback:
         started = [
             call.start
             for call in recording.inside(agent)
-            if isinstance(call.start, ToolCalled) and call.counted and not call.answer
-            if not call.start.read_only or call.start.path in recording.opened
-            if not recording.precedes_restart(call.start.path)
+            if isinstance(call, ToolUse) and call.counted and not call.answer
+            if not call.start.read_only or call.path in recording.opened
+            if not recording.precedes_restart(call.path)
         ]
         waiting = [call for path, call in self._waiting.items() if within(path, agent)]
         # What is inside one of the agent's tools is for that tool to take up.
-        tools = {call.start.path for call in recording.inside(agent) if call.counted}
+        tools = {call.path for call in recording.inside(agent) if call.counted}
         calls = (c for c in (*started, *waiting) if tools.isdisjoint(enclosing(c.path)))
         return sorted(calls, key=lambda call: call.seq)
 
@@ -193,7 +195,7 @@ class Playback:
         for call in self.recording.inside(path) if self.order.pending else ():
             if call.first in self.order.pending:
                 problem = f"{differences.name_of(call.start)} is no longer made."
-                self.differ(problem, call.start.path)
+                self.differ(problem, call.path)
 
     def require_settled(self, agent: str) -> None:
         """Raise Diverged if the agent is ending without having come to a call that waits."""

@@ -18,7 +18,7 @@ from planloop.runtime.playback import Playback
 from planloop.runtime.recorder import Recorder
 from planloop.runtime.scope import Scope
 from planloop.trace.events import Stopped
-from planloop.trace.recording import Call
+from planloop.trace.index import Call
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,8 +23,7 @@ from planloop.runtime.playback import Playback
 from planloop.runtime.scope import Scope, current_scope
 from planloop.runtime.session import Session
 from planloop.trace.events import CutShort, ToolCalled, ToolReturned
-from planloop.trace.index import effect_of
-from planloop.trace.recording import Call
+from planloop.trace.index import Call, ToolUse
 from planloop.util.values import shorten, show_call, to_json
 
 MAX_DEPTH = 8
@@ -89,10 +88,9 @@ class Invocation:
             if playback.parted_at is None or past.answer:
                 playback.differ(f"there is no longer a tool {self.event.tool}.", path)
             return self._give_up(playback, past)
-        if past and isinstance(past.answer, ToolReturned):
-            assert isinstance(past.start, ToolCalled)
+        if isinstance(past, ToolUse) and past.answer:
             self.seconds = past.answer.seconds
-            result = playback.recording.result(past.start, past.answer)
+            result = playback.recording.result(past)
             return await self._recorded(playback, past, result)
         if past and tool and tool.composite and (past.counted or tool.built_in):
             return await self._take_up(playback, tool)
@@ -105,9 +103,9 @@ class Invocation:
 
     def _give_up(self, playback: Playback, past: Call) -> ToolResult:
         """End a call that was interrupted, since a deploy has taken its tool away."""
-        assert isinstance(past.start, ToolCalled)
+        assert isinstance(past, ToolUse)
         playback.pass_over(self.path)
-        result = failure(_GONE, ErrorKind.NO_SUCH_TOOL, effect=effect_of(past.start, None))
+        result = failure(_GONE, ErrorKind.NO_SUCH_TOOL, effect=past.effect)
         self._record(result, time.monotonic())
         return result
 
@@ -130,15 +128,14 @@ class Invocation:
         """Leave behind what the calls inside a tool would have, had it run again."""
         recording = playback.recording
         for call in recording.inside(self.path):
-            if isinstance(call.start, ToolCalled) and isinstance(call.answer, ToolReturned):
-                path, result = call.start.path, recording.result(call.start, call.answer)
+            if isinstance(call, ToolUse) and call.answer:
+                path, result = call.path, recording.result(call)
                 if call.counted and path not in recording.opened:
                     self._keep_if_write(path, call.start, result)
                 if playback.is_own(path, self.path):
                     self.session.window.cut(result, path)
-            elif isinstance(start := call.start, ToolCalled) and start.path not in recording.opened:
-                cut_short = replace(CUT_SHORT, effect=effect_of(start, None))
-                self._keep_if_write(start.path, start, cut_short)
+            elif isinstance(call, ToolUse) and call.path not in recording.opened:
+                self._keep_if_write(call.path, call.start, replace(CUT_SHORT, effect=call.effect))
 
     @staticmethod
     def _runs_again(tool: Tool, playback: Playback, result: ToolResult) -> bool:

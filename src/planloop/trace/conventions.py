@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from planloop.core.event import Event
 from planloop.trace import events
-from planloop.trace.index import effect_of, error_kind_of
+from planloop.trace.index import ToolUse, error_kind_of
 from planloop.util.values import Json, JsonObject, as_text, dump
 
 _PROVIDERS = {"gemini": "gcp.gemini", "chat": "openai", "responses": "openai", "local": "llama.cpp"}
@@ -90,9 +90,9 @@ def tool_call(event: events.ToolCalled, name: str) -> JsonObject:
     }
 
 
-def tool_result(call: events.ToolCalled, result: events.ToolReturned | None) -> JsonObject:
-    outcome = result.outcome if result else "cut_short"
-    return {"planloop.outcome": outcome, "planloop.effect": effect_of(call, result)}
+def tool_result(call: ToolUse) -> JsonObject:
+    outcome = call.answer.outcome if call.answer else "cut_short"
+    return {"planloop.outcome": outcome, "planloop.effect": call.effect}
 
 
 def error_type(result: events.ToolReturned) -> str | None:

@@ -113,6 +113,10 @@ class ModelRequested(Event):
     max_tokens: int | None = None
     stop: list[str] = field(default_factory=list)
 
+    @property
+    def length(self) -> int:
+        return self.keep + len(self.messages)
+
 
 @dataclass(kw_only=True)
 class ModelReplied(Event):
@@ -163,7 +167,7 @@ class ToolReturned(Event):
     images: list[str]
     facts: JsonObject
     seconds: float
-    #: Read these two with `effect_of` and `error_kind_of`, since a trace may lack them.
+    #: Read these two through the index, since a trace may lack them.
     effect: Effect | None = None
     error_kind: str | None = None
 

@@ -1,14 +1,16 @@
 """A run as chat-format examples, for fine-tuning a model on what worked."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 from planloop.core.event import Event
 from planloop.core.status import Verdict
 from planloop.trace.events import ModelReplied, ModelRequested, ProgramEnded, ReplyRejected
+from planloop.trace.index import TraceIndex
 from planloop.trace.store import Summary, TraceError, read_trace
-from planloop.trace.transcript import Transcript, length_of
 from planloop.util.values import Json, JsonObject, as_text, digest
 
 
@@ -38,34 +40,36 @@ def examples_in(file: Path) -> list[JsonObject]:
 
 def conversations(events: Sequence[Event]) -> list[JsonObject]:
     """One example for each conversation, in which a reply that the run used has weight 1."""
-    transcript = Transcript()
-    for event in events:
-        transcript.take(event)
-    turns, examples = _turns(events), []
+    index = TraceIndex()
+    turns, examples = _turns(events, index), []
     # From the last call back, since a late prompt holds the earlier turns of its conversation.
     while turns:
         _, turn = turns.popitem()
         if turn.usable:
-            examples.append(_example(turn, turns, transcript))
+            examples.append(_example(turn, turns, index))
     return list({digest(example): example for example in reversed(examples)}.values())
 
 
-def _turns(events: Sequence[Event]) -> dict[int, _Turn]:
-    asked: dict[str, ModelRequested] = {}
+def _turns(events: Sequence[Event], index: TraceIndex) -> dict[int, _Turn]:
+    """Feeds the index as it goes, since a rejection is about the replies that came before it."""
     turns: dict[str, _Turn] = {}
+    #: By their own addresses, and by those of the gathers that they are in.
+    replies_at: dict[str, list[_Turn]] = defaultdict(list)
     for event in events:
-        if isinstance(event, ModelRequested):
-            asked[event.path] = event
-        elif isinstance(event, ModelReplied):
+        index.take(event)
+        if isinstance(event, ModelReplied):
+            if not (call := index.model_call(event.path)):
+                raise KeyError(event.path)
             usable = not event.message.get("cut_off")
-            turns[event.path] = _Turn(asked[event.path], event.message, usable)
+            turn = turns[event.path] = _Turn(call.start, event.message, usable)
+            for address in accumulate(event.path.split("."), "{}.{}".format):
+                replies_at[address].append(turn)
         elif _rejects(event):
             # It has the next call's address. After a gather, it does not say which branch it means.
             scope, slash, ordinal = event.path.rpartition("/")
             before = f"{scope}{slash}{int(ordinal) - 1}" if ordinal.isdecimal() else ""
-            for path, turn in turns.items():
-                if path == before or path.startswith(f"{before}."):
-                    turn.usable = False
+            for turn in replies_at.pop(before, ()):
+                turn.usable = False
     return {turn.request.seq: turn for turn in turns.values()}
 
 
@@ -74,19 +78,19 @@ def _rejects(event: Event) -> bool:
     return invalid or isinstance(event, ReplyRejected)
 
 
-def _example(last: _Turn, waiting: dict[int, _Turn], transcript: Transcript) -> JsonObject:
+def _example(last: _Turn, waiting: dict[int, _Turn], index: TraceIndex) -> JsonObject:
     """The conversation that ends with `last`. Its earlier turns are taken out of `waiting`."""
-    messages = [*transcript.prompt(last.request), last.reply]
+    messages = [*index.prompt(last.request), last.reply]
     learned = {len(messages) - 1}
-    for request, shared in transcript.lineage(last.request):
-        turn, at = waiting.get(request.seq), length_of(request)
+    for request, shared in index.lineage(last.request):
+        turn, at = waiting.get(request.seq), request.length
         fits = shared == at and request.tools == last.request.tools
         if turn and turn.usable and fits and _is_kept_form(messages[at], turn.reply):
             learned.add(at)
             del waiting[request.seq]
-    example: JsonObject = {"messages": list(_chat(messages, learned, transcript))}
+    example: JsonObject = {"messages": list(_chat(messages, learned, index))}
     if last.request.tools:
-        example["tools"] = [_tool(tool) for tool in transcript.blobs[last.request.tools].content]
+        example["tools"] = [_tool(tool) for tool in index.blobs[last.request.tools].content]
     return example
 
 
@@ -98,31 +102,31 @@ def _is_kept_form(message: JsonObject, reply: JsonObject) -> bool:
 
 
 def _chat(
-    messages: Sequence[JsonObject], learned: set[int], transcript: Transcript
+    messages: Sequence[JsonObject], learned: set[int], index: TraceIndex
 ) -> Iterator[JsonObject]:
     shown: list[str] = []
-    for index, message in enumerate(messages):
+    for at, message in enumerate(messages):
         role, images = message["role"], message.get("images", [])
         if shown and role != "tool":  # only a user message can hold images
-            yield {"role": "user", "content": _content("", shown, transcript)}
+            yield {"role": "user", "content": _content("", shown, index)}
             shown = []
         item = {"role": role, "content": message["content"]}
         if role == "user":
-            item["content"] = _content(message["content"], images, transcript)
+            item["content"] = _content(message["content"], images, index)
         elif role == "tool":
             item["tool_call_id"] = message.get("tool_call_id")
             shown += images
         elif role == "assistant":
             if calls := message.get("tool_calls"):
                 item["tool_calls"] = [_call(call) for call in calls]
-            item["weight"] = int(index in learned)
+            item["weight"] = int(at in learned)
         yield item
 
 
-def _content(text: str, images: Sequence[str], transcript: Transcript) -> Json:
+def _content(text: str, images: Sequence[str], index: TraceIndex) -> Json:
     if not images:
         return text
-    blobs = [transcript.blobs[name] for name in images]
+    blobs = [index.blobs[name] for name in images]
     urls = [f"data:{blob.media_type};base64,{blob.content}" for blob in blobs]
     words = [{"type": "text", "text": text}] if text else []
     return [*words, *({"type": "image_url", "image_url": {"url": url}} for url in urls)]

@@ -1,20 +1,9 @@
-"""The programs in a trace, for those who show one."""
+"""The programs and plans in a trace, as the terminal and the viewer both put them."""
 
 import re
 
-from planloop.core.event import Event
-from planloop.trace.events import (
-    ApprovalRequested,
-    CutShort,
-    ProgramEnded,
-    ProgramStarted,
-    Restarted,
-    ToolCalled,
-)
-from planloop.trace.transcript import scopes_around
-
-#: The events that say which line of which program they come from.
-FromLine = ToolCalled | ApprovalRequested | CutShort
+from planloop.trace.events import ProgramEnded, ProgramStarted
+from planloop.util.values import JsonObject, as_text, show_call
 
 _ENDINGS = {
     "finished": "gave the answer",
@@ -26,35 +15,6 @@ _ENDINGS = {
     "limit": "met a limit",
     "crashed": "crashed",
 }
-
-
-class Programs:
-    """Takes a run's events in order. Each agent numbers its own programs."""
-
-    def __init__(self) -> None:
-        self._started: dict[tuple[str, int], ProgramStarted] = {}
-        self._running: dict[str, ProgramStarted] = {}
-
-    def take(self, event: Event) -> None:
-        agent = event.path.rpartition("/")[0]
-        if isinstance(event, ProgramStarted):
-            self._started[agent, event.number] = self._running[agent] = event
-        elif isinstance(event, ProgramEnded | Restarted):
-            self._running.pop(agent, None)
-
-    def of(self, event: Event) -> ProgramStarted | None:
-        """The program that an event names. For other events, the one that is running there.
-
-        A call names an earlier program if it is made in a function that was defined there.
-        """
-        if not isinstance(event, FromLine | ProgramEnded):
-            return self.running_at(event.path)
-        number = event.number if isinstance(event, ProgramEnded) else event.program
-        found = (self._started.get((scope, number or 0)) for scope in scopes_around(event.path))
-        return next(filter(None, found), None)
-
-    def running_at(self, path: str) -> ProgramStarted | None:
-        return next(filter(None, map(self._running.get, scopes_around(path))), None)
 
 
 def source_lines(program: ProgramStarted) -> list[str]:
@@ -74,3 +34,9 @@ def went_wrong(end: ProgramEnded) -> bool:
 def describe_ending(end: ProgramEnded) -> str:
     """Words that follow "program 2"."""
     return _ENDINGS.get(end.state, f"ended as {end.state}")
+
+
+def show_step(step: JsonObject) -> str:
+    """A plan's step, as a line of code."""
+    extras = [f"{key} {as_text(step[key])}" for key in ("for_each", "expect") if key in step]
+    return " ".join([f"{step['id']} = {show_call(step['tool'], step['args'])}", *extras])

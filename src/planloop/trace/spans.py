@@ -10,11 +10,11 @@ from opentelemetry import context, trace
 from opentelemetry.trace import SpanKind, StatusCode
 
 from planloop._version import VERSION
+from planloop.core.addresses import scopes_around
 from planloop.core.event import Event
 from planloop.core.status import describe
 from planloop.trace import conventions, events
-from planloop.trace.index import text_of
-from planloop.trace.transcript import Transcript, scopes_around
+from planloop.trace.index import TraceIndex, text_of
 from planloop.util.values import JsonObject, as_text, dump
 
 CAPTURE_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -28,7 +28,6 @@ class _Open:
     span: trace.Span
     #: Makes the span's parent current again.
     token: Token[context.Context] | None
-    start: Event
 
 
 class Spans:
@@ -41,10 +40,10 @@ class Spans:
         self._tracer = provider.get_tracer("planloop", VERSION)
         wanted = os.environ.get(CAPTURE_VARIABLE, "").strip().lower()
         self._captures = wanted in ("true", "span_only", "span_and_event")
-        self._transcript = Transcript()
+        self._index = TraceIndex()
         self._manifest: events.RunStarted | None = None
-        #: By path. The run's own has the empty one.
-        self._calls: dict[str, _Open] = {}
+        #: The spans that have not ended, by path. The run's own has the empty one.
+        self._open: dict[str, _Open] = {}
         #: Sub-agents, by the path of the tool call that each one serves.
         self._agents: dict[str, trace.Span] = {}
         self._replies: list[events.ModelReplied] = []
@@ -65,14 +64,13 @@ class Spans:
     def _remember(self, event: Event) -> None:
         if isinstance(event, events.RunStarted):
             self._manifest = event
-        if self._captures:
-            self._transcript.take(event)
+        self._index.take(event)
 
     def _follow(self, event: Event, manifest: events.RunStarted) -> None:
-        if "" not in self._calls:
+        if "" not in self._open:
             self._start_run(event, manifest)
         match event:
-            case events.Opened() if event.path in self._calls and event.path:
+            case events.Opened() if event.path in self._open and event.path:
                 self._start_sub_agent(event, manifest)
             case events.ModelRequested():
                 self._start_chat(event, manifest)
@@ -109,7 +107,7 @@ class Spans:
         self._end_sub_agent(event, event.path)
         self._agents[event.path] = self._tracer.start_span(
             "invoke_agent",
-            trace.set_span_in_context(self._calls[event.path].span),
+            trace.set_span_in_context(self._open[event.path].span),
             attributes=conventions.agent(manifest),
             start_time=_when(event),
         )
@@ -121,10 +119,10 @@ class Spans:
     def _start_chat(self, event: events.ModelRequested, manifest: events.RunStarted) -> None:
         attributes = conventions.request(event, manifest)
         if self._captures:
-            prompt = self._transcript.prompt(event)
+            prompt = self._index.prompt(event)
             attributes["gen_ai.input.messages"] = dump([conventions.message(m) for m in prompt])
             if event.tools:
-                offered = self._transcript.blobs[event.tools].content
+                offered = self._index.blobs[event.tools].content
                 attributes["gen_ai.tool.definitions"] = conventions.definitions(offered)
         name = f"chat {attributes['gen_ai.request.model']}"
         self._start(event, event.path, name, attributes, SpanKind.CLIENT)
@@ -146,22 +144,20 @@ class Spans:
         self._start(event, event.path, f"execute_tool {name}", attributes)
 
     def _end_tool(self, event: events.ToolReturned) -> None:
-        attributes = self._outcome(event.path, event)
+        attributes = self._outcome(event.path)
         if kind := conventions.error_type(event):
             return self._end(event, event.path, attributes, kind, text_of(event))
         if self._captures:
             attributes["gen_ai.tool.call.result"] = text_of(event)
         return self._end(event, event.path, attributes)
 
-    def _outcome(self, path: str, result: events.ToolReturned | None) -> JsonObject:
-        call = self._calls.get(path)
-        if call and isinstance(call.start, events.ToolCalled):
-            return conventions.tool_result(call.start, result)
-        return {"planloop.outcome": "cut_short"}
+    def _outcome(self, path: str) -> JsonObject:
+        call = self._index.tool_use(path)
+        return conventions.tool_result(call) if call else {"planloop.outcome": "cut_short"}
 
     def _parent(self, path: str) -> trace.Span:
-        holder = next((scope for scope in scopes_around(path) if scope in self._calls), "")
-        return self._agents.get(holder) or self._calls[holder].span
+        holder = next((scope for scope in scopes_around(path) if scope in self._open), "")
+        return self._agents.get(holder) or self._open[holder].span
 
     def _start(
         self,
@@ -175,7 +171,7 @@ class Spans:
         span = self._tracer.start_span(
             name, parent, kind, conventions.sendable(attributes), start_time=_when(event)
         )
-        self._calls[path] = _Open(span, context.attach(trace.set_span_in_context(span)), event)
+        self._open[path] = _Open(span, context.attach(trace.set_span_in_context(span)))
 
     def _end(
         self,
@@ -186,13 +182,13 @@ class Spans:
         reason: str | None = None,
     ) -> None:
         # A call that a stop or a cancellation cut short has no event of its own to end it.
-        inside = [one for one in self._calls if path in scopes_around(one)]
+        inside = [one for one in self._open if path in scopes_around(one)]
         for one in reversed(inside):
-            if one in self._calls:
-                self._calls[one].token = None  # it may belong to a task that is gone
-                self._end(event, one, self._outcome(one, None))
+            if one in self._open:
+                self._open[one].token = None  # it may belong to a task that is gone
+                self._end(event, one, self._outcome(one))
         self._end_sub_agent(event, path)
-        if not (call := self._calls.pop(path, None)):
+        if not (call := self._open.pop(path, None)):
             return
         if call.token:
             context.detach(call.token)

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from planloop.core.addresses import within
+from planloop.core.addresses import scope_of, scopes_around, within
 from planloop.core.event import Event
 from planloop.trace import events
-from planloop.trace.index import effect_of
-from planloop.trace.programs import FromLine, Programs
-from planloop.trace.transcript import scopes_around
+from planloop.trace.index import Call, ToolUse, TraceIndex
 from planloop.util.values import JsonObject
 from planloop.viewer import steps
 from planloop.viewer.plans import Graph
@@ -35,21 +33,17 @@ class Outline:
     """Takes events in order, and knows which of them last changed each step."""
 
     def __init__(self) -> None:
+        self._index = TraceIndex()
         self._steps: dict[int, tuple[int, Step]] = {}
         self._messages: dict[str, tuple[int, JsonObject]] = {}
         self._blobs: dict[str, tuple[int, str]] = {}
-        #: The latest call at each address.
-        self._calls: dict[str, Step] = {}
         self._approvals: dict[str, Step] = {}
-        self._tool_calls: dict[str, events.ToolCalled] = {}
-        self._programs = Programs()
         #: The programs with no end, by their steps' ids.
         self._unended: dict[int, Step] = {}
-        # These four go by scope.
+        # These three go by scope.
         self._last_asked: dict[str, Step] = {}
         self._graphs: dict[str, Graph] = {}
         self._repairs: dict[str, Step] = {}
-        self._read_only: dict[str, dict[str, bool]] = {}
         self._position = 0
         self._clock = self._time = 0.0
 
@@ -66,7 +60,7 @@ class Outline:
         if position and event.type not in _AFTER_A_WAIT:
             self._clock += max(event.time - self._time, 0)
         self._time = event.time
-        self._programs.take(event)
+        self._index.take(event)
         readers = (
             self._keep,
             self._follow_call,
@@ -85,38 +79,43 @@ class Outline:
         return event.type in _BOOKKEEPING
 
     def _follow_call(self, event: Event) -> bool:
-        call = self._calls.get(event.path)
         match event:
             case events.ModelRequested():
-                self._calls[event.path] = call = self._add(steps.model_call(event), event)
-                self._last_asked[event.path.rpartition("/")[0]] = call
+                call = self._add(steps.model_call(event), event)
+                self._last_asked[scope_of(event.path)] = call
             case events.ToolCalled():
-                self._calls[event.path] = call = self._add(steps.tool_call(event), event)
-                self._tool_calls[event.path] = event
-            case events.ModelReplied() if call:
-                steps.add_reply(call, event)
-            case events.ModelFailed() if call:
-                steps.add_failure(call, event)
+                call = self._add(steps.tool_call(event), event)
+            case events.ModelReplied() if asked := self._index.model_call(event.path):
+                steps.add_reply(call := self._step_of(asked), event)
+            case events.ModelFailed() if asked := self._index.model_call(event.path):
+                steps.add_failure(call := self._step_of(asked), event)
                 call.seconds = figure(self._clock - (call.at or 0))
-            case events.ToolReturned() if call:
-                steps.add_result(call, self._tool_calls[event.path], event)
+            case events.ToolReturned() if used := self._index.tool_use(event.path):
+                steps.add_result(call := self._step_of(used), used, event)
                 if call.id != next(reversed(self._steps)):
-                    self._cut_short(f"{event.path}/")
+                    self._cut_short(event.path)
             case _:
                 return False
         self._settle(call)
         return True
+
+    def _step_of(self, call: Call) -> Step:
+        return self._steps[call.start.seq][1]
+
+    def _holder_at(self, scope: str) -> Step | None:
+        call = self._index.calls.get(scope)
+        return self._repairs.get(scope) or (self._step_of(call) if call else None)
 
     def _follow_program(self, event: Event) -> bool:
         match event:
             case events.ProgramStarted():
                 step = self._unended[event.seq] = self._add(steps.program(event), event)
                 step.program = step.id
-                if author := self._last_asked.pop(event.path.rpartition("/")[0], None):
+                if author := self._last_asked.pop(scope_of(event.path), None):
                     author.program = step.id
                     self._changed(author)
             case events.ProgramEnded():
-                started = self._programs.of(event)
+                started = self._index.program_of(event)
                 if started and (program := self._unended.pop(started.seq, None)):
                     steps.add_program_end(program, event)
                     program.seconds = figure(self._clock - (program.at or 0))
@@ -128,12 +127,12 @@ class Outline:
         return True
 
     def _follow_plan(self, event: Event) -> bool:
-        scope = event.path.rpartition("/")[0]
+        scope = scope_of(event.path)
         match event:
             case events.Planned():
-                self._graphs[scope] = graph = Graph(
-                    event, _nearest(self._read_only, event.path) or {}
-                )
+                opened = _nearest(self._index.opened, event.path)
+                kinds = {tool["name"]: tool["read_only"] for tool in opened.tools} if opened else {}
+                self._graphs[scope] = graph = Graph(event, kinds)
                 self._add(graph.step, event)
             case events.RepairStarted():
                 step = steps.note(
@@ -183,15 +182,13 @@ class Outline:
             case events.RunStarted():
                 step = steps.setup(event)
             case events.Opened():
-                kinds = {tool["name"]: tool["read_only"] for tool in event.tools}
-                self._read_only[event.path] = kinds
                 _, seen = self._messages.get(event.observation or "", (0, None))
                 step = steps.opening(event, seen)
             case events.RunEnded():
                 self._cut_short("", "paused" if event.status == "paused" else "cut")
                 step = steps.ending(event)
             case events.Restarted():
-                self._abandon_programs(event.path.rpartition("/")[0])
+                self._abandon_programs(scope_of(event.path))
                 step = steps.decision(event)
             case _:
                 step = steps.decision(event)
@@ -203,15 +200,16 @@ class Outline:
         step.id, step.path, step.at = event.seq, event.path, figure(round(self._clock, 6))
         # A sub-agent's opening has the address of the call that it serves.
         inside = f"{event.path}/" if isinstance(event, events.Opened) else event.path
-        holders = (self._repairs.get(s) or self._calls.get(s) for s in scopes_around(inside))
-        holder = next(filter(None, holders), None)
+        holder = next(filter(None, map(self._holder_at, scopes_around(inside))), None)
         step.parent = holder.id if holder else None
         self._take_up(holder)
-        if running := self._programs.running_at(event.path):
+        if running := self._index.running_at(event.path):
             self._take_up(self._unended.get(running.seq))
-        is_its_own = isinstance(event, FromLine | events.ProgramEnded | events.Sampled)
-        if is_its_own and (program := self._programs.of(event)):
-            step.program, step.line = program.seq, event.data.get("line")
+        if site := self._index.site_of(event):
+            step.program, step.line = site.program, site.line
+            step.loop = None if isinstance(event, events.CutShort) else site.name  # never folded
+        elif isinstance(event, events.ProgramEnded) and (program := self._index.program_of(event)):
+            step.program, step.line = program.seq, event.line
         self._changed(step)
         return step
 
@@ -242,16 +240,20 @@ class Outline:
             graph.mark(step, **marks)
             self._changed(graph.step)
 
-    def _cut_short(self, prefix: str, state: str = "cut") -> None:
-        """Close the calls under an address that will get no result."""
-        for step in [*self._calls.values(), *self._repairs.values(), *self._unended.values()]:
-            if step.state == "running" and step.path.startswith(prefix):
+    def _cut_short(self, path: str, state: str = "cut") -> None:
+        """Close what is under way inside a call, since it will get no result."""
+        for call in self._index.inside(path):
+            if (step := self._step_of(call)).state == "running":
                 step.state = state
-                if step.kind == "tool" and state == "cut":
-                    step.effect = effect_of(self._tool_calls[step.path], None)
+                if isinstance(call, ToolUse) and state == "cut":
+                    step.effect = call.effect
+                self._settle(step)
+        for step in [*self._repairs.values(), *self._unended.values()]:
+            if step.state == "running" and within(step.path, path):
+                step.state = state
                 self._settle(step)
         for step in self._approvals.values():
-            if step.state == "running" and step.path.startswith(prefix):
+            if step.state == "running" and within(step.path, path):
                 step.state, step.tag = state, "not answered"
                 self._changed(step)
 

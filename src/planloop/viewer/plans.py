@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from planloop.strategies.references import references_in
 from planloop.trace import events
-from planloop.util.values import JsonObject, as_text, digest, show_call
+from planloop.trace.programs import show_step
+from planloop.util.values import JsonObject, as_text, digest
 from planloop.viewer.steps import Step, brief
 
 # A `for_each` step makes many calls, and shows the gravest of their states.
@@ -27,7 +28,7 @@ class Graph:
             preview=brief(", ".join(step["tool"] for step in event.steps)),
             key="plan",
             result=digest(event.steps),
-            texts={"Steps": "\n".join(map(_written, event.steps)) or "None."},
+            texts={"Steps": "\n".join(map(show_step, event.steps)) or "None."},
             nodes=list(self._nodes.values()),
         )
 
@@ -78,8 +79,3 @@ def _node(step: JsonObject, read_only: Mapping[str, bool]) -> JsonObject:
         "state": "waiting",
         "step": None,
     }
-
-
-def _written(step: JsonObject) -> str:
-    extras = [f"{key} {as_text(step[key])}" for key in ("for_each", "expect") if key in step]
-    return "  ".join([f"{step['id']} = {show_call(step['tool'], step['args'])}", *extras])

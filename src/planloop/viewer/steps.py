@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from planloop.core.event import Event
 from planloop.trace import events
 from planloop.trace.events import ProgramEnded, ProgramStarted
-from planloop.trace.index import effect_of, error_kind_of, text_of
+from planloop.trace.index import ToolUse, error_kind_of, text_of
 from planloop.trace.programs import describe_ending, source_lines, went_wrong
 from planloop.util.values import (
     Json,
@@ -118,7 +118,6 @@ def tool_call(event: events.ToolCalled) -> Step:
         state="running",
         title=brief_call(event.tool, event.args),
         label=event.step,
-        loop=event.tool,
         tag=None if event.read_only else "writes",
         key=f"tool {event.hash}",
         texts={"Arguments": readable(event.args)},
@@ -140,9 +139,9 @@ def _brief_value(value: Json) -> str:
     return dump(shorten(value, 50)) if isinstance(value, str) else f"{text[0]}…{text[-1]}"
 
 
-def add_result(step: Step, call: events.ToolCalled, event: events.ToolReturned) -> None:
+def add_result(step: Step, call: ToolUse, event: events.ToolReturned) -> None:
     text = text_of(event)
-    step.effect, step.error_kind = effect_of(call, event), error_kind_of(event)
+    step.effect, step.error_kind = call.effect, error_kind_of(event)
     step.state, step.preview, step.result = event.outcome, brief(text), digest(text)
     step.seconds, step.images = figure(event.seconds), event.images
     step.facts |= facts_of(click_facts(event.facts))
@@ -266,7 +265,6 @@ def _sample(event: events.Sampled) -> Step:
         titles = {"clock": "Read the clock", "random": "Took a random seed"}
         title = titles.get(event.source, event.source)
         step = note("plain", title, as_text(event.value), kind="sample")
-    step.loop = event.source
     return step
 
 
@@ -284,7 +282,6 @@ def approval_request(event: Event) -> Step:
     call, told = brief_call(data["tool"], data["args"]), data.get("text") or ""
     step = note("running", "Approval", told or call, kind="person", label=data.get("step"))
     step.tag, step.key = "waiting", f"approval {data['hash']}"
-    step.loop = data["tool"]
     step.facts = facts_of({"tool": data["tool"], "target": data.get("target")})
     step.texts = facts_of({"Arguments": readable(data["args"]), "Request": told})
     return step

@@ -12,7 +12,7 @@ from planloop.core.results import ErrorKind
 from planloop.core.run import Run
 from planloop.core.status import Status
 from planloop.trace import events
-from planloop.trace.index import effect_of, error_kind_of, finished_calls, text_of
+from planloop.trace.index import ModelCall, TraceIndex, error_kind_of, text_of
 
 #: What a program that ended in each state says of the run.
 _PROGRAM_FAULTS = {
@@ -40,28 +40,23 @@ _NEAR_F1, _NEAR_SPELLING = 0.5, 0.85
 
 
 def caps_met(run: Run, reading_window: int) -> list[str]:
-    met = []
+    met, index = [], TraceIndex(run.trace)
     if run.status == Status.BUDGET:
         met += [e.limit for e in run.trace if isinstance(e, events.Stopped) and e.limit][-1:]
     if overflowed(run):
         met.append("context_tokens")
-    for purpose in _cut_off(run.trace):
+    for purpose in _cut_off(index):
         met.append("plan_tokens" if purpose in _PLANS else "max_tokens")
-    if _outgrew_window(run.trace, reading_window):
+    if _outgrew_window(index, reading_window):
         met.append("reading_window")
     return list(dict.fromkeys(met))
 
 
 def made_a_write(trace: Sequence[Event]) -> bool:
     """Whether any call changed something, or may have."""
-    results = {e.path: e for e in trace if isinstance(e, events.ToolReturned)}
-    agents = {e.path for e in trace if isinstance(e, events.Opened)}
-    return any(
-        effect_of(call, results.get(call.path)) != "none"
-        for call in trace
-        # A sub-agent that was cut short has no result, but its own calls say what it did.
-        if isinstance(call, events.ToolCalled) and call.path not in agents
-    )
+    index = TraceIndex(trace)
+    # A sub-agent that was cut short has no result, but its own calls say what it did.
+    return any(call.effect != "none" for call in index.tool_uses if call.path not in index.opened)
 
 
 def failure_kind(run: Run, task: Task, *, environment_failed: bool) -> str:
@@ -96,8 +91,10 @@ def _admits_failure(said: str, task: str) -> bool:
 def _why_unfinished(run: Run) -> str:
     trace = run.trace
     replies = [event for event in trace if isinstance(event, events.ModelReplied)]
-    if replies and replies[-1].message.get("cut_off") and _cut_off(trace)[-1] in _PLANS:
-        return "plan_cut_off"
+    if replies and replies[-1].message.get("cut_off"):
+        call = TraceIndex(trace).model_call(replies[-1].path)
+        if call and call.start.purpose in _PLANS:
+            return "plan_cut_off"
     # What the run was doing when it ended says more than the limit that ended it.
     last = [type(event) for event in trace if isinstance(event, _MOVES)][-2:]
     stopped = any(isinstance(event, events.Stopped) for event in trace)
@@ -132,30 +129,32 @@ def _last_setback(trace: Sequence[Event]) -> str | None:
     return "empty_search" if last and last.outcome == "empty" else None
 
 
-def _cut_off(trace: Sequence[Event]) -> list[str]:
+def _cut_off(index: TraceIndex) -> list[str]:
     """The purpose of each call whose reply reached an output limit."""
-    purposes = {e.path: e.purpose for e in trace if isinstance(e, events.ModelRequested)}
-    replies = (event for event in trace if isinstance(event, events.ModelReplied))
-    return [purposes[reply.path] for reply in replies if reply.message.get("cut_off")]
+    return [
+        call.start.purpose
+        for call in index.calls.values()
+        if isinstance(call, ModelCall) and isinstance(call.answer, events.ModelReplied)
+        if call.answer.message.get("cut_off")
+    ]
 
 
-def _outgrew_window(trace: Sequence[Event], size: int) -> bool:
-    calls = list(finished_calls(trace))
-    parts = [part for e in trace if isinstance(e, events.Opened) for part in e.observations]
+def _outgrew_window(index: TraceIndex, size: int) -> bool:
+    calls = index.finished()
+    parts = [part for opened in index.opened.values() for part in opened.observations]
     facts = [result.facts for _, result in calls] + [part["facts"] for part in parts]
     # A program gets its results whole, and the model reads only what it prints.
     read = [text_of(result) for call, result in calls if call.program is None]
     return (
         any(own.get("page_cut") for own in facts)
-        or any(len(text) > size for text in read + _openings(trace))
-        or any(isinstance(event, events.ProgramEnded) and event.output_cut for event in trace)
+        or any(len(text) > size for text in read + _openings(index))
+        or any(program.end and program.end.output_cut for program in index.programs.values())
     )
 
 
-def _openings(trace: Sequence[Event]) -> list[str]:
-    stored = {e.id: e.message for e in trace if isinstance(e, events.MessageStored)}
-    opened = (event for event in trace if isinstance(event, events.Opened))
-    return [stored[part["message"]]["content"] for event in opened for part in event.observations]
+def _openings(index: TraceIndex) -> list[str]:
+    parts = (part for opened in index.opened.values() for part in opened.observations)
+    return [index.messages[part["message"]]["content"] for part in parts]
 
 
 def _is_near(said: str, labels: Sequence[str]) -> bool:
@@ -171,10 +170,10 @@ def _is_near(said: str, labels: Sequence[str]) -> bool:
 
 def _is_unsupported(said: str, run: Run) -> bool:
     """Whether a name or a number in the answer is neither in the task nor in any observation."""
-    trace = run.trace
-    results = [text_of(event) for event in trace if isinstance(event, events.ToolReturned)]
-    ends = [event for event in trace if isinstance(event, events.ProgramEnded)]
-    known = _words_in(run.task, *results, *_openings(trace), *(end.output for end in ends))
+    index = TraceIndex(run.trace)
+    results = [text_of(result) for _, result in index.finished()]
+    ends = [event for event in run.trace if isinstance(event, events.ProgramEnded)]
+    known = _words_in(run.task, *results, *_openings(index), *(end.output for end in ends))
     words = _WORD.findall(said)
     if answers.normalised(said) in ("yes", "no"):
         return False
@@ -183,7 +182,7 @@ def _is_unsupported(said: str, run: Run) -> bool:
     unseen = {_plain(word) for word in claims if answers.normalised(word)} - known
     if ends and ends[-1].state == "finished":
         # What the programs do not spell out, they worked out.
-        unseen &= _words_in(*(e.source for e in trace if isinstance(e, events.ProgramStarted)))
+        unseen &= _words_in(*(program.start.source for program in index.programs.values()))
     return bool(unseen)
 
 

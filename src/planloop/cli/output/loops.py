@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from rich.text import Text
 
 from planloop.cli.output.terminal import line
+from planloop.core.addresses import scopes_around
 from planloop.core.event import Event
 from planloop.trace import events
-from planloop.trace.programs import FromLine
-from planloop.trace.transcript import scopes_around
+from planloop.trace.index import CallSite
 from planloop.util.values import counted, shorten
 
 _SHOWN = 5
@@ -19,13 +19,10 @@ _TALLY_SECONDS = 10
 
 @dataclass(frozen=True)
 class _Group:
-    """The calls of one tool from one line that went one way. With no tool, a program's sleeps."""
+    """The calls from one site that went one way, or a program's sleeps."""
 
-    #: The `seq` of the program's start.
-    program: int
+    site: CallSite
     indent: str
-    line: int | None = None
-    tool: str | None = None
     trouble: str = ""
 
 
@@ -59,7 +56,7 @@ class Loops:
         event: Event,
         lines: list[Text],
         *,
-        program: events.ProgramStarted | None,
+        site: CallSite | None,
         indent: str,
         trouble: str,
     ) -> list[Text]:
@@ -78,8 +75,8 @@ class Loops:
         around = (event.path, *scopes_around(event.path))
         if holder := next((path for path in around if path in self._held), None):
             shown = self._hold(holder, event, lines, trouble)
-        elif program:
-            shown = self._start(_Group(program.seq, indent), event, lines)
+        elif site:
+            shown = self._start(_Group(site, indent), event, lines)
         else:
             shown = lines
         is_due = self._live and event.time - self._told >= _TALLY_SECONDS
@@ -93,11 +90,10 @@ class Loops:
         return [*self._tally(), *waiting]
 
     def _start(self, group: _Group, event: Event, lines: list[Text]) -> list[Text]:
-        if isinstance(event, events.Sampled) and lines:
-            return lines if self._counts_in(group) else []
-        if not isinstance(event, FromLine) or event.path in self._in_sight:
+        if isinstance(event, events.Sampled):
+            return lines if lines and self._counts_in(group) else []
+        if event.path in self._in_sight:
             return lines
-        group = replace(group, line=event.line, tool=event.tool)
         self._begun[group] += 1
         self._held[event.path] = _Held(group, lines)
         if self._begun[group] <= _SHOWN or self._needs_a_person(event):
@@ -134,15 +130,15 @@ class Loops:
 
     def _tally(self) -> list[Text]:
         hidden, self._hidden = self._hidden, Counter()
-        in_order = sorted(hidden, key=lambda group: (group.program, group.line or math.inf))
+        in_order = sorted(hidden, key=lambda one: (one.site.program, one.site.line or math.inf))
         return [_count(group, hidden[group]) for group in in_order]
 
 
 def _count(group: _Group, number: int) -> Text:
-    if group.tool is None:
+    if group.site.line is None:
         return line(group.indent, (f"… {counted(number, 'more sleep')}", "dim"))
-    calls = f"… {counted(number, 'more call')} of {shorten(group.tool, 80)}"
+    calls = f"… {counted(number, 'more call')} of {shorten(group.site.name, 80)}"
     trouble = f": {group.trouble}" if group.trouble else ""
     return line(
-        group.indent, (f"line {group.line} ", "bold cyan"), (calls, "dim"), (trouble, "yellow")
+        group.indent, (f"line {group.site.line} ", "bold cyan"), (calls, "dim"), (trouble, "yellow")
     )

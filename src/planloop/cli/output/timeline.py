@@ -4,14 +4,14 @@ from rich.text import Text
 
 from planloop.cli.output.loops import Loops
 from planloop.cli.output.terminal import line
+from planloop.core.addresses import enclosing
 from planloop.core.event import Event
 from planloop.trace import events
 from planloop.trace.events import ProgramEnded, ProgramStarted
-from planloop.trace.index import Prompts, effect_of, error_kind_of, text_of
+from planloop.trace.index import FromLine, TraceIndex, error_kind_of, text_of
 from planloop.trace.programs import (
-    FromLine,
-    Programs,
     describe_ending,
+    show_step,
     source_line,
     source_lines,
     went_wrong,
@@ -76,20 +76,16 @@ class Timeline:
 
     def __init__(self, *, full: bool = False, live: bool = False) -> None:
         self._full, self._live = full, live
-        self._programs, self._loops = Programs(), Loops(live=live)
+        self._index, self._loops = TraceIndex(), Loops(live=live)
         #: The programs whose text is in sight, by `seq`.
         self._listed: set[int] = set()
-        self._last_question: Event | None = None
-        self._prompts = Prompts()
-        self._purposes: dict[str, str] = {}
-        self._calls: dict[str, events.ToolCalled] = {}
         self._last_call = ""
 
     def lines(self, event: Event) -> list[Text]:
-        self._prompts.take(event)
-        self._programs.take(event)
-        program, trouble = self._programs.of(event), self._trouble(event)
-        indent = "    " * sum(event.path.startswith(f"{path}/") for path in self._calls)
+        self._index.take(event)
+        program, trouble = self._index.program_of(event), self._trouble(event)
+        around = filter(None, map(self._index.tool_use, enclosing(event.path)))
+        indent = "    " * sum(not call.answer for call in around)
         found = (
             self._about_model(event)
             or self._about_tools(event, trouble)
@@ -105,7 +101,8 @@ class Timeline:
         found = [Text(indent) + text for text in found]
         if self._full:
             return found
-        return self._loops.fold(event, found, program=program, indent=indent, trouble=trouble)
+        site = self._index.site_of(event)
+        return self._loops.fold(event, found, site=site, indent=indent, trouble=trouble)
 
     def close(self) -> list[Text]:
         """What was held back, for a trace that has no ending."""
@@ -115,9 +112,9 @@ class Timeline:
         """A result's kind of error, and its effect if that is unknown."""
         if not isinstance(event, events.ToolReturned):
             return ""
-        call = self._calls.get(event.path)
+        call = self._index.tool_use(event.path)
         kind = shorten(" ".join((error_kind_of(event) or "").replace("_", " ").split()), 40)
-        in_doubt = call and effect_of(call, event) == "unknown"
+        in_doubt = call and call.effect == "unknown"
         return ", ".join(filter(None, [kind, "effect unknown" if in_doubt else ""]))
 
     def _cut(self, text: str) -> str:
@@ -131,7 +128,6 @@ class Timeline:
                 names = ", ".join(tool["name"] for tool in event.tools)
                 return [line((f"tools: {self._cut(names)}", "dim"))]
             case events.ModelRequested():
-                self._purposes[event.path] = event.purpose
                 return self._prompt(event) if self._full else []
             case events.ModelReplied():
                 return self._reply(event)
@@ -148,7 +144,7 @@ class Timeline:
     def _prompt(self, event: events.ModelRequested) -> list[Text]:
         kept = f", after {counted(event.keep, 'message')} from above" if event.keep else ""
         shown = [line((f"prompt ({event.purpose}{kept})", "bold magenta"))]
-        return shown + [self._message(message) for message in self._prompts.added_by(event)]
+        return shown + [self._message(self._index.messages[name]) for name in event.messages]
 
     def _message(self, message: JsonObject) -> Text:
         calls = [
@@ -159,7 +155,8 @@ class Timeline:
         return line((f"    {message['role']}: ", "magenta"), self._cut(text))
 
     def _reply(self, event: events.ModelReplied) -> list[Text]:
-        purpose = self._purposes.pop(event.path, "ask")
+        call = self._index.model_call(event.path)
+        purpose = call.start.purpose if call else "ask"
         cost = f"{event.seconds:.1f} s"
         if event.input_tokens is not None and event.output_tokens is not None:
             cost = f"{event.input_tokens:,} tokens in, {event.output_tokens:,} out, {cost}"
@@ -173,14 +170,14 @@ class Timeline:
 
     def _about_tools(self, event: Event, trouble: str) -> list[Text]:
         if isinstance(event, events.ToolCalled):
-            self._calls[event.path], self._last_call = event, event.path
+            self._last_call = event.path
             return [line(self._origin(event), self._cut(_call_text(event, self._full)))]
         if not isinstance(event, events.ToolReturned):
             return []
-        call = self._calls.pop(event.path, None)
+        call = self._index.tool_use(event.path)
         mark, style = _RESULT_MARKS[event.outcome]
         # A result that does not follow its own call says whose it is.
-        whose = "" if self._last_call == event.path or not call else f"{_name(call)} "
+        whose = "" if self._last_call == event.path or not call else f"{_name(call.start)} "
         text = text_of(event)
         if isinstance(event.facts.get("snapshot"), str) and not self._full:
             text = text.partition("\n\n")[0]  # what happened, without the page
@@ -200,7 +197,7 @@ class Timeline:
     def _about_plan(self, event: Event) -> list[Text]:
         match event:
             case events.Planned():
-                steps = [line((f"  {self._cut(_step_text(s))}", "dim")) for s in event.steps]
+                steps = [line((f"  {self._cut(show_step(s))}", "dim")) for s in event.steps]
                 return steps or [line(("  no steps", "dim"))]
             case events.StepPassedOver():
                 state = (f"{event.state}: ", "yellow")
@@ -230,7 +227,6 @@ class Timeline:
             case events.RunEnded(status="paused"):
                 return self._waiting_line()
             case events.ApprovalRequested():
-                self._last_question = event
                 asked = f"{show_call(event.tool, event.args)} {event.text}".strip()
                 return [line(self._origin(event), ("needs approval: ", "yellow"), self._cut(asked))]
             case events.ApprovalDecided():
@@ -238,7 +234,6 @@ class Timeline:
                 said = f"  approval: {event.decision}" + (f" ({event.by})" if event.by else "")
                 return [line((said, style), f" {self._cut(event.reason)}" if event.reason else "")]
             case events.CutShort():
-                self._last_question = event
                 call, choice = self._cut(show_call(event.tool, event.args)), f"  {event.choice}"
                 return [
                     line(
@@ -248,8 +243,8 @@ class Timeline:
         return []
 
     def _waiting_line(self) -> list[Text]:
-        asked = self._last_question
-        if not isinstance(asked, FromLine) or not (program := self._programs.of(asked)):
+        asked = self._index.question
+        if not asked or not (program := self._index.program_of(asked)):
             return []
         whose = "a sub-agent's " if "/" in program.path else ""
         said = line(
@@ -259,7 +254,7 @@ class Timeline:
 
     def _origin(self, event: FromLine) -> tuple[str, str]:
         place = f"line {event.line}" if event.line else event.data.get("step")
-        if event.line and self._programs.of(event) is not self._programs.running_at(event.path):
+        if event.line and self._index.program_of(event) is not self._index.running_at(event.path):
             place = f"program {event.program} {place}"
         return f"{place} " if place else "", "bold cyan"
 
@@ -274,10 +269,3 @@ def _call_text(call: events.ToolCalled, full: bool) -> str:
     if isinstance(args, dict) and not full:  # one long argument must not hide the others
         args = {k: v if len(dump(v)) <= 80 else shorten(as_text(v), 50) for k, v in args.items()}
     return show_call(call.tool, args)
-
-
-def _step_text(step: JsonObject) -> str:
-    extras = "".join(
-        f" {key} {as_text(step[key])}" for key in ("for_each", "expect") if key in step
-    )
-    return f"{step['id']} = {show_call(step['tool'], step['args'])}{extras}"

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from planloop.core.addresses import enclosing, within
+from planloop.core.addresses import enclosing
 from planloop.core.event import Event
 from planloop.core.results import ToolResult
 from planloop.routines.actions import action_of
 from planloop.routines.format.script import Entry
 from planloop.routines.format.templates import Values, slot, templated, whole_word
 from planloop.strategies.references import MissingPart, structured
-from planloop.trace.events import ModelRequested, Opened, Planned, ToolCalled, ToolReturned
-from planloop.trace.index import effect_of, finished_calls, text_of
+from planloop.trace.events import Planned, ToolCalled
+from planloop.trace.index import ModelCall, TraceIndex
 from planloop.util.values import Json, JsonObject, as_text
 
 
@@ -44,28 +44,28 @@ class Call:
 
 def calls_in(trace: Sequence[Event]) -> Iterator[Call]:
     """Every call that ended, in the order in which they began."""
-    openings = [event for event in trace if isinstance(event, Opened)]
+    index = TraceIndex(trace)
+    openings = index.opened.values()
     schemas = {tool["name"]: tool["parameters"] for one in openings for tool in one.tools}
     toolsets = (toolset for one in openings for toolset in one.toolsets)
     situated = {tool["name"] for one in toolsets for tool in one["tools"] if tool["situated"]}
-    agents = {one.path for one in openings}
-    asked = [event.path for event in trace if isinstance(event, ModelRequested)]
     plans = [event for event in trace if isinstance(event, Planned)]
-    pairs = sorted(finished_calls(trace), key=lambda pair: pair[0].seq)
-    whole = {call.path for call, _ in pairs if call.counted and call.path not in agents}
-    for call, returned in pairs:
+    ended = [use for use in index.tool_uses if use.answer]
+    whole = {use.path for use in ended if use.start.counted and use.path not in index.opened}
+    for use in ended:
+        call, result = use.start, use.result()
         if whole.intersection(enclosing(call.path)) or not isinstance(call.args, dict):
             continue  # the tool that made it will make it again
         yield Call(
             tool=call.tool,
             args=call.args,
             read_only=call.read_only,
-            result=_result(call, returned),
+            result=result,
             action=action_of(call.tool, situated=call.tool in situated),
             parameters=schemas.get(call.tool, {}).get("properties", {}),
             planned=_planned(call, plans),
-            by_model=call.path not in whole and not returned.facts.keys() & {"skipped", "lost"},
-            asks_model=any(within(path, call.path) for path in asked),
+            by_model=call.path not in whole and not result.facts.keys() & {"skipped", "lost"},
+            asks_model=any(isinstance(inner, ModelCall) for inner in index.inside(call.path)),
             agent=agent_of(call.path),
             program=call.program,
             line=call.line,
@@ -74,16 +74,6 @@ def calls_in(trace: Sequence[Event]) -> Iterator[Call]:
 
 def agent_of(path: str) -> str:
     return next(enclosing(path), "")
-
-
-def _result(call: ToolCalled, returned: ToolReturned) -> ToolResult:
-    return ToolResult(
-        returned.value,
-        text=text_of(returned),
-        outcome=returned.outcome,
-        effect=effect_of(call, returned),
-        facts=returned.facts,
-    )
 
 
 def _planned(call: ToolCalled, plans: Sequence[Planned]) -> Json:

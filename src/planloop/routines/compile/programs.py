@@ -9,7 +9,8 @@ from planloop.routines.compile.dataflow import BRANCHES, COMPREHENSIONS, Dataflo
 from planloop.routines.compile.draft import Call, Draft, agent_of, holds, leaves_of
 from planloop.routines.format.templates import Values
 from planloop.strategies.program.functions import identifier
-from planloop.trace.events import Opened, ProgramEnded, ProgramStarted, ToolReturned
+from planloop.trace.events import ToolReturned
+from planloop.trace.index import TraceIndex
 from planloop.util.values import Json, as_text, shorten, show_call
 
 _EXITS = (ast.Raise, ast.Break, ast.Continue, ast.Return)
@@ -20,24 +21,21 @@ class Programs:
 
     def __init__(self, trace: Sequence[Event], calls: Sequence[Call], draft: Draft) -> None:
         self._calls, self._draft = calls, draft
-        self._tools = {
-            identifier(t["name"]) for e in trace if isinstance(e, Opened) for t in e.tools
-        }
+        index = TraceIndex(trace)
+        self._tools = {identifier(t["name"]) for one in index.opened.values() for t in one.tools}
         self._tools |= {"explore"}
-        ends = (event for event in trace if isinstance(event, ProgramEnded))
-        invalid = {(agent_of(end.path), end.number) for end in ends if end.state == "invalid"}
         sources: dict[str, dict[int, str]] = {}
-        for event in trace:
-            if isinstance(event, ProgramStarted):
-                own = sources.setdefault(agent := agent_of(event.path), {})
-                own |= {} if (agent, event.number) in invalid else {event.number: event.source}
+        for program in index.programs.values():
+            own = sources.setdefault(agent_of(program.start.path), {})
+            if not (program.end and program.end.state == "invalid"):
+                own[program.start.number] = program.start.source
         self._flows = {agent: Dataflow(own, self._tools) for agent, own in sources.items()}
         first_result = next((e.seq for e in trace if isinstance(e, ToolReturned)), len(trace))
         #: The programs that were written before the model had seen any result.
         self._blind = {
-            (agent_of(event.path), event.number)
-            for event in trace
-            if isinstance(event, ProgramStarted) and event.seq < first_result
+            (agent_of(program.start.path), program.start.number)
+            for seq, program in index.programs.items()
+            if seq < first_result
         }
         self._lost: dict[str, None] = {}
 

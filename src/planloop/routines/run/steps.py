@@ -23,8 +23,7 @@ from planloop.strategies.plan.progress import state_in, what_happened
 from planloop.strategies.references import ITEM, MissingPart, references_in
 from planloop.toolsets.browser.errors import DISABLED
 from planloop.toolsets.browser.grounding.exact import as_compared
-from planloop.trace.events import Opened, ToolCalled, ToolReturned
-from planloop.trace.index import effect_of
+from planloop.trace.index import TraceIndex
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import Json, JsonObject, dump, shorten
 
@@ -257,11 +256,11 @@ def committing(script: Script, situated: Collection[str]) -> set[str]:
 
 def has_committed(script: Script, trace: Sequence[Event]) -> bool:
     """Whether a run may have made a lasting change, so that running it again could repeat one."""
-    opened = [event for event in trace if isinstance(event, Opened)]
-    tools = (tool for event in opened for toolset in event.toolsets for tool in toolset["tools"])
+    index = TraceIndex(trace)
+    toolsets = (toolset for opened in index.opened.values() for toolset in opened.toolsets)
+    tools = (tool for toolset in toolsets for tool in toolset["tools"])
     situated = {tool["name"] for tool in tools if tool["situated"]}
     harmless = {entry.id for entry in script.steps} - committing(script, situated)
-    results = {event.path: event for event in trace if isinstance(event, ToolReturned)}
-    calls = (event for event in trace if isinstance(event, ToolCalled))
-    effects = ((call.step, effect_of(call, results.get(call.path))) for call in calls)
-    return any(effect != "none" and step not in harmless for step, effect in effects)
+    return any(
+        call.effect != "none" and call.start.step not in harmless for call in index.tool_uses
+    )
