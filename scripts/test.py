@@ -1,4 +1,4 @@
-"""Install what the tests need, then lint, check types and layers, and run them.
+"""Install what the tests need; check the style, types, layers and docs; then run the tests.
 
 Arguments go to pytest: `python3 scripts/test.py -m slow`. `--quick` runs the checks and the tests
 of the runtime and the strategies, which need no browser, server or model.
@@ -31,6 +31,7 @@ def check_the_code() -> None:
     run(BIN / "ruff", "format", "--check", ".")
     run(BIN / "mypy")
     run(BIN / "lint-imports", "--no-logo")
+    run(BIN / "mkdocs", "build", "--strict")
 
 
 if __name__ == "__main__":

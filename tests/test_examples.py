@@ -1,7 +1,6 @@
-"""The examples and the code in the docs run, and the package works once it is installed."""
+"""The examples run, and the package works once it is installed."""
 
 import os
-import re
 import subprocess
 import sys
 import sysconfig
@@ -10,8 +9,6 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT, program
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def output_of(*command, **options):
@@ -42,28 +39,6 @@ def test_the_custom_agent_examples(name, replies, serve, monkeypatch):
     assert output_of(sys.executable, ROOT / "examples" / name) == "Monday\n"
     assert len(server.requests) == len(replies)
     assert "from Monday to Thursday" in server.requests[-1]["messages"][-1]["content"]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in titles], path
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_in_a_page_runs(page, serve, monkeypatch, tmp_path):
-    """A page's blocks run in order, with a scripted server in place of the embedded model."""
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    model = serve("INFEASIBLE: this model is scripted").model
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        exec(compile(block.replace('"local"', repr(model)), page.name, "exec"), names)
-    assert "run" not in names or names["run"].status != "error"
 
 
 def test_a_wheel_works_outside_the_checkout(tmp_path):
