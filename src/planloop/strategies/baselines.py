@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from planloop.core.context import Context
@@ -13,7 +14,7 @@ from planloop.strategies.answers import answer_format, declared_infeasible, read
 from planloop.strategies.examples import as_reasoning
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.text import TextProtocol
-from planloop.strategies.react import react, whole_task
+from planloop.strategies.react import attempt, react
 from planloop.strategies.replies import ask_until_read, spoken
 from planloop.strategies.style import style_of
 from planloop.trace.events import ReplyRejected
@@ -52,8 +53,8 @@ async def cot_sc(ctx: Context, task: str, samples: int = SAMPLES) -> Any:
 
 
 async def react_then_cot_sc(ctx: Context, task: str, samples: int = SAMPLES) -> Any:
-    episode = await whole_task(ctx, task, REACT_STEPS)
-    return await cot_sc(ctx, task, samples) if episode.failure else episode.answer
+    ending = await attempt(ctx, task + answer_format(ctx), REACT_STEPS, partial(read_answer, ctx))
+    return await cot_sc(ctx, task, samples) if ending.failure else ending.answer
 
 
 async def cot_sc_then_react(ctx: Context, task: str, samples: int = SAMPLES) -> Any:

@@ -1,6 +1,6 @@
 """A ReAct loop's conversation. It is only appended to, until it has to be compacted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -8,6 +8,7 @@ from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Overflow
 from planloop.core.results import ToolResult
+from planloop.core.tools import Tool
 from planloop.core.window import clip
 from planloop.strategies.context_window import FULL_AT, SHRINKS, estimate_tokens, shared_out
 from planloop.strategies.prompts import prompt
@@ -75,10 +76,18 @@ def _size(steps: Sequence[Step]) -> int:
 
 class History:
     def __init__(
-        self, ctx: Context, protocol: Protocol, task: str, *, lists_writes: bool = False
+        self,
+        ctx: Context,
+        protocol: Protocol,
+        task: str,
+        purpose: str,
+        *,
+        tools: Mapping[str, Tool] | None = None,
+        lists_writes: bool = False,
     ) -> None:
         """`lists_writes` is for moves that are not themselves the calls, such as programs."""
-        self._lists_writes = lists_writes
+        self._purpose, self._lists_writes = purpose, lists_writes
+        self._tools = ctx.tools if tools is None else tools
         self._ctx, self._protocol, self._task = ctx, protocol, task
         self._messages = protocol.opening(ctx, task)
         self._summary = ""
@@ -90,28 +99,32 @@ class History:
         self._tokens = estimate_tokens(self._messages)
         self._added = self._snapshots = 0
 
-    async def ask(self, purpose: str) -> Message:
+    async def next_move(self) -> Move:
+        self._reply = await self._ask()
+        return self._protocol.read(self._reply, self._tools)
+
+    async def _ask(self) -> Message:
         """The model's next reply, after a compaction if one is needed."""
         if reason := self._reason_to_compact():
             await self._compact(reason)
         for _ in range(SHRINKS):
             try:
-                return await self._send(purpose)
+                return await self._send()
             except Overflow:
                 if not self._steps:  # only the task and the tools are left
                     raise
             await self._compact("the model's context overflowed")
-        return await self._send(purpose)
+        return await self._send()
 
-    def add(self, reply: Message, move: Move, results: Sequence[ToolResult]) -> None:
+    async def add(self, move: Move, results: Sequence[ToolResult]) -> None:
         steps = steps_of(move, results)
         self._steps += steps
         self._unread = len(steps)
         self._snapshots += sum(step.is_snapshot for step in steps)
-        self._append(self._protocol.exchange(reply, move, results))
+        self._append(self._protocol.exchange(self._reply, move, results))
 
-    def reject(self, reply: Message, problem: Unreadable) -> None:
-        self._append(self._protocol.correction(self._ctx, reply, problem))
+    def reject(self, problem: Unreadable) -> None:
+        self._append(self._protocol.correction(self._ctx, self._reply, problem))
 
     def _append(self, messages: list[Message]) -> None:
         tokens = estimate_tokens(messages)
@@ -119,9 +132,9 @@ class History:
         self._tokens += tokens
         self._added += tokens
 
-    async def _send(self, purpose: str) -> Message:
+    async def _send(self) -> Message:
         request = self._protocol.request(self._ctx, self._messages)
-        reply = await self._ctx.exchange(request, purpose)
+        reply = await self._ctx.exchange(request, self._purpose)
         self._tokens = reply.input_tokens or self._tokens
         return reply.message
 

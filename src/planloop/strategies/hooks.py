@@ -1,23 +1,22 @@
 """ReAct as a class, for those who would rather override a hook than write the loop."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar, cast
 
 from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Overflow
-from planloop.core.repeats import STUCK_AT
-from planloop.core.status import Status, Stop, describe
+from planloop.core.results import ToolResult
+from planloop.core.status import describe
 from planloop.strategies.answers import answer_format, read_answer
 from planloop.strategies.context_window import SHRINKS
 from planloop.strategies.history import Step, halved, steps_of
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Move, Protocol
-from planloop.strategies.react import act_on, callable_tools
-from planloop.strategies.replies import rejection, spoken, unreadable_reason
-from planloop.trace.events import ReplyRejected
+from planloop.strategies.react import Observation, call_tools, callable_tools, react_loop
+from planloop.strategies.replies import rejection, spoken
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import as_text, to_json
 
@@ -107,21 +106,8 @@ class ReAct:
         return state
 
     async def __call__(self, ctx: Context, task: str) -> Any:
-        state = await _awaited(self.init_state(ctx, task))
-        while True:
-            decision = await _awaited(self.decide(state))
-            if decision and decision.tool is None:
-                return decision.answer
-            move, answer = (_move(decision), None) if decision else await self._ask(ctx, state)
-            if not move.actions:
-                return answer
-            steps = steps_of(move, await act_on(ctx, move))
-            for step in steps:
-                state.steps, state._unread = state.steps + 1, len(steps)
-                # A hook that changes the state in place easily forgets to return it.
-                state = await _awaited(self.reduce(state, step)) or state
-            if any(step.is_snapshot for step in steps):  # the opening one is now out of date
-                ctx = ctx.derive(briefing=replace(ctx.briefing, snapshot="", images=()))
+        hooks = _Hooks(self, ctx, await _awaited(self.init_state(ctx, task)))
+        return (await react_loop(ctx, hooks, hooks.act, hooks.accept)).answer_or_stop()
 
     @property
     def _parser(self) -> Callable[[str], Decision] | None:
@@ -134,32 +120,55 @@ class ReAct:
         native = ctx.briefing.protocol == "native"
         return PROTOCOLS["text" if self._parser and native else ctx.briefing.protocol]
 
-    async def _ask(self, ctx: Context, state: State) -> tuple[Move, Any]:
-        note = ""
-        for _ in range(STUCK_AT):
-            reply = await self._send(ctx, state, note)
-            try:
-                move = self._read(ctx, reply)
-                return move, None if move.actions else read_answer(ctx, move.answer)
-            except Unreadable as error:
-                problem = error
-            ctx.note(ReplyRejected(reason=str(problem)))
-            note = f"\n\nYou replied: {reply.content[:500]}\n{rejection(problem)}"
-        raise Stop(Status.STUCK, unreadable_reason(STUCK_AT, problem))
 
-    async def _send(self, ctx: Context, state: State, note: str) -> Message:
-        protocol, shrinks = self._protocol(ctx), 0
+class _Hooks:
+    """One run's conversation, as an agent's hooks make it."""
+
+    def __init__(self, agent: ReAct, ctx: Context, state: State) -> None:
+        self._agent, self._ctx, self._state = agent, ctx, state
+        self._decision: Decision | None = None
+        #: What the next prompt says of a reply that was not used.
+        self._note = ""
+
+    async def next_move(self) -> Move:
+        if not self._note:  # `decide` is asked once a step, however many replies that takes
+            self._decision = await _awaited(self._agent.decide(self._state))
+        if decision := self._decision:
+            return Move() if decision.tool is None else _move(decision)
+        self._reply = await self._send()
+        return self._read(self._reply)
+
+    def accept(self, text: str) -> Any:
+        return self._decision.answer if self._decision else read_answer(self._ctx, text)
+
+    async def act(self, move: Move) -> Observation:
+        return await call_tools(self._ctx, move)
+
+    async def add(self, move: Move, results: Sequence[ToolResult]) -> None:
+        ctx, state, steps = self._ctx, self._state, steps_of(move, results)
+        for step in steps:
+            state.steps, state._unread = state.steps + 1, len(steps)
+            # A hook that changes the state in place easily forgets to return it.
+            state = await _awaited(self._agent.reduce(state, step)) or state
+        self._state, self._note = state, ""
+        if any(step.is_snapshot for step in steps):  # the opening one is now out of date
+            self._ctx = ctx.derive(briefing=replace(ctx.briefing, snapshot="", images=()))
+
+    def reject(self, problem: Unreadable) -> None:
+        self._note = f"\n\nYou replied: {self._reply.content[:500]}\n{rejection(problem)}"
+
+    async def _send(self) -> Message:
+        agent, ctx, state = self._agent, self._ctx, self._state
+        protocol, parser, shrinks = agent._protocol(ctx), agent._parser, 0
         while True:
-            system = await _awaited(self.build_system_prompt(state))
-            user = await _awaited(self.prepare(state)) + note
-            *head, last = ctx.opening(system, user, [] if self._parser else protocol.examples(ctx))
+            system = await _awaited(agent.build_system_prompt(state))
+            user = await _awaited(agent.prepare(state)) + self._note
+            *head, last = ctx.opening(system, user, [] if parser else protocol.examples(ctx))
             request = protocol.request(
                 ctx, [*head, replace(last, images=_images(state) or last.images)]
             )
             try:
-                return await ctx.send(
-                    replace(request, schema=None) if self._parser else request, "step"
-                )
+                return await ctx.send(replace(request, schema=None) if parser else request, "step")
             except Overflow:
                 if not state.scratchpad or shrinks == SHRINKS:
                     raise
@@ -168,9 +177,9 @@ class ReAct:
             steps = state.scratchpad
             state.scratchpad = steps[(read + 1) // 2 :] if read else halved(ctx, steps)
 
-    def _read(self, ctx: Context, reply: Message) -> Move:
-        if not (parser := self._parser):
-            return self._protocol(ctx).read(reply, callable_tools(ctx))
+    def _read(self, reply: Message) -> Move:
+        if not (parser := self._agent._parser):
+            return self._agent._protocol(self._ctx).read(reply, callable_tools(self._ctx))
         text = spoken(reply)
         try:
             return _move(parser(text))

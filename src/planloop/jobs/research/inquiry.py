@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from planloop.core.arguments import Refusal, bind
 from planloop.core.context import Context
-from planloop.core.repeats import STUCK_AT
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.tools import make_tool, tool
 from planloop.jobs.research import prompts
@@ -17,9 +16,8 @@ from planloop.jobs.research.style import bears_on, style_of
 from planloop.strategies.context_window import reading_room
 from planloop.strategies.history import History
 from planloop.strategies.protocols import PROTOCOLS
-from planloop.strategies.protocols.base import Action, Protocol
-from planloop.trace.events import ReplyRejected
-from planloop.util.lenient_json import Unreadable
+from planloop.strategies.protocols.base import Action, Move, Protocol
+from planloop.strategies.react import Ending, Observation, react_loop
 
 
 @tool(read_only=True)
@@ -60,26 +58,23 @@ class Inquiry:
     async def _loop(self, task: str) -> str | None:
         """The model's text; None if it would not stop searching, was unreadable or has nothing."""
         ctx, protocol = self._setting()
-        history, unreadable = History(ctx, protocol, task), 0
-        for _ in range(self._brief.max_steps):
-            if len(ctx.tools) == 1 and self._searched_in_vain:
-                break
-            reply = await history.ask("step")
-            try:
-                move = protocol.read(reply, ctx.tools)
-            except Unreadable as problem:
-                ctx.note(ReplyRejected(reason=str(problem)))
-                if (unreadable := unreadable + 1) == STUCK_AT:
-                    break
-                history.reject(reply, problem)
-                continue
-            if not move.actions:
-                return move.answer
+
+        def is_hopeless() -> bool:
+            return len(ctx.tools) == 1 and self._searched_in_vain
+
+        async def act(move: Move) -> Observation:
             if not any(map(self._has_room, move.actions)):
-                break
+                return Observation(ending=Ending())
             # In turn, so that passages get the same ids in a replay.
-            history.add(reply, move, [await self._act(action) for action in move.actions])
-        return None
+            results = [await self._act(action) for action in move.actions]
+            return Observation(results, ending=Ending() if is_hopeless() else None)
+
+        if is_hopeless():
+            return None
+        history, steps = History(ctx, protocol, task, "step"), self._brief.max_steps
+        ending = await react_loop(ctx, history, act, max_steps=steps, forgives=False)
+        text: str | None = ending.answer
+        return text
 
     @property
     def _searched_in_vain(self) -> bool:

@@ -18,8 +18,10 @@ from planloop.strategies.history import History
 from planloop.strategies.plan.executor import Mended, Trouble
 from planloop.strategies.plan.progress import brief_call, what_happened
 from planloop.strategies.protocols import PROTOCOLS
+from planloop.strategies.protocols.base import Move
+from planloop.strategies.react import Ending, Observation, react_loop
 from planloop.toolsets.browser.references import reference_in
-from planloop.trace.events import RepairEnded, RepairStarted, ReplyRejected, RunStarted
+from planloop.trace.events import RepairEnded, RepairStarted, RunStarted
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import Json, JsonObject, as_text, shorten
 
@@ -44,33 +46,32 @@ async def mend(
     ctx.note(RepairStarted(step=step.id, problem=what_happened(result)))
     briefing = replace(ctx.briefing, examples=())
     ctx = ctx.derive(tools={tool.name: tool}, briefing=briefing)
-    protocol = PROTOCOLS[briefing.protocol]
     call, problem = brief_call(tool.name, trouble.args), shorten(what_happened(result), 1000)
     asked = _PROMPT.format(task=task, call=call, problem=problem, names=" or ".join(free))
-    history = History(ctx, protocol, asked)
-    for _ in range(MAX_CALLS):
-        reply = await history.ask("repair")
+
+    async def act(move: Move) -> Observation:
+        nonlocal result
         try:
-            move = protocol.read(reply, ctx.tools)
-            if not move.actions:
-                break
             if len(move.actions) > 1 or move.actions[0].tool != tool.name:
                 raise Unreadable(f"make one call, to {tool.name}")
             changes = _changes(step, move.actions[0].args, Values(step.inputs, known), result.text)
         except Unreadable as refusal:
-            ctx.note(ReplyRejected(reason=str(refusal)))
-            history.reject(reply, refusal)
-            continue
+            return Observation(problem=refusal)
         new = replace(step, args=step.args | changes)
         args = trouble.args | {name: new.arguments(known)[name] for name in changes}
         tried = new.judged(await ctx.call(tool.name, args, origin=label), known)
         if tried.outcome == "ok":
             ctx.note(RepairEnded(step=step.id, repaired=True, value=changes))
-            return Mended(tool.name, args, tried)
-        if not (tried.facts.get("refused") or may_mend(new, tried)):
-            result = tried
-            break
-        history.add(reply, move, [tried])
+            return Observation(ending=Ending(Mended(tool.name, args, tried)))
+        if tried.facts.get("refused") or may_mend(new, tried):
+            return Observation([tried])
+        result = tried
+        return Observation(ending=Ending())
+
+    history = History(ctx, PROTOCOLS[briefing.protocol], asked, "repair")
+    ending = await react_loop(ctx, history, act, max_steps=MAX_CALLS)
+    if isinstance(ending.answer, Mended):
+        return ending.answer
     ctx.note(RepairEnded(step=step.id, repaired=False))
     return result
 

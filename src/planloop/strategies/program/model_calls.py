@@ -14,7 +14,7 @@ from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.strategies.answers import declared_infeasible
 from planloop.strategies.prompts import prompt
-from planloop.strategies.react import react_loop
+from planloop.strategies.react import attempt
 from planloop.strategies.reader import read_all
 from planloop.util.schemas import closed_object
 from planloop.util.values import JsonObject
@@ -99,12 +99,12 @@ def explore_tool(
         results = f"Writes made so far:\n{list_writes(ctx.writes)}\n" if ctx.writes else ""
         asked = prompt(ctx, "explore", task=whole_task, results=results, part=task)
         try:
-            episode = await react_loop(ctx, asked, max_steps=EXPLORE_STEPS, purpose="explore")
+            ending = await attempt(ctx, asked, EXPLORE_STEPS, purpose="explore")
         except Overflow as overflow:
             return failure(overflow.reason, ErrorKind.AGENT)
-        answer = episode.answer or ""
-        if episode.failure or declared_infeasible(answer) or _GIVES_UP.match(answer):
-            return failure(episode.failure or answer, ErrorKind.AGENT)
+        answer = ending.answer or ""
+        if ending.failure or declared_infeasible(answer) or _GIVES_UP.match(answer):
+            return failure(ending.failure or answer, ErrorKind.AGENT)
         return ToolResult(answer)
 
     read_only = all(tool.read_only for tool in outer.tools.values())
