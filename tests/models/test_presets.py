@@ -7,8 +7,7 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from planloop import Agent, Budget, Model
-from planloop.models.presets import PRESETS
-from planloop.models.prices import Listing, Tokens
+from planloop.models.providers import PRESETS, Listing, Tokens
 from planloop.models.spec import resolve
 from tests.models.wire import KEY, ask, message, output_text, response, says, spec, text
 from tests.support import completion

@@ -8,14 +8,14 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.core.test_lenient import values
 
 from planloop import Agent, Budget, Model, tool
-from planloop.strategies.plan.parser import is_prose, parse_plan
 from planloop.strategies.plan.plan import check
+from planloop.strategies.plan.planner import is_prose, parse_plan
 from planloop.strategies.references import MissingPart, references_in, substitute
 from planloop.util.lenient_json import Unreadable
 from tests.support import Bench, Script, cases, completion, events, plan, step
+from tests.util.test_lenient_json import values
 
 TOOLS = Bench().by_name
 WRITE = step("write_file", path="a", content="x")

@@ -9,14 +9,14 @@ import sys
 import pytest
 
 from planloop import Agent, tool
-from planloop.strategies.program import interpreter, pool, sandbox, system
+from planloop.strategies.program import built_ins, interpreter, pool, sandbox
 from tests.support import Script, events, program
 
 
 @pytest.fixture(autouse=True)
 def short_limit(monkeypatch):
     monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.5)
-    monkeypatch.setattr(system, "MAX_READINGS", 150)
+    monkeypatch.setattr(built_ins, "MAX_READINGS", 150)
     monkeypatch.setattr(interpreter, "MAX_PUT_OFF", 20)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from planloop import Agent, Model
 from planloop.core.model import ContextFull
-from planloop.models.function import FunctionBackend
+from planloop.models.spec import FunctionBackend
 from planloop.strategies.reader import MAX_PARTS, read_all
 from tests.support import Script
 

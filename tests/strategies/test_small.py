@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from planloop import Agent, Model, tool
 from planloop.core.tools import make_tool
-from planloop.models.function import FunctionBackend
-from planloop.strategies.program.examples import as_programs
+from planloop.models.spec import FunctionBackend
 from planloop.strategies.program.functions import Functions
+from planloop.strategies.program.protocol import as_programs
 from planloop.strategies.small.plan_grammar import PlanGrammar
 from planloop.strategies.small.program_grammar import program_grammar
 from planloop.toolsets import Documents

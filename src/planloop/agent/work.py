@@ -23,8 +23,8 @@ from planloop.runtime.lost_environments import LostEnvironments
 from planloop.runtime.recorder import Recorder
 from planloop.runtime.scope import Scope, current_scope
 from planloop.runtime.session import Session, Shared
-from planloop.strategies.answers import conform
 from planloop.strategies.examples import read_examples
+from planloop.strategies.replies import conform
 from planloop.trace.events import Opened, RunEnded, RunStarted, Stopped
 from planloop.trace.index import TraceIndex, text_of
 from planloop.util.values import JsonObject, as_text, show_call, to_json

@@ -8,9 +8,8 @@ from planloop.core.messages import Message, ToolCall, image_text, image_type
 from planloop.core.model import ContextFull, Request
 from planloop.core.tools import Tool
 from planloop.models.api import Api, array, lower_cap, past_arguments, past_id, past_name
-from planloop.models.faults import PassingFault
-from planloop.models.prices import Tokens
-from planloop.models.replies import ENDED_EARLY, Reader, Reading, number, refusal
+from planloop.models.providers import Tokens
+from planloop.models.replies import ENDED_EARLY, PassingFault, Reader, Reading, number, refusal
 from planloop.util.schemas import tidy
 from planloop.util.values import Json, JsonObject, dump, encode
 

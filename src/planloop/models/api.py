@@ -8,7 +8,7 @@ from typing import ClassVar, TypeVar
 from planloop.core.messages import Message, ToolCall, image_text, image_type
 from planloop.core.model import Request
 from planloop.core.tools import Tool
-from planloop.models.presets import PRESETS, Preset
+from planloop.models.providers import PRESETS, Preset
 from planloop.models.replies import Reader, Reading
 from planloop.models.transport import Endpoint
 from planloop.util.values import Json, JsonObject, digest, encode

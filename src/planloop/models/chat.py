@@ -8,8 +8,15 @@ from planloop.core.messages import Message, ToolCall
 from planloop.core.model import ModelError, Request
 from planloop.core.tools import Tool
 from planloop.models.api import Api, data_url, kept, lower_cap, past_arguments, past_name
-from planloop.models.faults import PassingFault
-from planloop.models.replies import ENDED_EARLY, FILTERED, Reader, Reading, openai_tokens, refusal
+from planloop.models.replies import (
+    ENDED_EARLY,
+    FILTERED,
+    PassingFault,
+    Reader,
+    Reading,
+    openai_tokens,
+    refusal,
+)
 from planloop.util.values import Json, JsonObject, as_text, dump
 
 #: Reasoning that a server wants back with the history.

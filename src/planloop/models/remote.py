@@ -12,10 +12,8 @@ from planloop.core.model import Backend, Complete, Price, Reply, Request, Traits
 from planloop.models.anthropic import AnthropicApi
 from planloop.models.api import Api
 from planloop.models.chat import ChatApi
-from planloop.models.faults import SchemaRefused
-from planloop.models.presets import PRESETS, Preset
-from planloop.models.prices import Listing, Tokens, cost_at
-from planloop.models.replies import Reading, check_count
+from planloop.models.providers import PRESETS, Listing, Preset, Tokens, cost_at
+from planloop.models.replies import Reading, SchemaRefused, check_count
 from planloop.models.responses import ResponsesApi
 from planloop.models.slots import Slots
 from planloop.models.transport import Endpoint, open_endpoint

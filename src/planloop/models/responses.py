@@ -6,8 +6,15 @@ from planloop.core.messages import Message, ToolCall
 from planloop.core.model import ModelError, Request
 from planloop.core.tools import Tool
 from planloop.models.api import Api, data_url, lower_cap, past_arguments, past_id, past_name
-from planloop.models.faults import PassingFault
-from planloop.models.replies import ENDED_EARLY, FILTERED, Reader, Reading, openai_tokens, refusal
+from planloop.models.replies import (
+    ENDED_EARLY,
+    FILTERED,
+    PassingFault,
+    Reader,
+    Reading,
+    openai_tokens,
+    refusal,
+)
 from planloop.util.values import Json, JsonObject, dump
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")

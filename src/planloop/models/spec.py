@@ -3,13 +3,26 @@
 import json
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import Any, TypeAlias
 
 from planloop.core.messages import Message
-from planloop.core.model import SMALL, Backend, Price, Traits
-from planloop.models.presets import PRESETS
+from planloop.core.model import (
+    SMALL,
+    Backend,
+    Complete,
+    ModelError,
+    Price,
+    Reply,
+    Request,
+    Traits,
+    Warn,
+)
+from planloop.core.status import describe
+from planloop.models.providers import PRESETS
 from planloop.models.slots import Slots
+from planloop.util.threads import call_any
 from planloop.util.values import JsonObject
 
 ModelFunction: TypeAlias = Callable[[list[Message]], str | Awaitable[str]]
@@ -91,8 +104,6 @@ def _backend_for(
 ) -> Backend:
     # Each backend is imported only when it is asked for, which keeps `import planloop` quick.
     if callable(spec):
-        from planloop.models.function import FunctionBackend
-
         return FunctionBackend(spec, slots)
     if not isinstance(spec, str):
         raise TypeError(f"A model is one of: {_FORMS}. It cannot be {spec!r}.")
@@ -141,3 +152,24 @@ def _checked_price(price: Mapping[str, float] | Sequence[float]) -> Price:
             f'optional "cached", not {price!r}.'
         )
     return Price(rates["input"], rates["output"], rates.get("cached", rates["input"]))
+
+
+class FunctionBackend(Backend):
+    traits = Traits(protocol="text")
+
+    def __init__(self, function: Callable[[list[Message]], Any], slots: Slots) -> None:
+        self._function, self._slots = function, slots
+        self.name = f"function:{getattr(function, '__name__', type(function).__name__)}"
+
+    def connect(self, warn: Warn) -> AbstractAsyncContextManager[Complete]:
+        return nullcontext(self._complete)
+
+    async def _complete(self, request: Request) -> Reply:
+        try:
+            async with self._slots:
+                text = await call_any(self._function, list(request.messages))
+        except (Exception, SystemExit) as error:
+            raise ModelError(f"The model function raised {describe(error)}") from error
+        if not isinstance(text, str):
+            raise ModelError(f"The model function returned {type(text).__name__}, not text.")
+        return Reply(Message("assistant", text))

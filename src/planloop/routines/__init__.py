@@ -1,7 +1,7 @@
 """Routines: a run saved as a plan with inputs, and repeated without the model.
 
 `compile` turns a trace into a file of this `format`. `run` follows it once, and `batch` for each
-row. `pages` and `actions` hold what all of them know about a browser.
+row. `browser` holds what all of them know about a browser.
 """
 
 from planloop.routines.routine import Routine

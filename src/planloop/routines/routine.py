@@ -24,8 +24,8 @@ from planloop.routines.compile.manifest import moved
 from planloop.routines.format import reader
 from planloop.routines.format.templates import Values, varies
 from planloop.routines.format.writer import replace_file, written
-from planloop.routines.run.mend import mended_source
 from planloop.routines.run.runner import Runner
+from planloop.routines.run.strategy import mended_source
 from planloop.trace.events import RunStarted
 from planloop.trace.store import Store, read_trace
 from planloop.util.records import text_of

@@ -6,13 +6,12 @@ from typing import Any
 
 from planloop.core.context import Context
 from planloop.core.repeats import STUCK_AT
-from planloop.strategies.answers import answer_format, read_answer
-from planloop.strategies.history import History
 from planloop.strategies.program.interpreter import Interpreter
 from planloop.strategies.program.protocol import ProgramProtocol, report
+from planloop.strategies.prompts import style_of
 from planloop.strategies.protocols.base import Move
-from planloop.strategies.react import Ending, Observation, react_loop
-from planloop.strategies.style import style_of
+from planloop.strategies.react import Ending, History, Observation, react_loop
+from planloop.strategies.replies import answer_format, read_answer
 from planloop.util.lenient_json import Unreadable
 
 _REPEATS_ITSELF = Ending(failure=f"The same program gave the same result {STUCK_AT} times.")

@@ -10,13 +10,17 @@ from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.status import Status, Stop
-from planloop.strategies.answers import answer_format, declared_infeasible, read_answer
 from planloop.strategies.examples import as_reasoning
-from planloop.strategies.prompts import prompt
+from planloop.strategies.prompts import prompt, style_of
 from planloop.strategies.protocols.text import TextProtocol
 from planloop.strategies.react import attempt, react
-from planloop.strategies.replies import ask_until_read, spoken
-from planloop.strategies.style import style_of
+from planloop.strategies.replies import (
+    answer_format,
+    ask_until_read,
+    declared_infeasible,
+    read_answer,
+    spoken,
+)
 from planloop.trace.events import ReplyRejected
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import as_text, to_json

@@ -10,13 +10,19 @@ from planloop.core.messages import Message
 from planloop.core.model import Overflow
 from planloop.core.results import ToolResult
 from planloop.core.status import describe
-from planloop.strategies.answers import answer_format, read_answer
 from planloop.strategies.context_window import SHRINKS
-from planloop.strategies.history import Step, halved, steps_of
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Move, Protocol
-from planloop.strategies.react import Observation, call_tools, callable_tools, react_loop
-from planloop.strategies.replies import rejection, spoken
+from planloop.strategies.react import (
+    Observation,
+    Step,
+    call_tools,
+    callable_tools,
+    halved,
+    react_loop,
+    steps_of,
+)
+from planloop.strategies.replies import answer_format, read_answer, rejection, spoken
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import as_text, to_json
 

@@ -8,9 +8,8 @@ from planloop.core.context import Context
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.strategies.plan.executor import execute
-from planloop.strategies.plan.planner import Planner
+from planloop.strategies.plan.planner import Planner, solve
 from planloop.strategies.plan.progress import Progress
-from planloop.strategies.plan.solver import solve
 from planloop.strategies.reader import read_all
 from planloop.util.values import is_blank
 

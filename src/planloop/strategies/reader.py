@@ -9,12 +9,10 @@ from planloop.core.messages import Message
 from planloop.core.model import Overflow, Request
 from planloop.core.results import ToolResult, failure, settle
 from planloop.core.window import clip
-from planloop.strategies.answers import json_in
 from planloop.strategies.context_window import FULL_AT
-from planloop.strategies.prompts import prompt
+from planloop.strategies.prompts import prompt, style_of
 from planloop.strategies.protocols.text import strip_final_label
-from planloop.strategies.replies import NoUsableReply, ask_until_read, unfenced
-from planloop.strategies.style import style_of
+from planloop.strategies.replies import NoUsableReply, ask_until_read, json_in, unfenced
 from planloop.util.lenient_json import Unreadable, read_whole
 from planloop.util.schemas import show_type
 from planloop.util.values import Json, JsonObject, as_text, dump

@@ -4,9 +4,8 @@ from typing import Any
 
 from planloop.core.context import Context
 from planloop.strategies.plan.executor import execute
-from planloop.strategies.plan.planner import Planner
+from planloop.strategies.plan.planner import Planner, solve
 from planloop.strategies.plan.progress import Progress
-from planloop.strategies.plan.solver import solve
 
 
 async def rewoo(ctx: Context, task: str) -> Any:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from planloop.jobs.fix.hunks import join, split
+from planloop.jobs.fix.grading import join, split
 from planloop.toolsets.workspace.changes import Change, Content, changes_between, write_changes
 from planloop.toolsets.workspace.patches import as_patch
 from planloop.toolsets.workspace.tree import Selection

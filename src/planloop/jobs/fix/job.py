@@ -17,8 +17,7 @@ from planloop.core.results import ToolResult, without_key
 from planloop.core.run import Check, Run, judge
 from planloop.core.status import Status, Stop, Verdict
 from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.jobs.fix.grading import Findings, verify
-from planloop.jobs.fix.hunks import join, split
+from planloop.jobs.fix.grading import Findings, join, split, verify
 from planloop.jobs.fix.result import Edit, FixResult, PatchJudged
 from planloop.models import ModelLike
 from planloop.strategies import Strategy

@@ -9,7 +9,7 @@ from planloop.jobs.research.brief import title_key
 from planloop.jobs.research.evidence import Ledger, Passage
 from planloop.jobs.research.prompts import NOT_FOUND
 from planloop.jobs.research.search import Log
-from planloop.strategies.answers import declared_infeasible
+from planloop.strategies.replies import declared_infeasible
 from planloop.util.text import clean
 
 MAX_DRAFT_CHARACTERS = 200_000

@@ -13,7 +13,7 @@ from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
 from planloop.jobs.research.brief import Brief
 from planloop.jobs.research.evidence import Passage, passages_in
-from planloop.jobs.research.style import style_of
+from planloop.jobs.research.prompts import style_of
 from planloop.strategies.context_window import reading_room
 from planloop.toolsets.documents.terms import parse, words
 from planloop.util.values import Json, shorten

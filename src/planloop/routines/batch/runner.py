@@ -15,9 +15,9 @@ from planloop.core.status import Status, Stop, Verdict, describe
 from planloop.routines.batch.results import Results, keys_of
 from planloop.routines.batch.rows import DONE, BatchStatus, Outcome, Row, RowResult, Summary
 from planloop.routines.format.script import Script
-from planloop.routines.run.mend import mended_source
 from planloop.routines.run.runner import Runner
 from planloop.routines.run.steps import has_committed, is_signed_out
+from planloop.routines.run.strategy import mended_source
 from planloop.trace.events import RunEnded, RunStarted
 from planloop.trace.store import Store
 from planloop.util.threads import call_any

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from planloop.core.event import Event
 from planloop.core.results import ToolResult
-from planloop.routines import pages
-from planloop.routines.actions import TARGETS, quoting_values
+from planloop.routines import browser
+from planloop.routines.browser import TARGETS, quoting_values
 from planloop.routines.compile import postconditions, targets
 from planloop.routines.compile.draft import Call, Draft, Seen, calls_in
 from planloop.routines.compile.links import chooses_by_input, template_for
@@ -98,7 +98,7 @@ class _Writer:
         self.trail = postconditions.Trail(draft, url)
         self.secrets: list[str] = []
         self.sees_sign_in = False
-        self._offered = pages.secrets_offered(opening)
+        self._offered = browser.secrets_offered(opening)
         #: The text of the browser's latest result.
         self._page = ""
         #: For each step of the run's plans, its id here.
@@ -211,10 +211,10 @@ class _Writer:
     def _see(self, result: ToolResult) -> None:
         """Put a step here that reads the page, in case a later one copies from it."""
         text = result.text
-        if not ("snapshot" in result.facts and (lines := pages.page_in(text))):
+        if not ("snapshot" in result.facts and (lines := browser.page_in(text))):
             return
         self._page, whole = text, without_references("\n".join(lines))
-        self.sees_sign_in |= pages.offers_sign_in(text) or pages.demands_sign_in(result)
+        self.sees_sign_in |= browser.offers_sign_in(text) or browser.demands_sign_in(result)
         entry = self._draft.add(Entry(tool=self._read), whole)
         self._optional.add(entry.id)
         self._draft.seen.append(Seen(value=whole, entry=entry, is_page=True))
@@ -277,7 +277,7 @@ class _Writer:
     def _with_secrets(self, call: Call, args: JsonObject) -> JsonObject:
         """A password that the task spelled out must not reach a file that is to be committed."""
         typed = as_text(call.args.get("text", "")) if call.action == "type_text" else ""
-        named = [name for name in pages.secrets_in(typed) if name in self._offered]
+        named = [name for name in browser.secrets_in(typed) if name in self._offered]
         if named or not typed or not targets.types_password(call, self._page):
             self.secrets += named
             return args

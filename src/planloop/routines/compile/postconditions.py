@@ -3,12 +3,11 @@
 import re
 from collections.abc import Collection
 
-from planloop.routines import pages
-from planloop.routines.actions import TARGETS
+from planloop.routines import browser
+from planloop.routines.browser import TARGETS
 from planloop.routines.compile.draft import Call, Draft, holds, leaves_of
 from planloop.routines.format.script import Entry
-from planloop.routines.format.templates import inputs_in, slot, varies
-from planloop.routines.run.steps import condition
+from planloop.routines.format.templates import condition, inputs_in, slot, varies
 from planloop.strategies.plan.conditions import NotComparable
 from planloop.strategies.references import MissingPart
 from planloop.util.values import JsonObject, as_text
@@ -27,12 +26,12 @@ class Trail:
         self._draft = draft
         #: The segments that belong to the saved run's record.
         self._own: set[str] = set()
-        self._path = pages.path_of(start)
+        self._path = browser.path_of(start)
         self.start = self._pattern(self._path)
 
     def leads_to(self, entry: Entry, url: str) -> str | None:
         """The pattern of the page that a step led to, if that is another page."""
-        path, before = pages.path_of(url), self._path
+        path, before = browser.path_of(url), self._path
         self._path = path
         chose = any(varies(entry.args.get(name)) for name in TARGETS)
         # A search for a record, or a new record's form, may end on the record's own page.
@@ -70,7 +69,7 @@ def seems_to_commit(call: Call) -> bool:
 
 def shown_by(draft: Draft, call: Call) -> list[str]:
     """The inputs that a step put on its page, other than into a field."""
-    lines = [line for line in pages.added_in(call.result.text) if '] = "' not in line]
+    lines = [line for line in browser.added_in(call.result.text) if '] = "' not in line]
     return [
         slot(name)
         for name, value in draft.inputs.items()

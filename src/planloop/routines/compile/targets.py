@@ -3,8 +3,8 @@
 import re
 from urllib.parse import quote, quote_plus, urlsplit
 
-from planloop.routines import pages
-from planloop.routines.actions import TARGETS, each_quotation, in_quotes, quoting_values
+from planloop.routines import browser
+from planloop.routines.browser import TARGETS, each_quotation, in_quotes, quoting_values
 from planloop.routines.compile.draft import Call, Draft, holds
 from planloop.routines.compile.links import (
     beside_an_input,
@@ -44,7 +44,7 @@ def is_partial(draft: Draft, call: Call) -> bool:
     option = call.args.get("option")
     if not (isinstance(option, str) and draft.input_for(option)):
         return False
-    shown = re.findall(r'\] = "(.*?)"', "\n".join(pages.added_in(call.result.text)))
+    shown = re.findall(r'\] = "(.*?)"', "\n".join(browser.added_in(call.result.text)))
     exact = any(as_compared(one) == as_compared(option) for one in shown)
     return not exact and any(match_quote(option, one) for one in shown)
 
@@ -61,7 +61,7 @@ def _target(draft: Draft, call: Call, name: str, page: str) -> str:
     words: str = EXACT_QUOTE.sub(lambda found: in_quotes(found[1]), call.args[name])
     facts = call.result.facts if name != "destination" else {}
     if reference := reference_in(call.args[name]):
-        lasting = facts["target"] if "target" in facts else pages.named_by(reference, page)
+        lasting = facts["target"] if "target" in facts else browser.named_by(reference, page)
         if not lasting:
             raise ValueError(
                 f"{call.tool}({words!r}) acted on an element that no words tell apart from the "
@@ -88,7 +88,7 @@ def _by_input(
     if "…" in (name[-1:], row[-1:]) or role == "text":
         return None
     said = inputs_in(draft.templated(words))
-    head = pages.words_for(role, draft.templated(name)) if name else f"the {role}"
+    head = browser.words_for(role, draft.templated(name)) if name else f"the {role}"
     if call.action not in _FILLS_IN and inputs_in(head):
         # Its own words may match a part of the name, or name a row that is the first record's.
         is_exact = draft.input_for(name) and not (row and holds(words, row))
@@ -99,7 +99,7 @@ def _by_input(
         if not holds(words, row) and call.action in _FILLS_IN and not said:
             return None
         return f"{head} for {in_quotes(own)}" if name else None
-    lines = [line for line in pages.page_in(page) if row in line and name in line]
+    lines = [line for line in browser.page_in(page) if row in line and name in line]
     cells = (cell.strip() for cell in re.split(r'[|"]', "".join(lines[:1])))
     given = next((cell for cell in cells if draft.input_for(cell)), None)
     if given and not said and len(lines) == 1 and not draft.is_in_task(row):

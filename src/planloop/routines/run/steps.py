@@ -11,13 +11,13 @@ from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.run import Run
 from planloop.core.status import Status
 from planloop.core.tools import Tool
-from planloop.routines import actions, pages
-from planloop.routines.actions import TARGETS
+from planloop.routines import browser
+from planloop.routines.browser import TARGETS
 from planloop.routines.format.pick import pick_name, pick_step
 from planloop.routines.format.reader import Mistake, Source
 from planloop.routines.format.script import Entry, Script
-from planloop.routines.format.templates import Values, each_string, varies
-from planloop.strategies.plan.conditions import Condition, NotComparable
+from planloop.routines.format.templates import Values, condition, each_string, varies
+from planloop.strategies.plan.conditions import NotComparable
 from planloop.strategies.plan.plan import Step, check
 from planloop.strategies.plan.progress import state_in, what_happened
 from planloop.strategies.references import ITEM, MissingPart, references_in
@@ -31,28 +31,6 @@ from planloop.util.values import Json, JsonObject, dump, shorten
 FELL_SHORT = "fell_short"
 #: Stands for a value that is not known yet. No routine has a step of this id.
 _LATER = "E0"
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Condition(Condition):
-    inputs: JsonObject
-
-    def holds(self, value: Json, results: Mapping[str, Json]) -> bool:
-        wanted = Values(self.inputs, results).fill(self.comparisons)
-        by_reference = Condition({name: f"#{ITEM}[{name}]" for name in wanted}, self.part)
-        return by_reference.holds(value, {ITEM: wanted})
-
-    def __str__(self) -> str:
-        known = {
-            name: wanted if references_in(wanted) else Values(self.inputs, {}).fill(wanted)
-            for name, wanted in self.comparisons.items()
-        }
-        return str(Condition(known, self.part))
-
-
-def condition(written: JsonObject, inputs: JsonObject) -> Condition:
-    read = Condition.read(written)
-    return _Condition(read.comparisons, read.part, inputs=inputs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +48,7 @@ class RoutineStep(Step):
 
     @property
     def action(self) -> str | None:
-        return actions.action_of(self.tool.name, situated=self.tool.situated)
+        return browser.action_of(self.tool.name, situated=self.tool.situated)
 
     def arguments(self, known: Mapping[str, Json]) -> JsonObject:
         values, secrets, partial = (
@@ -81,7 +59,7 @@ class RoutineStep(Step):
         if not (action := self.action):
             return dict(values.fill(self.args))
         return {
-            name: actions.filled(action, name, template, values, secrets, partial=partial)
+            name: browser.filled(action, name, template, values, secrets, partial=partial)
             for name, template in self.args.items()
         }
 
@@ -107,20 +85,22 @@ class RoutineStep(Step):
             return result.error_kind == ErrorKind.UNAUTHORIZED
         ran = not failed or result.error_kind == FELL_SHORT
         wanted = (self.entry.leaves.page if ran else None) or self.page_before
-        astray = bool(url and wanted and not pages.fits(url, wanted))
+        astray = bool(url and wanted and not browser.fits(url, wanted))
         if self.script.sees_sign_in:
-            return astray and pages.demands_sign_in(result)
-        hinted = pages.offers_sign_in(text) or (astray and pages.asks_password(text))
-        return pages.demands_sign_in(result) or (failed and hinted)
+            return astray and browser.demands_sign_in(result)
+        hinted = browser.offers_sign_in(text) or (astray and browser.asks_password(text))
+        return browser.demands_sign_in(result) or (failed and hinted)
 
     def _shortfalls(self, result: ToolResult, known: Mapping[str, Json]) -> Iterator[str]:
         leaves, url = self.entry.leaves, result.facts.get("url")
         if self.action and self.is_signed_out(result):
             yield "the site asks for a login."
-        if leaves.page and not (url and pages.fits(url, leaves.page)):
-            here = pages.path_of(url) if url else "not to be seen"
+        if leaves.page and not (url and browser.fits(url, leaves.page)):
+            here = browser.path_of(url) if url else "not to be seen"
             yield f"it should have led to {leaves.page}, and the page is {shorten(here, 200)}."
-        shown = as_compared("\n".join([*pages.added_in(result.text), *pages.page_in(result.text)]))
+        shown = as_compared(
+            "\n".join([*browser.added_in(result.text), *browser.page_in(result.text)])
+        )
         for text in map(Values(self.inputs, known).text, leaves.shows):
             if not re.search(rf"(?<!\w){re.escape(as_compared(text))}(?!\w)", shown):
                 yield f"the page does not show {dump(shorten(text, 200))}."

@@ -15,11 +15,12 @@ from planloop.strategies.plan.progress import (
     Finding,
     FinishedCall,
     Progress,
+    Repeated,
+    Repeats,
     brief_call,
     found,
     what_happened,
 )
-from planloop.strategies.plan.repeats import Repeated, Repeats
 from planloop.strategies.references import (
     ITEM,
     MissingPart,

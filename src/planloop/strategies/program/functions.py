@@ -1,12 +1,13 @@
-"""Tools as a program sees them: Python functions, with names and positional arguments."""
+"""Tools as a program sees them: Python functions, whose writes are not repeated unawares."""
 
 import keyword
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from planloop.core.effects import Write
 from planloop.core.tools import Tool
-from planloop.util.values import JsonObject
+from planloop.util.values import JsonObject, digest, to_json
 
 #: The keyword that marks a repeat of an earlier program's write as meant.
 AGAIN = "_again"
@@ -73,3 +74,30 @@ def arguments(
             raise TypeError(f"{written} is given twice")
         named[name] = value
     return named
+
+
+class Repeats:
+    def __init__(self) -> None:
+        self._fingerprints: dict[str, str] = {}
+
+    def find(self, earlier: Sequence[Write], tool: Tool, args: JsonObject) -> Write | None:
+        """The write that this call repeats, if it is the model that must choose what to do."""
+        if tool.read_only or tool.situated:
+            return None
+        earlier = [write for write in earlier if write.tool == tool.name]
+        wanted = _fingerprint(tool, args) if earlier else None
+        for write in reversed(earlier):
+            if write.path not in self._fingerprints:
+                self._fingerprints[write.path] = _fingerprint(tool, write.args)
+            if self._fingerprints[write.path] == wanted:
+                # Only the user can allow a write of unknown effect, and the context asks.
+                return None if write.result.effect == "unknown" and not tool.composite else write
+        return None
+
+
+def _fingerprint(tool: Tool, args: JsonObject) -> str:
+    """The same for two calls that differ only in defaults and types."""
+    try:
+        return digest(to_json(tool.bind(args)))
+    except Exception:
+        return digest(args)

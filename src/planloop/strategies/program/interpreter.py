@@ -13,16 +13,21 @@ from planloop.core.effects import Write
 from planloop.core.results import ToolResult, without_snapshot
 from planloop.core.tools import Tool
 from planloop.core.window import clip
-from planloop.strategies.answers import read_answer, stop_if_infeasible
 from planloop.strategies.context_window import reading_room
-from planloop.strategies.program.checks import check, probes
-from planloop.strategies.program.functions import AGAIN, Functions, arguments
-from planloop.strategies.program.model_calls import ask_tool, explore_tool, schema_of
-from planloop.strategies.program.prelude import PRELUDE
-from planloop.strategies.program.repeats import Repeats
+from planloop.strategies.program.built_ins import (
+    Idle,
+    System,
+    ask_tool,
+    denied,
+    explore_tool,
+    reads_clock,
+    schema_of,
+)
+from planloop.strategies.program.functions import AGAIN, Functions, Repeats, arguments
+from planloop.strategies.program.rewrite import PRELUDE
 from planloop.strategies.program.sandbox import HostCall, Memory, Raise, Sandbox
-from planloop.strategies.program.source import Invalid, Names, Source
-from planloop.strategies.program.system import Idle, System, denied, reads_clock
+from planloop.strategies.program.source import Invalid, Names, Source, check, probes
+from planloop.strategies.replies import read_answer, stop_if_infeasible
 from planloop.trace.events import ProgramEnded, ProgramStarted
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import Json, JsonObject, as_text, dump, shorten, to_json

@@ -3,25 +3,34 @@
 import ast
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from planloop.core.briefing import Example, ExampleStep
 from planloop.core.context import Context
 from planloop.core.effects import list_writes
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
-from planloop.strategies.program.examples import as_programs
-from planloop.strategies.program.functions import Functions
+from planloop.strategies.examples import asking
+from planloop.strategies.program.functions import Functions, identifier
 from planloop.strategies.program.interpreter import Outcome
-from planloop.strategies.program.listing import list_tools
 from planloop.strategies.program.source import Invalid, parse, plain_calls
 from planloop.strategies.prompts import prompt
-from planloop.strategies.protocols.base import Action, Move, Protocol, final
-from planloop.strategies.protocols.calls import ARGUMENT_KEYS, find_tool
+from planloop.strategies.protocols.base import (
+    ARGUMENT_KEYS,
+    Action,
+    Move,
+    Protocol,
+    final,
+    find_tool,
+)
 from planloop.strategies.protocols.text import attempts_call, strip_final_label
+from planloop.strategies.references import as_python, references_in
 from planloop.strategies.replies import spoken, unfenced
 from planloop.util.lenient_json import Unreadable, read_value
+from planloop.util.schemas import show_type
+from planloop.util.values import Json, JsonObject, as_text
 
 MAX_IMAGES = 4
 
@@ -144,3 +153,121 @@ def report(outcome: Outcome) -> ToolResult:
         images=tuple(images[-MAX_IMAGES:]),
         facts={"snapshot": bool(pages), "error": end.error},
     )
+
+
+# A word of JSON's in a type: not inside a string, nor in a field's description.
+_JSON_WORD = re.compile(r'"(?:[^"\\]|\\.)*"|\([^()]*\)|\b(null|true|false|number|object)\b(?!\??:)')
+_IN_PYTHON = {"null": "None", "true": "True", "false": "False", "number": "float", "object": "dict"}
+
+
+def list_tools(tools: Iterable[Tool], functions: Functions) -> str:
+    """One line for each. A note that a parameter had before is not given again."""
+    lines, last_notes = [], dict[str, str]()
+    for tool in tools:
+        fields = {identifier(name): name for name in tool.parameters.get("properties", {})}
+        shown = ", ".join(_parameter(name, own, tool.parameters) for name, own in fields.items())
+        returns = f" -> {_type(tool.returns)}" if tool.returns else ""
+        notes, repeated = [_one_line(tool.description)], []
+        for name, own in fields.items():
+            note = _one_line(_schema(tool.parameters, own).get("description", ""))
+            if note and last_notes.get(name) == note:
+                repeated.append(name)
+            elif note:
+                notes.append(f"{name}: {note}")
+                last_notes[name] = note
+        notes += [f"{', '.join(repeated)}: as above"] if repeated else []
+        mark = "" if tool.read_only else "[write] "
+        text = " ".join(filter(None, notes))
+        lines.append(
+            f"{mark}{functions.name_of(tool.name)}({shown}){returns} # {text}".rstrip("# ")
+        )
+    return "\n".join(lines)
+
+
+def _parameter(name: str, own_name: str, parameters: JsonObject) -> str:
+    schema = _schema(parameters, own_name)
+    if own_name in parameters.get("required", ()):
+        return f"{name}: {_type(schema)}"
+    if schema.get("default") is None:
+        return f"{name}?: {_type(schema).removesuffix(' | None')}"
+    return f"{name}: {_type(schema)} = {schema['default']!r}"
+
+
+def _schema(parameters: JsonObject, name: str) -> JsonObject:
+    schema = parameters["properties"][name]
+    return schema if isinstance(schema, dict) else {}
+
+
+def _type(schema: Json) -> str:
+    return _JSON_WORD.sub(lambda found: _IN_PYTHON.get(found[1], found[0]), show_type(schema))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+_TESTS = {
+    "equals": "{0} == {1}",
+    "not_equals": "{0} != {1}",
+    "contains": "{1} in {0}",
+    "not_contains": "{1} not in {0}",
+    "greater_than": "{0} > {1}",
+    "less_than": "{0} < {1}",
+    "at_least": "{0} >= {1}",
+    "at_most": "{0} <= {1}",
+    "empty": "bool({0}) != {1}",
+}
+
+
+def as_programs(examples: Sequence[Example], functions: Functions) -> list[Message]:
+    turns = []
+    for example in examples:
+        turns.append(asking(example))
+        for steps in _looks(example.steps, functions):
+            lines = [line for number, step in steps for line in _lines(number, step, functions)]
+            number, last = steps[-1]
+            source = "\n".join([*lines, f"print(e{number})"])
+            turns += [
+                Message("assistant", f"```python\n{source}\n```"),
+                Message("user", f"Output:\n{last.result}"),
+            ]
+        turns.append(Message("assistant", as_text(example.answer)))
+    return turns
+
+
+def _looks(
+    steps: Sequence[ExampleStep], functions: Functions
+) -> Iterator[list[tuple[int, ExampleStep]]]:
+    """The steps as programs. One that follows a read and refers to nothing was chosen from it."""
+    program: list[tuple[int, ExampleStep]] = []
+    for number, step in enumerate(steps, 1):
+        if program and not references_in([step.args, step.for_each]):
+            before = program[-1][1]
+            tool = functions.tools.get(functions.name_of(before.tool))
+            if not before.expect and (tool is None or tool.read_only):
+                yield program
+                program = []
+        program.append((number, step))
+    if program:
+        yield program
+
+
+def _lines(number: int, step: ExampleStep, functions: Functions) -> Iterator[str]:
+    if step.thought:
+        yield f"# {' '.join(step.thought.split())}"
+    given = ", ".join(f"{identifier(name)}={as_python(v)}" for name, v in step.args.items())
+    call = f"{functions.name_of(step.tool)}({given})"
+    if step.for_each is not None:
+        call = f"[{call} for item in {as_python(step.for_each)}]"
+    yield f"e{number} = {call}"
+    if tests := _tests(f"e{number}", step.expect or {}):
+        yield f"if not ({tests}):"
+        yield f"    {functions.own['finish']}(f'Stopped, since it gave {{e{number}}}.')"
+
+
+def _tests(result: str, expect: dict[str, Json]) -> str:
+    found = f"{result}[{expect['part']!r}]" if expect.get("part") else result
+    tests = (
+        _TESTS[name].format(found, as_python(v)) for name, v in expect.items() if name in _TESTS
+    )
+    return " and ".join(tests)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 from planloop.strategies.program.pool import shared_pool
-from planloop.strategies.program.prelude import MAX_ARGUMENT_DEPTH, TOO_LARGE
+from planloop.strategies.program.rewrite import MAX_ARGUMENT_DEPTH, TOO_LARGE
 
 T = TypeVar("T")
 

@@ -7,8 +7,14 @@ from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.tools import Tool
-from planloop.strategies.protocols import calls
-from planloop.strategies.protocols.base import Move, WrittenProtocol, decide, final
+from planloop.strategies.protocols.base import (
+    NAME_KEYS,
+    Move,
+    WrittenProtocol,
+    decide,
+    final,
+    split_call,
+)
 from planloop.strategies.replies import unfenced
 from planloop.util.lenient_json import Unreadable, read_value
 from planloop.util.schemas import closed_object
@@ -54,8 +60,8 @@ class JsonProtocol(WrittenProtocol):
         if text[:start].rpartition("\n")[2].strip() and "{" in text[end:]:
             raise Unreadable("it holds more than one JSON object")
         action = found["action"] if isinstance(found.get("action"), dict) else found
-        if not any(isinstance(action.get(key), str | dict) for key in calls.NAME_KEYS):
+        if not any(isinstance(action.get(key), str | dict) for key in NAME_KEYS):
             for key in ("answer", "final_answer"):
                 if key in action:
                     return final({"answer": action[key]})
-        return decide(*calls.split_call(found), tools)
+        return decide(*split_call(found), tools)

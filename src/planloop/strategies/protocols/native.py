@@ -11,13 +11,15 @@ from planloop.core.results import ToolResult, default_text
 from planloop.core.tools import Tool
 from planloop.strategies.examples import as_calls
 from planloop.strategies.prompts import prompt
-from planloop.strategies.protocols import calls
 from planloop.strategies.protocols.base import (
+    ARGUMENT_KEYS,
     Action,
     Move,
     Protocol,
     decide,
+    find_tool,
     result_text,
+    split_call,
 )
 from planloop.strategies.protocols.text import TextProtocol, attempts_call, strip_final_label
 from planloop.strategies.replies import spoken, unfenced
@@ -108,12 +110,12 @@ def _calls_in_text(text: str, tools: Mapping[str, Tool]) -> list[Action]:
         closing = _TAG_END.match(text, at)
         if not closing or not isinstance(found, dict):
             raise Unreadable("a <tool_call> must hold one JSON object, and be closed")
-        actions += decide(*calls.split_call(found), tools).actions
+        actions += decide(*split_call(found), tools).actions
         at = closing.end()
     start = _CALL_START.match(text)
-    if start and calls.find_tool(start[2], tools):
+    if start and find_tool(start[2], tools):
         found, at = read_value(text, start.start(1))
         for call in () if text[at:].strip() else found if isinstance(found, list) else [found]:
-            if isinstance(call, dict) and call.keys() & set(calls.ARGUMENT_KEYS):
-                actions += decide(*calls.split_call(call), tools).actions
+            if isinstance(call, dict) and call.keys() & set(ARGUMENT_KEYS):
+                actions += decide(*split_call(call), tools).actions
     return actions

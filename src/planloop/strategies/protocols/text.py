@@ -6,8 +6,21 @@ from dataclasses import dataclass, replace
 
 from planloop.core.briefing import ExampleStep
 from planloop.core.tools import Tool
-from planloop.strategies.protocols import calls
-from planloop.strategies.protocols.base import Action, Move, WrittenProtocol, decide, final
+from planloop.strategies.protocols.base import (
+    Action,
+    Move,
+    WrittenProtocol,
+    arguments_from_text,
+    arguments_from_value,
+    between_brackets,
+    decide,
+    final,
+    find_tool,
+    is_finish,
+    read_bracketed,
+    require_tool,
+    split_call,
+)
 from planloop.util.lenient_json import Unreadable, read_value
 from planloop.util.values import Json, JsonObject, dump
 
@@ -69,7 +82,7 @@ class TextProtocol(WrittenProtocol):
             return _read_action(text, first.end, tools)
         for later in deciding[deciding.index(first) + 1 :]:
             named = _NAME.match(text, _skip_opening(text, later.end))
-            calls_tool = later.word == "action" and named and calls.find_tool(named[1], tools)
+            calls_tool = later.word == "action" and named and find_tool(named[1], tools)
             if calls_tool and later.fenced == first.fenced:
                 raise Unreadable("it has both a Final Answer and an Action; give only one")
         return final(_to_fence_end(text[first.end :]) if first.fenced else text[first.end :])
@@ -85,7 +98,7 @@ def attempts_call(text: str, tools: Mapping[str, Tool]) -> bool:
     """Whether text that should be an answer is an Action on one of the tools."""
     actions = (label for label in _labels(text) if label.word == "action" and not label.fenced)
     names = (_NAME.match(text, _skip_opening(text, label.end)) for label in actions)
-    return any(name and calls.find_tool(name[1], tools) for name in names)
+    return any(name and find_tool(name[1], tools) for name in names)
 
 
 def _word(label: re.Match[str]) -> str:
@@ -111,7 +124,7 @@ def _decides(text: str, label: _Label, tools: Mapping[str, Tool]) -> bool:
     if label.word != "action":
         return label.word == "finalanswer"
     declined = _NO_ACTION.match(text, label.end)
-    if declined and not calls.find_tool(declined[1], tools):
+    if declined and not find_tool(declined[1], tools):
         return False
     following = _LABEL.search(text, label.end)
     return bool(text[label.end : following.start() if following else None].strip())
@@ -139,17 +152,17 @@ def _read_action(text: str, at: int, tools: Mapping[str, Tool]) -> Move:
     at = _skip_opening(text, at)
     if text.startswith("{", at):
         found, end = read_value(text, at)
-        name, given = calls.split_call(found)
-        if given is None and (tool := calls.find_tool(name, tools)):
+        name, given = split_call(found)
+        if given is None and (tool := find_tool(name, tools)):
             _require_no_input(tool, text, end)
         return replace(decide(name, given, tools), heard=_heard(text, end))
 
     named = _NAME.match(text, at)
     if not named:
         raise Unreadable("the Action names no tool")
-    if calls.is_finish(named[1], tools):
+    if is_finish(named[1], tools):
         return _read_finish(text, named.end())
-    tool = calls.require_tool(named[1], tools)
+    tool = require_tool(named[1], tools)
     args, end = _read_arguments(tool, text, named.end())
     return Move([Action(tool.name, args)], heard=_heard(text, end))
 
@@ -161,7 +174,7 @@ def _heard(text: str, end: int) -> str | None:
 
 def _read_finish(text: str, at: int) -> Move:
     if text.startswith(("[", "("), at):
-        inside, _ = calls.between_brackets(text, at)
+        inside, _ = between_brackets(text, at)
         if text[at] == "[":
             return final(inside)
         return final(_value_or_text(re.sub(r"^answer\s*=\s*", "", inside)))
@@ -189,9 +202,9 @@ def _input_start(text: str, at: int) -> int | None:
 def _read_arguments(tool: Tool, text: str, at: int) -> tuple[JsonObject, int]:
     if text.startswith(("(", "["), at):
         try:
-            args, end = calls.read_bracketed(tool, text, at)
+            args, end = read_bracketed(tool, text, at)
         except Unreadable:
-            _, end = calls.between_brackets(text, at)
+            _, end = between_brackets(text, at)
             if _input_start(text, end) is None:
                 raise
             args = {}
@@ -233,7 +246,7 @@ def _read_input(tool: Tool, text: str, at: int) -> tuple[JsonObject, int]:
         try:
             value, end = read_value(text, start)
             if re.match(r"[ \t]*(\r?\n|$)", text[end:]):
-                return calls.arguments_from_value(tool, value), end
+                return arguments_from_value(tool, value), end
         except Unreadable:
             pass  # perhaps bare text that starts with a quote
     following = _LABEL.search(text, at)
@@ -245,4 +258,4 @@ def _read_input(tool: Tool, text: str, at: int) -> tuple[JsonObject, int]:
         raise Unreadable("the Action Input is cut off: its code fence is never closed")
     elif re.search(r"\n\s*\n", bare.strip()):
         raise Unreadable("an Action Input of several paragraphs must be a JSON object")
-    return calls.arguments_from_text(tool, bare.strip()), end
+    return arguments_from_text(tool, bare.strip()), end

@@ -5,8 +5,15 @@ from collections.abc import Mapping
 
 from planloop.core.briefing import ExampleStep
 from planloop.core.tools import Tool
-from planloop.strategies.protocols import calls
-from planloop.strategies.protocols.base import Action, Move, WrittenProtocol, decide, final
+from planloop.strategies.protocols.base import (
+    Action,
+    Move,
+    WrittenProtocol,
+    decide,
+    final,
+    require_tool,
+    split_call,
+)
 from planloop.util.lenient_json import Unreadable, read_value, read_whole
 from planloop.util.values import Json, JsonObject, as_text
 
@@ -62,8 +69,8 @@ class XmlProtocol(WrittenProtocol):
                 raise Unreadable('the tool is not named; write <tool name="its name">')
             found, at = read_value(text, at)
             _close(text, at, tag)
-            return decide(*calls.split_call(found), tools)
-        tool = calls.require_tool(opening["name"], tools)
+            return decide(*split_call(found), tools)
+        tool = require_tool(opening["name"], tools)
         args, end = ({}, at) if opening["empty"] else _arguments(tool, text, at, tag)
         return Move([Action(tool.name, args)], heard=text[:end] if text[end:] else None)
 

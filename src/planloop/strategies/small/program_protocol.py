@@ -10,10 +10,8 @@ from planloop.core.model import Request
 from planloop.core.results import ToolResult
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
-from planloop.strategies.program.examples import as_programs
 from planloop.strategies.program.functions import Functions
-from planloop.strategies.program.listing import list_tools
-from planloop.strategies.program.protocol import ProgramProtocol
+from planloop.strategies.program.protocol import ProgramProtocol, as_programs, list_tools
 from planloop.strategies.program.source import Invalid, parse, plain_calls
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Move
