@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-import planloop
+import planloop.jobs
 from tests.pages import run_page
 from tests.support import ROOT
 
@@ -41,9 +41,11 @@ def test_a_page_that_is_wrong_fails(text, complaint, serve, tmp_path):
         run_page(tmp_path / "page.md", serve())
 
 
-def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs" / "api" / "planloop.md").read_text("utf-8")
-    assert sorted(re.findall(r"^::: planloop\.(\w+)", reference, re.M)) == sorted(planloop.__all__)
+@pytest.mark.parametrize("package", [planloop, planloop.jobs], ids=["planloop", "jobs"])
+def test_a_reference_that_lists_its_names_has_them_all(package):
+    page = ROOT / "docs" / "api" / f"{package.__name__.rpartition('.')[2]}.md"
+    listed = re.findall(r"^::: .*\.(\w+)$", page.read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(package.__all__)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -146,6 +146,7 @@ class Routine:
         return await perform(setup, _store(store), job)
 
     run = _waiting(arun)
+    """Like `arun`, and waits for the run."""
 
     def resume(
         self,
@@ -223,6 +224,7 @@ class Routine:
         return Batch(**vars(batching.batch), mended=self._with(batching.runner.source))
 
     map = _waiting(amap)
+    """Like `amap`, and waits for the batch."""
 
     def mended(self, run: Run) -> "Routine | None":
         """It with the steps that a run of it had mended, if that run then worked."""

@@ -88,6 +88,7 @@ class ReAct:
             self.parser = parser
 
     def init_state(self, ctx: Context, task: str) -> State:
+        """A run's first state. By default, an empty scratchpad."""
         return State(ctx=ctx, task=task)
 
     def build_system_prompt(self, state: State) -> str:
