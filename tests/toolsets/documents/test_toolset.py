@@ -28,7 +28,7 @@ def test_the_folder_must_exist(folder: Path) -> None:
 def test_importing_loads_no_reader() -> None:
     code = "import sys, planloop.toolsets; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"lxml", "pypdfium2", "charset_normalizer"}.isdisjoint(loaded)
+    assert {"lxml", "pypdfium2", "chardet"}.isdisjoint(loaded)
 
 
 async def test_its_tools(folder: Path) -> None:

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from planloop.core.results import ErrorKind, ToolError
-from planloop.util.text import clean, decode
+from planloop.util.text import encoding_of
 from planloop.util.values import shorten
 
 Line = TypeVar("Line", str, bytes)
@@ -47,11 +47,6 @@ def _shared(one: Sequence[Line], other: Sequence[Line]) -> int:
 
 
 _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
-_WIDE = ("utf-16-le", "utf-16-be")
-_NARROW = (
-    *("utf-8", "cp1252", "gb18030", "cp932", "cp950", "euc_jp", "cp949", "cp1250", "cp1251"),
-    *("cp1253", "cp1255", "cp1256", "cp874", "koi8_r"),
-)
 _DECLARED = re.compile(rb"\A(?:.*\n)?[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 _LINE = re.compile(r"[^\r\n]*(?:\r*\n|\r)|[^\r\n]+")
 _LINE_END = re.compile(r"\r*\n|\r")
@@ -90,10 +85,9 @@ class TextFile:
                 # A file that is all ASCII so far must still get what it declares.
                 same = (name for name in declared if _exactly(data, name) == text)
                 return cls(next(same, encoding), b"", text)
-        likeliest = decode(data)
-        for encoding in (*_WIDE, *_NARROW) if b"\0" in data else (*_NARROW, *_WIDE):
-            if (text := _exactly(data, encoding)) and clean(text.rstrip("\0\x1a")) == likeliest:
-                return cls(encoding, b"", text)
+        encoding = encoding_of(data)
+        if (text := _exactly(data, encoding)) is not None:
+            return cls(encoding, b"", text)
         mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         return cls("utf-8", mark, data[len(mark) :].decode("utf-8", "surrogateescape"))
 
