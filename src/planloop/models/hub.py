@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from planloop.core.model import ModelError
 from planloop.core.status import describe
-from planloop.util.files import cache_folder
+from planloop.util.files import cache_folder, replacement
 
 PREFERRED = "Qwen/Qwen3-4B-GGUF"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B"
@@ -92,23 +92,19 @@ def _fetch(repository: str) -> Path:
 def _fetch_alone(repository: str, target: Path) -> Path:
     from planloop.models.convert import check_convertible, convert
 
-    # Everything is made under this name and then renamed, so nothing half-made is ever in use.
-    partial = target.with_suffix(".part")
-    try:
-        listed = _list(repository)
-        if names := _gguf_files(listed):
-            logger.info("Downloading %s, once.", repository)
-            files = [_download(repository, name) for name in names]
-            partial.write_text(str(files[0]), "utf-8")
-            partial.replace(target.with_suffix(".path"))
-            return files[0]
-        check_convertible(repository, _download(repository, "config.json"))
-        logger.info("Downloading %s and converting it, once.", repository)
-        files = [_download(repository, n) for n in listed if _CHECKPOINT_FILE.fullmatch(n)]
-        convert(repository, files[0].parent, partial)
-        return partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    listed, partial = _list(repository), target.with_suffix(".part").name
+    if names := _gguf_files(listed):
+        logger.info("Downloading %s, once.", repository)
+        files = [_download(repository, name) for name in names]
+        with replacement(target.with_suffix(".path"), private=False, name=partial) as draft:
+            draft.write_text(str(files[0]), "utf-8")
+        return files[0]
+    check_convertible(repository, _download(repository, "config.json"))
+    logger.info("Downloading %s and converting it, once.", repository)
+    files = [_download(repository, n) for n in listed if _CHECKPOINT_FILE.fullmatch(n)]
+    with replacement(target, private=False, name=partial) as draft:
+        convert(repository, files[0].parent, draft)
+    return target
 
 
 def _gguf_files(listed: list[str]) -> list[str]:

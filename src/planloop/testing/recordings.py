@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from planloop.core.run import Check, Run
 from planloop.core.status import Status
 from planloop.runtime.differences import changed
 from planloop.trace.store import TraceError, read_trace
+from planloop.util.files import replacement
 from planloop.util.threads import run_sync
 from planloop.util.values import digest, encode
 
@@ -95,11 +95,8 @@ async def _replay(agent: Agent, job: Job, file: Path) -> Run | str:
 def _save(run: Run, file: Path) -> None:
     """Whole or not at all, so that an interrupted test leaves the old recording as it was."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        draft = Path(folder, file.name)
-        draft.touch(mode=0o600)
+    with replacement(file) as draft:
         draft.write_bytes(b"".join(encode(event.record) + b"\n" for event in run.trace))
-        draft.replace(file)
 
 
 def _or_fail(outcome: Run | str) -> Run:

@@ -1,9 +1,8 @@
 """A benchmark's folder: what it compares, the results so far, and their traces."""
 
 import json
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,6 +11,8 @@ from planloop.agent.setup import SetupError
 from planloop.bench.reports.results import FORMAT_VERSION, RESULTS, TRACES, read_results
 from planloop.bench.runner.player import Cell
 from planloop.trace.store import Store
+from planloop.util.files import replacement
+from planloop.util.journal import Journal, append_to
 from planloop.util.values import JsonObject, encode, shorten
 
 MANIFEST = "bench.json"
@@ -87,9 +88,8 @@ class Ledger:
             _mend_ending(self.folder / _SPENDING)
             costs = list(map(float, (self.folder / _SPENDING).read_bytes().split()))
             self.usd, self.dearest = sum(costs), max(costs, default=None)
-        draft = self.folder / f".{MANIFEST}"
-        draft.write_bytes(encode({"format": FORMAT_VERSION} | manifest))
-        draft.replace(self.folder / MANIFEST)
+        with replacement(self.folder / MANIFEST, private=False) as draft:
+            draft.write_bytes(encode({"format": FORMAT_VERSION} | manifest))
 
     def _joined(self, earlier: JsonObject, now: JsonObject) -> JsonObject:
         """More tasks, arms and repeats may join a benchmark, but what is there may not change."""
@@ -110,19 +110,9 @@ class Ledger:
 
 
 def _append(file: Path, line: bytes) -> None:
-    with file.open("ab") as stream:
-        stream.write(line + b"\n")
+    append_to(file, line + b"\n", mode=0o666)  # the folder is what keeps others out
 
 
 def _mend_ending(file: Path) -> None:
-    """Drop a last line that a crash tore, or end one that an editor left open."""
-    with file.open("r+b") as stream:
-        last = b""
-        for last in stream:  # noqa: B007 - only the last is wanted
-            pass
-        if last and not last.endswith(b"\n"):
-            try:
-                json.loads(last)
-                stream.write(b"\n")
-            except ValueError:
-                stream.truncate(stream.seek(-len(last), os.SEEK_END))
+    with closing(Journal(file)) as journal:
+        journal.mend()

@@ -1,13 +1,12 @@
 """Writes the file that a command's `-o` names."""
 
-import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from planloop.cli.output import terminal
+from planloop.util.files import replacement
 
 _TRACE_START = b'{"seq":0,"path":"","type":"run_start"'
 
@@ -22,14 +21,8 @@ def saving(file: Path) -> Iterator[IO[bytes]]:
             return
         if _is_trace(file):
             terminal.refuse(f"{file} is a trace, and would be lost: choose another name.")
-        target = file.resolve()
-        descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".planloop-")
-        try:
-            with os.fdopen(descriptor, "wb") as stream:
-                yield stream
-            Path(name).replace(target)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        with replacement(file.resolve()) as draft, draft.open("wb") as stream:
+            yield stream
     except OSError as error:
         terminal.refuse(f"{file} cannot be written: {error.strerror}.")
 

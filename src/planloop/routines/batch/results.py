@@ -7,9 +7,7 @@ batch ends, the file is written anew with one line for each row.
 import csv
 import io
 import json
-import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +18,8 @@ from filelock import FileLock, Timeout
 
 from planloop.routines.batch.rows import Outcome, Row, RowResult
 from planloop.routines.format.script import Script
+from planloop.util.files import replacement
+from planloop.util.journal import append_to
 from planloop.util.records import table, text_of
 from planloop.util.terminal import printable
 from planloop.util.values import Json, JsonObject, as_text, digest, shorten
@@ -101,10 +101,7 @@ class Results:
     def add(self, key: str, result: RowResult) -> None:
         """Raises OSError."""
         self.records[key] = record = self._record(key, result)
-        with self._file.open("ab") as stream:
-            stream.write(self._line(record))
-            stream.flush()
-            os.fsync(stream.fileno())
+        append_to(self._file, self._line(record), sync=True)
 
     def rewrite(self, results: dict[str, RowResult]) -> None:
         """One line for each row. Rows that are no longer in the batch stay. Raises OSError."""
@@ -112,16 +109,8 @@ class Results:
         self.records = own | {key: one for key, one in self.records.items() if key not in own}
         # The mark has a spreadsheet read the file as UTF-8.
         head = b"\xef\xbb\xbf" + _csv_line(self._columns) if self._is_csv else b""
-        target = self._file.resolve()
-        descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".planloop-")
-        try:
-            with os.fdopen(descriptor, "wb") as stream:
-                stream.writelines([head, *map(self._line, self.records.values())])
-                stream.flush()
-                os.fsync(stream.fileno())
-            Path(name).replace(target)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        with replacement(self._file.resolve()) as draft, draft.open("wb") as stream:
+            stream.writelines([head, *map(self._line, self.records.values())])
 
     @property
     def _columns(self) -> list[str]:

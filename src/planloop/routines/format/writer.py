@@ -1,16 +1,15 @@
 """Writes a routine's YAML, and changes one argument of it without touching the rest."""
 
 import re
-import secrets
 import unicodedata
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
 from planloop.routines.format.reader import Source
 from planloop.routines.format.script import Script
+from planloop.util.files import replacement
 from planloop.util.records import text_of
 from planloop.util.values import Json, dump
 
@@ -29,17 +28,13 @@ def written(script: Script) -> str:
 def replace_file(file: Path, text: str) -> None:
     """Write a routine whole or not at all, and over nothing but a routine. Raises ValueError."""
     target = file.resolve()
-    draft = target.with_name(f".planloop-{secrets.token_hex(8)}")
     try:
         if target.exists() and not _may_replace(target):
             raise ValueError(f"{file} is not a routine, and would be lost: choose another name.")
-        draft.write_text(text, "utf-8", newline="\n")
-        draft.replace(target)
+        with replacement(target, private=False) as draft:
+            draft.write_text(text, "utf-8", newline="\n")
     except OSError as error:
         raise ValueError(f"{file} cannot be written: {error.strerror}.") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _may_replace(file: Path) -> bool:

@@ -1,11 +1,10 @@
 """Saved logins: Playwright's storage state, with a version."""
 
 import json
-import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
+from planloop.util.files import replacement
 from planloop.util.values import JsonObject
 
 FORMAT_VERSION = 1
@@ -28,10 +27,5 @@ def read_login(file: Path) -> Any:
 
 def write_login(file: Path, state: JsonObject) -> None:
     """Write it whole or not at all, readable by its owner only from the first byte."""
-    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
-    try:
-        with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
-            json.dump({"format": FORMAT_VERSION} | state, stream)
-        Path(draft).replace(file)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with replacement(file) as draft:
+        draft.write_text(json.dumps({"format": FORMAT_VERSION} | state), "utf-8")

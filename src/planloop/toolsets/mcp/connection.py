@@ -10,11 +10,9 @@ import concurrent.futures
 import contextlib
 import logging
 import os
-import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -29,6 +27,7 @@ from planloop.core.messages import MAX_IMAGE_BYTES, image_type
 from planloop.core.results import MAY_HAVE_WORKED, ErrorKind, ToolResult, failure
 from planloop.core.status import describe
 from planloop.toolsets.mcp.address import Address
+from planloop.util.reaper import reaped
 from planloop.util.text import clean
 from planloop.util.threads import in_thread
 from planloop.util.values import JsonObject, as_text, is_blank, shorten
@@ -47,9 +46,8 @@ class Process:
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
         command = self._address.command
-        if os.name == "posix":  # on Windows, the SDK's job object does the keeper's work
-            keeper = str(Path(__file__).with_name("keeper.py"))
-            command = [sys.executable, "-I", "-S", keeper, str(os.getpid()), *command]
+        if os.name == "posix":  # on Windows, the SDK's job object does the reaper's work
+            command = reaped(command, server=True)
         server = StdioServerParameters(command=command[0], args=command[1:], env=self._address.env)
         reading, writing = os.pipe()
         threading.Thread(target=self._listen, args=(reading,), daemon=True).start()

@@ -1,14 +1,12 @@
 """Pages kept between runs. One is used only after its server has said that it is unchanged."""
 
 import json
-import os
 import re
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from planloop.toolsets.web.http import Response
-from planloop.util.files import cache_folder
+from planloop.util.files import cache_folder, replacement
 from planloop.util.values import digest_bytes
 
 MAX_CACHE_BYTES = 200_000_000
@@ -42,10 +40,8 @@ def keep(url: str, response: Response) -> None:
         headers = {k: v for k, v in response.headers.items() if k in (*_CONDITIONS, "content-type")}
         rest = json.dumps(headers).encode() + b"\n" + response.body
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(dir=file.parent)
-        with os.fdopen(descriptor, "wb") as stream:
-            stream.write(digest_bytes(rest).encode() + b"\n" + rest)
-        Path(name).replace(file)
+        with replacement(file, sync=False) as draft:  # its digest shows any damage
+            draft.write_bytes(digest_bytes(rest).encode() + b"\n" + rest)
         _trim(file.parent)
 
 

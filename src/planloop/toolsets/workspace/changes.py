@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import secrets
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from planloop.toolsets.workspace.tree import Selection
+from planloop.util.files import replacement
 
 
 class ConflictError(ValueError):
@@ -72,20 +72,16 @@ def changes_between(before: Path, after: Path, selection: Selection) -> list[Cha
 def put(file: Path, content: Content) -> None:
     """Replace a file in one step, so that a crash leaves the old one or the new one."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    spare = file.with_name(f".planloop-{secrets.token_hex(8)}")
-    try:
+    with replacement(file, sync=False) as draft:
         if content.is_link:
-            spare.symlink_to(os.fsdecode(content.data))
+            draft.unlink()
+            draft.symlink_to(os.fsdecode(content.data))
         else:
-            spare.touch(mode=0o600, exist_ok=False)
-            spare.write_bytes(content.data)
+            draft.write_bytes(content.data)
             with contextlib.suppress(OSError, AttributeError):
                 old = file.lstat()
-                os.chown(spare, old.st_uid, old.st_gid)
-            spare.chmod(stat.S_IMODE(content.mode))
-        spare.replace(file)
-    finally:
-        spare.unlink(missing_ok=True)
+                os.chown(draft, old.st_uid, old.st_gid)
+            draft.chmod(stat.S_IMODE(content.mode))
 
 
 def write_changes(root: Path, changes: Sequence[Change]) -> None:

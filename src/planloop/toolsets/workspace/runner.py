@@ -7,7 +7,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -27,6 +26,7 @@ from planloop.toolsets.workspace.command import (
 )
 from planloop.toolsets.workspace.outcomes import Outcome, cases_in, obstacle_in
 from planloop.toolsets.workspace.tree import Selection
+from planloop.util.reaper import reaped
 from planloop.util.text import clean
 from planloop.util.threads import in_thread
 
@@ -62,12 +62,11 @@ async def run_process(
 ) -> tuple[int | None, str]:
     """Its exit status, or None at a time-out, and its output. Nothing of it is left running.
 
-    `kept` puts it under the keeper; bubblewrap needs none, as its processes end with it.
+    `kept` puts it under the reaper; bubblewrap needs none, as its processes end with it.
     """
-    keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
     # Started on the loop's thread: bubblewrap ends with the thread that started it.
     process = subprocess.Popen(  # noqa: ASYNC220
-        [*keeper, *words] if kept else words,
+        reaped(words) if kept else words,
         cwd=folder,
         env=variables,
         stdin=subprocess.PIPE if kept else subprocess.DEVNULL,
