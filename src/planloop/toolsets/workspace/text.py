@@ -86,10 +86,16 @@ class TextFile:
                 same = (name for name in declared if _exactly(data, name) == text)
                 return cls(next(same, encoding), b"", text)
         encoding = encoding_of(data)
-        if (text := _exactly(data, encoding)) is not None:
-            return cls(encoding, b"", text)
         mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-        return cls("utf-8", mark, data[len(mark) :].decode("utf-8", "surrogateescape"))
+        stored = data[len(mark) :].decode("utf-8", "surrogateescape")
+        # An edit must not write another encoding into UTF-8 that has only a stray byte.
+        stray = len(_STRAY_BYTE.findall(stored))
+        is_utf8 = (
+            b"\0" not in data and len(stored) - len(stored.encode("ascii", "ignore")) > 3 * stray
+        )
+        if not is_utf8 and (text := _exactly(data, encoding)) is not None:
+            return cls(encoding, b"", text)
+        return cls("utf-8", mark, stored)
 
     @property
     def text(self) -> str:
