@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from planloop import Budget, Model, tool
 from planloop.bench import Arm, Suite, Task, compare, report
-from planloop.bench.runner.schedule import interleaved
+from planloop.bench.runner.benchmark import interleaved
 from tests.bench.support import SHOP, command, lines, says, shop_files
 from tests.support import ROOT, Script, act, completion
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 from planloop import Agent, Budget, Model, ToolError, ToolResult, tool
 from planloop.trace.store import Store, read_trace
-from planloop.viewer.follower import Follower
+from planloop.viewer.runs import Follower
 from tests.support import ChatServer, Script, act, completion, plan, program, serving, step
 
 #: One pixel.

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from planloop import Agent, ToolResult
 from planloop.core.messages import image_id
-from planloop.viewer.clicks import click_in
+from planloop.viewer.steps import click_in
 from tests.support import Script, act
 
 

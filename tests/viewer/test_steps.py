@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from planloop import Agent
 from planloop.trace.events import Planned
 from planloop.trace.store import TraceError
-from planloop.viewer.follower import Follower
-from planloop.viewer.plans import Graph
+from planloop.viewer.outline import Graph
+from planloop.viewer.runs import Follower
 from tests.support import ROOT, Script, act, plan, step
 from tests.viewer.support import (
     IMAGE,

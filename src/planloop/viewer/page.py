@@ -9,7 +9,7 @@ from string import Template
 
 from planloop.trace.store import TraceError
 from planloop.util.values import Json
-from planloop.viewer.follower import Follower
+from planloop.viewer.runs import Follower
 
 
 def served_page() -> bytes:

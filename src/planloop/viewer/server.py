@@ -21,8 +21,8 @@ from urllib.parse import parse_qsl, quote, unquote
 
 from planloop.trace.store import Store, TraceError
 from planloop.util.values import Json
-from planloop.viewer.catalogue import Catalogue
 from planloop.viewer.page import served_page
+from planloop.viewer.runs import Catalogue
 
 # Any port, since a tunnel may change it. A page that rebinds its own name to loopback fails this.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?", re.IGNORECASE)

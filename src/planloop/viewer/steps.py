@@ -1,5 +1,7 @@
 """A step of the timeline, and what each kind of event shows in one."""
 
+import json
+import math
 from dataclasses import dataclass, field
 
 from planloop.core.event import Event
@@ -17,8 +19,6 @@ from planloop.util.values import (
     shorten,
     show_call,
 )
-from planloop.viewer.clicks import click_facts, click_in
-from planloop.viewer.summary import figure, readable
 
 _BRIEF = 200
 
@@ -340,3 +340,43 @@ def program_end(event: ProgramEnded) -> Step | None:
     step.key, step.result = "program end", digest([event.state, event.error, event.output])
     step.texts = facts_of({"Error": event.error, "Printed": event.output})
     return step
+
+
+def click_in(facts: JsonObject) -> JsonObject | None:
+    """A result's click, if it can be drawn. Any tool may have a fact of that name."""
+    click = facts.get("click")
+    if not isinstance(click, dict) or not isinstance(click.get("image"), str):
+        return None
+    point, size = _numbers(click.get("point"), 2), _numbers(click.get("size"), 2)
+    if not (point and size and min(size) > 0):
+        return None
+    kind = "missed" if click.get("missed") else "control" if click.get("on_control") else "other"
+    box = _numbers(click.get("box"), 4)
+    return {"image": click["image"], "point": point, "size": size, "box": box, "kind": kind}
+
+
+def click_facts(facts: JsonObject) -> JsonObject:
+    """The facts, with a click's entry spread out as facts of their own."""
+    click = facts.get("click")
+    if not isinstance(click, dict) or not _numbers(click.get("point"), 2):
+        return facts
+    shown = {k.replace("_", " "): v for k, v in click.items() if k not in ("image", "size", "box")}
+    return shown | {name: value for name, value in facts.items() if name != "click"}
+
+
+def _numbers(given: Json, count: int) -> list[float] | None:
+    fits = isinstance(given, list) and len(given) == count
+    usable = fits and all(type(one) in (int, float) and figure(one) is not None for one in given)
+    return given if usable else None
+
+
+def figure(value: Json) -> float | None:
+    """A number that JSON can carry. One NaN would make a whole answer unreadable to the page."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int) else None
+
+
+def readable(value: Json) -> str:
+    """Values go to the page as text, since JavaScript would round a long integer."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)

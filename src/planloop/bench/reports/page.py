@@ -14,10 +14,9 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
-from planloop.bench.reports.figures import grouped
 from planloop.bench.reports.layout import COSTS, FAILURES, Section, cost_measure, sections, title_of
 from planloop.bench.reports.results import Result
-from planloop.bench.reports.summary import natural
+from planloop.bench.reports.summary import grouped, natural
 from planloop.util.terminal import printable
 from planloop.util.values import JsonObject, shorten
 

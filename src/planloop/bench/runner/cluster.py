@@ -23,8 +23,7 @@ from planloop._version import VERSION
 from planloop.agent.setup import SetupError
 from planloop.bench.runner.arms import code_paths
 from planloop.bench.runner.ledger import Ledger
-from planloop.bench.runner.player import Cell, Design, Outcome, Player
-from planloop.bench.runner.schedule import Play
+from planloop.bench.runner.player import Cell, Design, Outcome, Play, Player
 from planloop.bench.suites.environment import file_of, relocated
 from planloop.bench.suites.loader import from_python
 from planloop.core.status import describe

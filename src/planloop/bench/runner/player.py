@@ -2,13 +2,13 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup, ToolLike, known_names, require_unique
@@ -56,6 +56,9 @@ class Design:
     arms: Sequence[Arm]
     judge: Arm | None
     check_timeout: float
+
+
+Play: TypeAlias = Callable[[Cell], Awaitable[Outcome]]
 
 
 class Player:

@@ -1,13 +1,14 @@
 """A user's own tasks, from the records of a file."""
 
+import ast
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
 from planloop.agent.loader import Loader
-from planloop.bench.suites import cells
 from planloop.bench.suites.environment import Kit, given_what_it_names
 from planloop.bench.suites.records import Record, misspelt, placed, shown
 from planloop.bench.suites.tasks import MAX_TASKS, Suite, Task
@@ -16,6 +17,8 @@ from planloop.util.values import Json, JsonObject, as_text, is_blank
 
 #: Not `{{name}}`, which is a secret, nor a shell's `${name}`.
 PLACEHOLDER = re.compile(r"(?<![{$\\])\{([^\W\d][\w ]*)\}(?!\})")
+_QUOTED_LIST = re.compile(r"""\[\s*["'“‘]""")
+_STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 
 
 class Filler:
@@ -131,7 +134,7 @@ class _Reader:
                 return
             own = _sorted_out(record)
             if isinstance(record, Record) and record.is_row:
-                own |= {name: cells.listed_in(name, own[name]) for name in _LISTS if name in own}
+                own |= {name: _listed_in(name, own[name]) for name in _LISTS if name in own}
             own = _sorted_out(top) | own
             for row in _instances(own, place, f"{len(self._places) + 1}"):
                 place = row.place
@@ -145,7 +148,7 @@ class _Reader:
         if "task" not in fields and not PLACEHOLDER.search(as_text(fields.get("template", ""))):
             hint = self._slip_among(values) or f"It has: {', '.join(row)[:200]}."
             raise ValueError(f"there is no task: the text for the agent is missing. {hint}")
-        wording = cells.text("task", fields.get("task", fields.get("template")))
+        wording = _text_in("task", fields.get("task", fields.get("template")))
         filler = Filler(
             values | {n: fields[n] for n in ("id", "site") if n in fields},
             strict=row.get("instances") is True or "task" not in fields,
@@ -165,12 +168,12 @@ class _Reader:
         task = Task(
             id=self._new_id(fields, row.place),
             task=text,
-            answer=cells.several("answer", fields.get("answer")) or None,
-            min_f1=cells.fraction("min_f1", fields.get("min_f1")),
-            must_include=cells.several("must_include", fields.get("must_include")),
-            url=cells.several("url", fields.get("url")) or None,
-            **{n: cells.text(n, fields[n]) for n in ("regex", "judge", "site") if n in fields},  # type: ignore[arg-type]
-            template=cells.text("template", fields.get("template", wording * (text != wording)))
+            answer=_several_in("answer", fields.get("answer")) or None,
+            min_f1=_fraction_in("min_f1", fields.get("min_f1")),
+            must_include=_several_in("must_include", fields.get("must_include")),
+            url=_several_in("url", fields.get("url")) or None,
+            **{n: _text_in(n, fields[n]) for n in ("regex", "judge", "site") if n in fields},  # type: ignore[arg-type]
+            template=_text_in("template", fields.get("template", wording * (text != wording)))
             or None,
             values=used,
             _kit=kit,
@@ -191,7 +194,7 @@ class _Reader:
         return None
 
     def _new_id(self, fields: JsonObject, place: str) -> str:
-        name = cells.text("id", fields.get("id", len(self._places) + 1))
+        name = _text_in("id", fields.get("id", len(self._places) + 1))
         if name in self._places:
             raise ValueError(f"the id {name} is taken, by the task at {self._places[name]}.")
         if len(self._places) == MAX_TASKS:
@@ -201,19 +204,19 @@ class _Reader:
 
     def _kit(self, fields: JsonObject) -> Kit:
         def one(name: str) -> str | None:
-            return cells.text(name, fields[name]) if name in fields else None
+            return _text_in(name, fields[name]) if name in fields else None
 
         def paths(name: str) -> tuple[Path, ...]:
-            return tuple(self._path(name, path) for path in cells.several(name, fields.get(name)))
+            return tuple(self._path(name, path) for path in _several_in(name, fields.get(name)))
 
         start = one("browser")
         is_page = start and "://" not in start and start.lower().endswith((".html", ".htm"))
         return Kit(
             tools=paths("tools"),
             docs=paths("docs"),
-            mcp=tuple(cells.several("mcp", fields.get("mcp"))),
+            mcp=tuple(_several_in("mcp", fields.get("mcp"))),
             browser=self._path("browser", start) if start and is_page else start,
-            allow=tuple(cells.several("allow", fields.get("allow"))),
+            allow=tuple(_several_in("allow", fields.get("allow"))),
             login=next(iter(paths("login")), None),
             workspace=next(iter(paths("workspace")), None),
             test=one("test"),
@@ -271,3 +274,40 @@ def _instances(fields: JsonObject, place: str, number: str) -> Iterator[Record]:
         name = {"id": f"{as_text(fields.get('id', number))}-{count}"}
         kept = {_FIELD_OF.get(heading_key(n), n): v for n, v in instance.items() if not is_blank(v)}
         yield placed(fields | name | kept | {"instances": True}, getattr(instance, "place", place))
+
+
+def _text_in(name: str, value: Json) -> str:
+    if isinstance(value, list | dict):
+        raise ValueError(f"{name} is text, not {shown(value)}. In YAML, put it in quotes.")
+    return as_text(value).strip()
+
+
+def _several_in(name: str, value: Json) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [_text_in(name, item) for item in items if not is_blank(item)]
+
+
+def _listed_in(name: str, cell: str) -> Json:
+    """A table's cell, which may hold a list as JSON or Python writes one."""
+    if _QUOTED_LIST.match(cell):
+        for spelling in (cell, cell.translate(_STRAIGHT)):
+            try:
+                with warnings.catch_warnings(action="ignore"):  # of a stray backslash
+                    return list(ast.literal_eval(spelling))
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+        raise ValueError(f"{name} starts as a list, but is not one: {shown(cell)}.")
+    if name != "must_include":
+        return cell
+    numbers = re.fullmatch(r"\[([-\d., ]+)\]", cell)
+    return numbers[1].split(",") if numbers else cell.split("|")
+
+
+def _fraction_in(name: str, value: Json) -> float | None:
+    if value is None:
+        return None
+    said = _text_in(name, value).replace(",", ".")
+    try:
+        return float(said.removesuffix("%")) / (100 if said.endswith("%") else 1)
+    except ValueError:
+        raise ValueError(f"{name} is a number from 0 to 1, not {shown(value)}.") from None

@@ -2,12 +2,11 @@
 
 import { comparePage } from "viewer/compare-page.js";
 import { fill } from "viewer/dom.js";
-import { helpButton, setShortcuts } from "viewer/keys.js";
+import { helpButton, setShortcuts, themeButton } from "viewer/keys.js";
 import { route } from "viewer/routes.js";
 import { runPage } from "viewer/run-page.js";
 import { runsPage } from "viewer/runs-page.js";
 import { saved } from "viewer/source.js";
-import { themeButton } from "viewer/theme.js";
 
 const root = document.getElementById("page");
 let leaving;

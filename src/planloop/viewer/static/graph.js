@@ -1,7 +1,6 @@
 // A run's plans as graphs. A step stands to the right of those that it waits for.
 
-import { card, h, refill, svg } from "viewer/dom.js";
-import { icon } from "viewer/icons.js";
+import { card, h, icon, refill, svg } from "viewer/dom.js";
 
 const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [176, 62, 40, 14, 16];
 const STATES = new Map([

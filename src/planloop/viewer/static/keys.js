@@ -1,8 +1,35 @@
-// Keyboard shortcuts, and the dialog that lists them.
+// The keyboard shortcuts, their help, and the switch between light and dark.
 
-import { h } from "viewer/dom.js";
-import { icon } from "viewer/icons.js";
-import { switchTheme } from "viewer/theme.js";
+import { h, icon } from "viewer/dom.js";
+
+const KEY = "planloop-theme";
+const { dataset } = document.documentElement;
+
+function switchTheme() {
+  const dark = dataset.theme
+    ? dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
+  dataset.theme = dark ? "light" : "dark";
+  stored((storage) => storage.setItem(KEY, dataset.theme));
+}
+
+export function themeButton() {
+  dataset.theme = stored((storage) => storage.getItem(KEY)) ?? "";
+  const label = "Switch between light and dark";
+  return h(
+    "button.quiet",
+    { onclick: switchTheme, "aria-label": label, title: label },
+    icon("theme"),
+  );
+}
+
+function stored(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null; // a browser may deny storage to a saved page
+  }
+}
 
 const MEANINGS = {
   j: "Next row",

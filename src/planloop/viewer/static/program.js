@@ -2,8 +2,7 @@
 
 import { card, fill, h, refill } from "viewer/dom.js";
 import { count, counted } from "viewer/format.js";
-import { listing } from "viewer/listing.js";
-import { longText } from "viewer/text.js";
+import { listing, longText } from "viewer/text.js";
 
 const UNENDED = { running: "no end yet", paused: "paused", cut: "cut short" };
 

@@ -1,16 +1,52 @@
-// One run: its summary, programs or plans, chart and timeline, kept up to date while it goes on.
+// One run: its summary, timeline, program or plan, and the chosen step.
 
+import { isProblem, statusBadge, verdictBadge } from "viewer/badges.js";
 import { TokenChart } from "viewer/chart.js";
 import { stepDetail } from "viewer/detail.js";
 import { card, fill, h, notice, refill } from "viewer/dom.js";
+import { count, dollars, duration, moment, tokensOf } from "viewer/format.js";
 import { PlanGraph } from "viewer/graph.js";
 import { ProgramPanel } from "viewer/program.js";
 import { go, link, remember, setTrail } from "viewer/routes.js";
-import { poll, saved } from "viewer/source.js";
-import { isProblem } from "viewer/step.js";
-import { runSummary } from "viewer/summary.js";
+import { Trace, poll, saved } from "viewer/source.js";
+import { longText } from "viewer/text.js";
 import { Timeline } from "viewer/timeline.js";
-import { Trace } from "viewer/trace.js";
+
+function runSummary({ heading: run, damage }) {
+  const { usage } = run;
+  const tile = (name, value, aside) =>
+    h("div", h("dt", name), h("dd", value, aside && h("small", aside)));
+  const tokens = tokensOf(usage);
+  const split = `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`;
+  const said = (name, text) =>
+    text &&
+    h("div.said", h("h2", name), h("div", { tabindex: 0, "data-key": name }, longText(text)));
+  const about = [moment(run.started), `model ${run.model}`, `strategy ${run.strategy}`];
+  return [
+    h("h1", run.task.slice(0, 1000)),
+    h(
+      "p.about",
+      about.map((part) => h("span", part)),
+    ),
+    damage && notice("error", damage, " These are the steps before that line."),
+    h(
+      "div.card",
+      h(
+        "dl.tiles",
+        tile("Verdict", verdictBadge(run)),
+        tile("Status", statusBadge(run)),
+        tile("Cost", dollars(usage.usd), usage.usd == null && "not known"),
+        tile("Tokens", count(tokens), tokens == null ? "not reported" : split),
+        tile("Model calls", count(usage.llm_calls)),
+        tile("Tool calls", count(usage.tool_calls)),
+        tile("Time", duration(usage.seconds)),
+      ),
+      said("Answer", run.answer),
+      said("Reason", run.reason),
+      said("Check", run.verdict_reason),
+    ),
+  ];
+}
 
 /** Fills `root`, and returns the page's keyboard shortcuts. */
 export function runPage(root, name, query, signal) {

@@ -1,9 +1,8 @@
 // The stored runs: searched, filtered, and picked for comparison.
 
 import { statusBadge, verdictBadge } from "viewer/badges.js";
-import { fill, h, notice, refill } from "viewer/dom.js";
+import { fill, h, icon, notice, refill } from "viewer/dom.js";
 import { count, counted, dollars, duration, moment, tokensOf } from "viewer/format.js";
-import { icon } from "viewer/icons.js";
 import { go, link, remember, setTrail } from "viewer/routes.js";
 import { listRuns, poll } from "viewer/source.js";
 import { folded } from "viewer/text.js";
