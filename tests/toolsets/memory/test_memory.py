@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from planloop import Agent
 from planloop.toolsets import Memory
-from planloop.toolsets.documents import terms
 from planloop.toolsets.memory import notebook
 from planloop.toolsets.memory.index import Index
+from planloop.util import fulltext
 from tests.support import Script, act, program
 from tests.toolsets.support import failures, run_programs
 
@@ -72,7 +72,7 @@ def test_the_first_format_opens(file):
 
 def test_a_change_to_folding_strands_no_note(file, monkeypatch):
     use(Memory(file), "remember", "Lamps ship in pairs")
-    monkeypatch.setattr(terms, "fold", lambda text: text.lower().replace("a", "q"))
+    monkeypatch.setattr(fulltext, "fold", lambda text: text.lower().replace("a", "q"))
     assert use(Memory(file), "recall", "lamps")[0].outcome == "ok"
 
 

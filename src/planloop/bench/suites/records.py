@@ -9,12 +9,10 @@ import yaml
 
 from planloop.util.records import heading_key, json_records, rows_below, table, text_of
 from planloop.util.values import Json, JsonObject, dump
-from planloop.util.yaml_nodes import compose
+from planloop.util.yaml_reader import Place, YamlReader
 
 MAX_BYTES = 700_000_000  # HotpotQA's training set is 570 MB
 MAX_YAML_BYTES = 20_000_000
-_MAX_DEPTH, _MAX_NODES = 40, 2_000_000
-_WORDS = {"true": True, "false": False, "null": None}
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 _MERGE = "<<"
 
@@ -39,8 +37,8 @@ def read_records(file: Path, headings: Collection[str], *, numbers_as_text: bool
     """
     suffix = file.suffix.lower()
     if suffix in (".yaml", ".yml"):
-        node = compose(text_of(file, MAX_YAML_BYTES), str(file))
-        return _Yaml(file, numbers_as_text=numbers_as_text).plain(node, 0) if node else []
+        found = _Yaml(file, numbers_as_text=numbers_as_text).read()
+        return [] if found is None else found
     text = text_of(file, MAX_BYTES)
     try:
         if suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*(\[\s*)?\{\s*"', text):
@@ -77,47 +75,28 @@ def _from_table(text: str, known: Collection[str]) -> list[Record]:
     ]
 
 
-class _Yaml:
-    """Only JSON's types: `no` and `007` are text, and no tag builds an object."""
+class _Yaml(YamlReader):
+    """Each mapping is a record, and may take in others with `<<`."""
 
     def __init__(self, file: Path, *, numbers_as_text: bool) -> None:
-        self._file, self._as_text, self._nodes = file, numbers_as_text, 0
+        super().__init__(text_of(file, MAX_YAML_BYTES), str(file))
+        self._as_text = numbers_as_text
 
-    def plain(self, node: yaml.Node, depth: int) -> Json:
-        self._nodes += 1
-        if depth > _MAX_DEPTH or self._nodes > _MAX_NODES:
-            limits = f"{_MAX_DEPTH} levels deep, or over {_MAX_NODES:,} values with its aliases"
-            raise self._fault(node, f"the file is over {limits}.")
-        if isinstance(node, yaml.SequenceNode):
-            return [self.plain(item, depth + 1) for item in node.value]
-        if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, depth)
-        text: str = node.value
-        if node.style:
-            return text
-        if text in ("", "~", "null") or (text.lower() in _WORDS and not self._as_text):
-            return _WORDS.get(text.lower())
-        if self._as_text or not _NUMBER.fullmatch(digits := text.replace("_", "")):
-            return text
+    def unquoted(self, text: str) -> Json:
+        if self._as_text:
+            return None if text in ("", "~", "null") else text
+        if not _NUMBER.fullmatch(digits := text.replace("_", "")):
+            return super().unquoted(text)
         return int(digits) if digits.lstrip("+-").isdigit() else float(digits)
 
-    def _mapping(self, node: yaml.Node, depth: int) -> Record:
-        own: JsonObject = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise self._fault(key, "text that starts with { or [ must be in quotes.")
-            if key.value in own:
-                raise self._fault(key, f"{key.value} is given twice.")
-            own[key.value] = self.plain(value, depth + 1)
+    def mapping(self, node: yaml.Node, place: Place) -> Record:
+        own = super().mapping(node, place)
         merged = own.pop(_MERGE, [])
         for base in merged if isinstance(merged, list) else [merged]:
             if not isinstance(base, dict):
-                raise self._fault(node, f"{_MERGE} takes a mapping.")
+                self.refuse(node, place, f"{_MERGE} takes a mapping.")
             own = base | own
         return placed(own, f"line {node.start_mark.line + 1}")
-
-    def _fault(self, node: yaml.Node, problem: str) -> ValueError:
-        return ValueError(f"{self._file}, line {node.start_mark.line + 1}: {problem}")
 
 
 def misspelt(name: str, known: Collection[str]) -> str | None:

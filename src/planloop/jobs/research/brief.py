@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from planloop.agent.setup import SetupError
 from planloop.core.budget import Budget
-from planloop.toolsets.documents.terms import words
 from planloop.toolsets.web.dates import read_since
 from planloop.toolsets.web.toolset import texts
+from planloop.util.fulltext import words
 from planloop.util.values import JsonObject
 
 #: Each shape, with its usual number of searches: for a section, or in `react` for the report.

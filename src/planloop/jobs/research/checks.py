@@ -14,8 +14,8 @@ from typing import Literal
 from planloop.jobs.research.brief import Brief
 from planloop.jobs.research.drafts import CODE, INVENTED, MARKS, Block, Draft, Kind, Marker
 from planloop.jobs.research.evidence import Passage
-from planloop.toolsets.documents.terms import words
 from planloop.toolsets.web.dates import date_in
+from planloop.util.fulltext import words
 from planloop.util.values import shorten
 
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]

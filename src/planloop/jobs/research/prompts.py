@@ -17,7 +17,7 @@ from planloop.jobs.research.brief import MAX_PLANNED, Brief
 from planloop.jobs.research.evidence import Passage
 from planloop.strategies.protocols.base import Action, Move, Protocol, result_text
 from planloop.strategies.replies import spoken
-from planloop.toolsets.documents.terms import parse, words
+from planloop.util.fulltext import parse, stems, words
 from planloop.util.schemas import closed_object
 from planloop.util.values import JsonObject
 
@@ -82,8 +82,6 @@ def small_example(sections: int) -> list[Message]:
     return turns
 
 
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s)$")
-
 _SEARCH = re.compile(rf"{SEARCH}\s*(\S.*)")
 # A full stop and a space would end the sentence, so they can come only with its citation.
 _SENTENCE = r'sentence ::= [^\n\[\] #(] ([^\n\[\].] | "." [^\n\[\] ]){8,300} "."? " "?'
@@ -97,14 +95,10 @@ def bears_on(passage: Passage, title: str, brief: Brief) -> bool:
     One word, such as "Impact", is a label that the answer need not use; so is a planned title.
     """
     telling = [term for term in parse(title).terms if " " not in term]
-    wanted = _stems(telling) - _stems(words(brief.topic))
+    wanted = stems(telling) - stems(words(brief.topic))
     if len(wanted) < 2 or title not in brief.sections:
         return True
-    return 2 * len(wanted & _stems(words(f"{passage.title} {passage.text}"))) >= len(wanted)
-
-
-def _stems(some: list[str]) -> set[str]:
-    return {_ENDING.sub("", word) for word in some}
+    return 2 * len(wanted & stems(words(f"{passage.title} {passage.text}"))) >= len(wanted)
 
 
 def grammar(citable: Mapping[str, Collection[str]], *, may_search: bool = False) -> str:

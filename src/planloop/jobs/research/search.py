@@ -15,7 +15,7 @@ from planloop.jobs.research.brief import Brief
 from planloop.jobs.research.evidence import Passage, passages_in
 from planloop.jobs.research.prompts import style_of
 from planloop.strategies.context_window import reading_room
-from planloop.toolsets.documents.terms import parse, words
+from planloop.util.fulltext import parse, words
 from planloop.util.values import Json, shorten
 
 _OPERATOR = re.compile(r"(?<!\S)(?:-\S+|(?:site|filetype|intitle|inurl|before|after):\S*)")

@@ -1,6 +1,5 @@
 """Reads a routine's YAML, and says on which line each mistake is."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,18 +15,14 @@ from planloop.routines.format.templates import NAME, inputs_in
 from planloop.strategies.plan.conditions import Condition
 from planloop.strategies.references import ITEM, is_reference, references_in
 from planloop.util.lenient_json import Unreadable
-from planloop.util.values import Json, dump, shorten, strings_in
-from planloop.util.yaml_nodes import compose
+from planloop.util.values import Json, JsonObject, shorten, strings_in
+from planloop.util.yaml_reader import MAX_DEPTH, Place, YamlReader
 
 MAX_CHARACTERS = 2_000_000
-_MAX_DEPTH = 40
 _LISTED = 20
 
-Place: TypeAlias = tuple[str | int, ...]
 Mistake: TypeAlias = tuple[Place, str]
 
-_WORDS = {"true": True, "false": False, "null": None}
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?(e[+-][0-9]{1,3})?")
 _LOST_REFERENCE = re.compile(r"[ \t]+#(E[0-9]|item\b)")
 _KINDS = {
     "missing": "is missing",
@@ -60,8 +55,8 @@ def read(text: str, name: str) -> Source:
     """Raises ValueError."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"{name} is over a routine's limit of {MAX_CHARACTERS:,} characters.")
-    tree = _Tree(text)
-    data = tree.plain(compose(text, name), ())
+    tree = _Tree(text, name)
+    data = tree.read()
     if not isinstance(data, dict) or not data.keys() & {"format", "steps"}:
         raise ValueError(f"{name} is not a routine: it has no format and no steps.")
     if type(version := data.get("format")) is int and version != FORMAT_VERSION:
@@ -78,50 +73,37 @@ def read(text: str, name: str) -> Source:
     return Source(name, text, script, tree.nodes)
 
 
-class _Tree:
-    """Only JSON's types: `007`, `no` and `1.10` are text, and no tag builds an object."""
+class _Tree(YamlReader):
+    """Keeps each value's node, for its line, and goes on past a mistake to list them all."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, name: str) -> None:
+        super().__init__(text, name)
         self._seen: set[int] = set()
         self.nodes: dict[Place, yaml.Node] = {}
         self.mistakes: list[Mistake] = []
 
-    def plain(self, node: yaml.Node | None, place: Place) -> Json:
-        if node is None:
-            return None
-        if id(node) in self._seen or len(place) > _MAX_DEPTH:
-            problem = f"aliases, and nesting over {_MAX_DEPTH} deep, are not read: write it out."
-            return self.mistakes.append((place, problem))
+    def value(self, node: yaml.Node, place: Place) -> Json:
+        if id(node) in self._seen or len(place) > MAX_DEPTH:
+            problem = f"aliases, and nesting over {MAX_DEPTH} deep, are not read: write it out."
+            return self.refuse(node, place, problem)
         self._seen.add(id(node))
         self.nodes[place] = node
-        if isinstance(node, yaml.SequenceNode):
-            return [self.plain(item, (*place, n)) for n, item in enumerate(node.value)]
         if isinstance(node, yaml.ScalarNode):
-            return self._scalar(node, place)
-        found: dict[str, Json] = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                self.mistakes.append((place, "text that starts with { or [ must be in quotes."))
-                continue
-            if key.value in found:
-                self.mistakes.append(((*place, key.value), f"{key.value} is given twice."))
-            self.nodes[(*place, key.value, "")] = key
-            found[key.value] = self.plain(value, (*place, key.value))
-        return found
+            if node.style in ("'", '"') and self.text.startswith("#", node.end_mark.index):
+                self.refuse(node, place, "a quote that opens here is not closed.")
+            elif not node.style and _LOST_REFERENCE.match(self.text, node.end_mark.index):
+                self.refuse(node, place, "# starts a comment here: put the value in quotes.")
+        return super().value(node, place)
 
-    def _scalar(self, node: yaml.ScalarNode, place: Place) -> Json:
-        text: str = node.value
-        if node.style:
-            if node.style in "'\"" and self._text.startswith("#", node.end_mark.index):
-                self.mistakes.append((place, "a quote that opens here is not closed."))
-            return text
-        if _LOST_REFERENCE.match(self._text, node.end_mark.index):
-            self.mistakes.append((place, "# starts a comment here: put the value in quotes."))
-        if text.lower() in _WORDS or text in ("", "~"):
-            return _WORDS.get(text.lower())
-        is_number = _NUMBER.fullmatch(text) and dump(json.loads(text)) == text
-        return json.loads(text) if is_number else text
+    def mapping(self, node: yaml.Node, place: Place) -> JsonObject:
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                self.nodes[(*place, key.value, "")] = key
+        return super().mapping(node, place)
+
+    def refuse(self, node: yaml.Node, place: Place, problem: str) -> Json:
+        self.mistakes.append((place, problem))
+        return None
 
 
 def _worded(problem: ErrorDetails) -> Mistake:

@@ -11,10 +11,11 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple, TypeVar
 
 from planloop.toolsets.documents import formats
-from planloop.toolsets.documents.document import Document, Passage, UnreadableError, split
+from planloop.toolsets.documents.document import Document, UnreadableError, split
 from planloop.toolsets.documents.folder import File, cause, scan
-from planloop.toolsets.documents.terms import words
+from planloop.toolsets.documents.ranking import Entry, create_tables
 from planloop.util.files import cache_folder
+from planloop.util.fulltext import remove_row, words
 from planloop.util.values import digest_bytes
 
 T = TypeVar("T")
@@ -23,14 +24,9 @@ T = TypeVar("T")
 VERSION = 3
 
 _WAIT_SECONDS = 30.0
-_TABLES = (
+_FILES = (
     "CREATE TABLE files (source TEXT PRIMARY KEY, stamp TEXT, digest TEXT, problem TEXT, "
-    "missing TEXT)",
-    "CREATE TABLE passages (id INTEGER PRIMARY KEY, source TEXT, start INTEGER, text TEXT, "
-    "lead INTEGER, title TEXT, heading TEXT, linked REAL)",
-    "CREATE INDEX passages_of_file ON passages (source, start)",
-    "CREATE VIRTUAL TABLE words USING fts5"
-    "(title, heading, body, tokenize = \"porter ascii tokenchars '+#'\")",
+    "missing TEXT)"
 )
 
 
@@ -104,8 +100,9 @@ def _connect(file: Path | str) -> sqlite3.Connection:
         if _version(connection) == 0:
             with transaction(connection, write=True):
                 if _version(connection) == 0:  # another process may have got there first
-                    for statement in (*_TABLES, f"PRAGMA user_version = {VERSION}"):
-                        connection.execute(statement)
+                    connection.execute(_FILES)
+                    create_tables(connection)
+                    connection.execute(f"PRAGMA user_version = {VERSION}")
         if _version(connection) != VERSION:
             raise sqlite3.DatabaseError("the index is of another version")
     except BaseException:
@@ -151,8 +148,7 @@ class _Update(NamedTuple):
     digest: str
     problem: str
     missing: str
-    #: Each passage with its words, column by column.
-    passages: list[tuple[Passage, tuple[str, str, str]]] | None
+    passages: list[Entry] | None
 
 
 class Index:
@@ -233,11 +229,8 @@ def _examine(connection: sqlite3.Connection, source: str, file: File) -> _Update
     except UnreadableError as error:
         document, problem = Document(""), str(error)
     name, own = words(str(PurePosixPath(source).with_suffix(""))), words(document.title)[:40]
-    title = " ".join(name if name[-len(own) :] == own else name + own)
-    passages = [
-        (passage, (title, " ".join(words(passage.heading)), " ".join(words(passage.text))))
-        for passage in split(document)
-    ]
+    title = name if name[-len(own) :] == own else name + own
+    passages = [Entry(passage, title) for passage in split(document)]
     return _Update(source, stamp, digest, problem, document.missing, passages)
 
 
@@ -254,20 +247,13 @@ def _write(connection: sqlite3.Connection, updates: list[_Update], gone: set[str
                 continue
             _forget(connection, update.source)
             connection.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?)", update[:5])
-            for passage, columns in update.passages:
-                row = connection.execute(
-                    "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                    (update.source, *passage),
-                )
-                connection.execute(
-                    "INSERT INTO words (rowid, title, heading, body) VALUES (?, ?, ?, ?)",
-                    (row.lastrowid, *columns),
-                )
+            for entry in update.passages:
+                entry.add_to(connection, update.source)
 
 
 def _forget(connection: sqlite3.Connection, source: str) -> None:
     for (row,) in connection.execute("SELECT id FROM passages WHERE source = ?", (source,)):
-        connection.execute("DELETE FROM words WHERE rowid = ?", (row,))
+        remove_row(connection, row)
     connection.execute("DELETE FROM passages WHERE source = ?", (source,))
     connection.execute("DELETE FROM files WHERE source = ?", (source,))
 

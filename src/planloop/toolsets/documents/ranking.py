@@ -1,4 +1,4 @@
-"""Finds the few passages that best answer a query."""
+"""The tables of passages, and the search for the few that best answer a query."""
 
 import functools
 import itertools
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from planloop.toolsets.documents.document import SHORTEST, Passage
 from planloop.toolsets.documents.formats import extension
-from planloop.toolsets.documents.terms import Query, fold, parse, words
+from planloop.util.fulltext import Query, add_row, create_index, fold, parse, words
 
 MAX_HITS = 4
 
@@ -42,6 +42,30 @@ class Hit:
     @functools.cached_property
     def vocabulary(self) -> set[str]:
         return set(words(self.text))
+
+
+def create_tables(connection: sqlite3.Connection) -> None:
+    connection.execute(
+        "CREATE TABLE passages (id INTEGER PRIMARY KEY, source TEXT, start INTEGER, text TEXT, "
+        "lead INTEGER, title TEXT, heading TEXT, linked REAL)"
+    )
+    connection.execute("CREATE INDEX passages_of_file ON passages (source, start)")
+    create_index(connection, "title", "heading", "body")
+
+
+class Entry:
+    """A passage with its words, which are found before a transaction so that it stays short."""
+
+    def __init__(self, passage: Passage, title: list[str]) -> None:
+        self._passage = passage
+        columns = {"title": title, "heading": words(passage.heading), "body": words(passage.text)}
+        self._columns = {name: " ".join(found) for name, found in columns.items()}
+
+    def add_to(self, connection: sqlite3.Connection, source: str) -> None:
+        insert = "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+        row = connection.execute(insert, (source, *self._passage)).lastrowid
+        assert row is not None
+        add_row(connection, row, **self._columns)
 
 
 def search(connection: sqlite3.Connection, text: str) -> list[Hit]:

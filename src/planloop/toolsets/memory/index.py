@@ -6,11 +6,10 @@ The index is only ever in memory, so the way words are folded can change without
 import sqlite3
 import threading
 
-from planloop.toolsets.documents import terms
 from planloop.toolsets.memory.notebook import Note, Notebook
+from planloop.util import fulltext
 
 _MAX_TERMS = 500
-_TABLE = "CREATE VIRTUAL TABLE words USING fts5(body, tokenize = \"porter ascii tokenchars '+#'\")"
 
 
 class Index:
@@ -22,7 +21,7 @@ class Index:
 
     def search(self, query: str, limit: int) -> list[Note]:
         """The best matches first, and of equal ones the newest."""
-        wanted = " OR ".join(f'"{term}"' for term in terms.parse(query).terms[:_MAX_TERMS])
+        wanted = " OR ".join(f'"{term}"' for term in fulltext.parse(query).terms[:_MAX_TERMS])
         with self._lock:
             notes = self._notebook.notes()
             if not wanted or not notes:
@@ -41,12 +40,12 @@ class Index:
     def _caught_up(self, notes: list[Note]) -> sqlite3.Connection:
         if not self._connection:
             self._connection = sqlite3.connect(":memory:", check_same_thread=False)
-            self._connection.execute(_TABLE)
+            fulltext.create_index(self._connection, "body")
         current = {(note["id"], note["text"]) for note in notes}
-        gone = [(number,) for number, _ in self._held - current]
-        new = [(n, " ".join(terms.words(text))) for n, text in sorted(current - self._held)]
         with self._connection:
-            self._connection.executemany("DELETE FROM words WHERE rowid = ?", gone)
-            self._connection.executemany("INSERT INTO words (rowid, body) VALUES (?, ?)", new)
+            for number, _ in self._held - current:
+                fulltext.remove_row(self._connection, number)
+            for number, text in sorted(current - self._held):
+                fulltext.add_row(self._connection, number, body=" ".join(fulltext.words(text)))
         self._held = current
         return self._connection

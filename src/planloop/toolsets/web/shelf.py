@@ -11,15 +11,9 @@ from typing_extensions import TypedDict
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.toolsets.documents import ranking
 from planloop.toolsets.documents.document import split
-from planloop.toolsets.documents.terms import words
 from planloop.toolsets.web.pages import Page
+from planloop.util.fulltext import words
 from planloop.util.schemas import Prose
-
-# What `ranking` reads of a folder's index.
-_TABLES = """
-CREATE TABLE passages (id INTEGER PRIMARY KEY, source, start, text, lead, title, heading, linked);
-CREATE VIRTUAL TABLE words USING fts5(title, heading, body, tokenize="porter ascii tokenchars '+#'")
-"""
 
 
 class Found(TypedDict):
@@ -59,20 +53,11 @@ class Shelf:
         self._pages = {page.source: page for page in pages}
         self._lock = threading.Lock()
         self._connection = sqlite3.connect(":memory:", check_same_thread=False)
-        self._connection.executescript(_TABLES)
+        ranking.create_tables(self._connection)
         for page in self._pages.values():
-            self._index(page)
-
-    def _index(self, page: Page) -> None:
-        for passage in split(page.document):
-            row = self._connection.execute(
-                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (page.source, *passage)
-            )
-            parts = (passage.title or page.source, passage.heading, passage.text)
-            self._connection.execute(
-                "INSERT INTO words (rowid, title, heading, body) VALUES (?, ?, ?, ?)",
-                (row.lastrowid, *(" ".join(words(part)) for part in parts)),
-            )
+            for passage in split(page.document):
+                entry = ranking.Entry(passage, words(passage.title or page.source))
+                entry.add_to(self._connection, page.source)
 
     def search(self, query: str) -> list[Hit]:
         with self._lock:

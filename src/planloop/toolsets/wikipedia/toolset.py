@@ -17,7 +17,6 @@ from planloop.core.tools import DEFAULT_TIMEOUT, make_tool, tool
 from planloop.core.toolset import Toolset
 from planloop.toolsets.documents.document import Document, Heading, UnreadableError
 from planloop.toolsets.documents.html import read_html
-from planloop.toolsets.documents.terms import fold
 from planloop.toolsets.web.dates import date_in, is_older, read_since
 from planloop.toolsets.web.engines import fitted
 from planloop.toolsets.web.guard import users_address
@@ -25,6 +24,7 @@ from planloop.toolsets.web.http import AGENT, WebError, ask_service
 from planloop.toolsets.web.pages import Page
 from planloop.toolsets.web.shelf import Found, Hit, best_passages, read_result, search_result
 from planloop.toolsets.web.toolset import TIMEOUT
+from planloop.util.fulltext import fold
 from planloop.util.schemas import Prose
 from planloop.util.text import clean
 from planloop.util.threads import in_thread

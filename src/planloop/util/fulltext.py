@@ -1,8 +1,11 @@
-"""Turns text into the words that the index holds, and a query into the terms to look for."""
+"""Full-text search on SQLite's FTS5: a text's words, a query's terms, the index and its stems."""
 
 import itertools
 import re
+import sqlite3
 import unicodedata
+from collections.abc import Iterable
+from contextlib import closing
 from typing import NamedTuple
 
 MAX_QUERY_CHARACTERS = 100_000
@@ -108,3 +111,29 @@ def parse(query: str) -> Query:
         " ".join(whole),
         dict(itertools.islice(identifiers.items(), 8)),
     )
+
+
+def create_index(connection: sqlite3.Connection, *columns: str) -> None:
+    """Make the table `words`, which a term of `parse` matches once it is put in double quotes."""
+    tokenizer = "porter ascii tokenchars '+#'"
+    names = ", ".join(columns)
+    connection.execute(f'CREATE VIRTUAL TABLE words USING fts5({names}, tokenize = "{tokenizer}")')
+
+
+def add_row(connection: sqlite3.Connection, row: int, **columns: str) -> None:
+    """Each column is given as its `words`, joined by spaces."""
+    insert = f"INSERT INTO words (rowid, {', '.join(columns)}) VALUES (?{', ?' * len(columns)})"
+    connection.execute(insert, (row, *columns.values()))
+
+
+def remove_row(connection: sqlite3.Connection, row: int) -> None:
+    connection.execute("DELETE FROM words WHERE rowid = ?", (row,))
+
+
+def stems(some: Iterable[str]) -> set[str]:
+    """What an index makes of these `words`, so that texts compare as a search would have them."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        create_index(connection, "body")
+        add_row(connection, 1, body=" ".join(some))
+        connection.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(words, row)")
+        return {stem for (stem,) in connection.execute("SELECT term FROM stems")}
