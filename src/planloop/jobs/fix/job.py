@@ -33,6 +33,7 @@ from planloop.util.values import Json, JsonObject, to_json
 #: The opening observation has one of these facts when there is no work for a model.
 NOTHING_TO_FIX = "nothing_to_fix"
 CANNOT_START = "cannot_start"
+_LEADS = {NOTHING_TO_FIX: "There is nothing to fix. ", CANNOT_START: "Nothing can be fixed. "}
 
 _FOR_SMALL_MODELS = ("read_file", "search_files", "edit_file", "run_tests")
 _SOURCE_CHARACTERS = 1500
@@ -53,10 +54,9 @@ class FailingCopy(WorkingCopy):
 
     def observe(self, task: str) -> ToolResult:
         headline = self.before.headline
-        if self.before.obstacle:
-            return ToolResult(f"Nothing can be fixed. {headline}", facts={CANNOT_START: headline})
-        if self.before.passed:
-            return ToolResult(f"There is nothing to fix. {headline}", facts={NOTHING_TO_FIX: True})
+        if self.before.obstacle or self.before.passed:
+            fact = CANNOT_START if self.before.obstacle else NOTHING_TO_FIX
+            return ToolResult(_LEADS[fact] + headline, facts={fact: headline})
         shown = "\n\n".join(self._suspects()) if self._brief else ""
         shown = shown or super().observe(task).value
         return ToolResult(f"{self.describe(self.before, beside=len(shown) + 2)}\n\n{shown}")
@@ -127,6 +127,11 @@ class Options:
         return record | {"tools": [], "check": None, "check_timeout": 0} | common
 
 
+def _facts_said(text: str) -> JsonObject:
+    """An older trace has only the sentence, in the workspace's observation, which is the first."""
+    return {fact: text.removeprefix(lead) for fact, lead in _LEADS.items() if text.startswith(lead)}
+
+
 class Fixing:
     """One run of the job: `setup` is its agent, and `check` its check.
 
@@ -145,10 +150,11 @@ class Fixing:
     async def _unless_settled(self, ctx: Context, task: str) -> Any:
         """No model is asked about tests that pass already, or that cannot start."""
         self._ctx = ctx
-        for seen in ctx.briefing.observations:
-            if cause := seen.facts.get(CANNOT_START):
+        for number, seen in enumerate(ctx.briefing.observations):
+            facts = seen.facts or ({} if number else _facts_said(seen.text))
+            if cause := facts.get(CANNOT_START):
                 raise Stop(Status.ERROR, cause)
-            if seen.facts.get(NOTHING_TO_FIX):
+            if facts.get(NOTHING_TO_FIX):
                 return seen.text
         return await self._strategy(ctx, task)
 
