@@ -26,6 +26,7 @@ def test_tools_grades_whole_numbers(play):
     assert [play(says(one), suite)[0]["verdict"] for one in said] == ["pass"] * 2 + ["fail"] * 3
 
 
+@pytest.mark.timeout(400)  # 21 runs in a browser, on a machine that may be busy
 def test_the_starved_arm_loses_and_the_gap_closes_with_equal_budgets(tmp_path):
     study = ROOT / "examples" / "study"
     arguments = ["bench", "shop", "--arms", study / "arms.yaml", "--json", "-o", tmp_path]

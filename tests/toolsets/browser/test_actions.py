@@ -225,6 +225,28 @@ def test_a_starved_browser_is_not_taken_for_a_hidden_element(on, monkeypatch):
     assert (seen.outcomes, seen.found) == (["ok", "ok"], [1, 2])
 
 
+SLOW_FIELDS = """<script>
+function slowly(value) { const end = Date.now() + 300; while (Date.now() < end); hit(value) }
+</script><input aria-label=Count type=number oninput=slowly(value)>
+<select aria-label=Size onchange=slowly(value)><option>S<option>M<option disabled>L</select>"""
+
+
+def test_a_slow_field_is_set_once_and_not_taken_for_a_hidden_one(on, monkeypatch):
+    monkeypatch.setattr("planloop.toolsets.browser.gestures._READY_MS", 1)
+    steps = ("type_text", "Count", "3"), ("select", "Size", "M"), ("select", "Size", "L")
+    seen = on(SLOW_FIELDS, *steps)
+    assert ([result.effect for result in seen.results], seen.found) == (
+        ["done", "done", "none"],
+        ["3", "M"],
+    )
+
+
+def test_a_field_that_outlasts_its_time_may_have_been_set(on, monkeypatch):
+    monkeypatch.setattr("planloop.toolsets.browser.gestures._STARVED_MS", 100)
+    seen = on(SLOW_FIELDS, ("type_text", "Count", "3"), ("select", "Size", "M"))
+    assert [result.effect for result in seen.results] == ["unknown", "unknown"]
+
+
 def test_an_element_that_keeps_moving_is_not_clicked(on, monkeypatch):
     monkeypatch.setattr("planloop.toolsets.browser.gestures._STARVED_MS", 600_000)
     style = "@keyframes go {to {translate: 900px}} button {animation: go 1s linear infinite}"

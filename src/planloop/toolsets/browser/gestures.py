@@ -1,7 +1,9 @@
 """Mouse and keyboard actions on elements, with a model's words put as each control takes them."""
 
+import asyncio
 import contextlib
 import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -106,6 +108,10 @@ _STARVED_MS = 20_000
 _MOST_KEYS = 60
 _SET_WHOLE = ("date", "time", "datetime-local", "month", "week", "color", "range", "number")
 _COVER = re.compile(r"- (<.*?>.*?) (?:from <.*> subtree )?intercepts pointer events")
+# One that has left the page counts, so that the gesture says so.
+_IS_READY = """(field, options) => !field.isConnected || (
+  field.checkVisibility({ visibilityProperty: true }) && field.getBoundingClientRect().height > 0 &&
+  ![field, ...options.map((n) => field.options[n])].some((one) => one?.matches(":disabled")))"""
 
 
 class Hands:
@@ -151,7 +157,8 @@ class Hands:
                     await _point(handle.click)
                 await self._tabs.page.keyboard.type(entered)
             else:
-                await handle.fill(entered, timeout=_READY_MS)
+                async with _once_ready(element, handle):
+                    await handle.fill(entered, timeout=_STARVED_MS)
         with contextlib.suppress(Error):
             held: str = await handle.evaluate("(field) => field.value ?? field.innerText")
             return held.split() == entered.split()
@@ -178,7 +185,8 @@ class Hands:
                     ErrorKind.BAD_ARGUMENTS,
                     argument="option",
                 )
-            await handle.select_option(index=indexes, timeout=_READY_MS)
+            async with _once_ready(element, handle, indexes):
+                await handle.select_option(index=indexes, timeout=_STARVED_MS)
 
     async def upload(self, element: Element, file: Path) -> None:
         if element.role == "file":
@@ -259,6 +267,26 @@ async def _point(gesture: Callable[..., Awaitable[None]], **options: Any) -> Non
                 return
             if was_refused or limit == _STARVED_MS:
                 raise
+
+
+@contextlib.asynccontextmanager
+async def _once_ready(
+    element: Element, handle: ElementHandle, options: Sequence[int] = ()
+) -> AsyncIterator[None]:
+    """Wait before filling or selecting, whose own time limit can end after the value is set."""
+    deadline = time.monotonic() + _READY_MS / 1000
+    while not await handle.evaluate(_IS_READY, list(options)):
+        if time.monotonic() > deadline:
+            raise PlaywrightTimeout("it is not ready")
+        await asyncio.sleep(0.05)
+    try:
+        yield
+    except PlaywrightTimeout as error:
+        if "retrying" in str(error):  # it was seen not to be ready after all
+            raise
+        raise Problem(
+            f"The page did not answer in time: {element} may have been set.", ErrorKind.TIMEOUT
+        ) from None
 
 
 async def _middle(handle: ElementHandle) -> tuple[float, float]:
