@@ -4,10 +4,16 @@ from planloop.bench import Arm, Suite, compare
 from tests.bench.support import lines
 
 
+@pytest.fixture(autouse=True)
+def _no_plot(request, monkeypatch):
+    """Drawing takes longer than most benchmarks here, and only the report's own tests look."""
+    if request.path.stem != "test_report":
+        monkeypatch.setattr("planloop.bench.reports.page.success_against_cost", lambda *_: "")
+
+
 @pytest.fixture
-def play(tmp_path_factory, monkeypatch):
+def play(tmp_path_factory):
     """Run tasks in one arm, and return their lines of results in the tasks' order."""
-    monkeypatch.setattr("planloop.bench.reports.page.write_page", lambda *_: None)  # it is slow
 
     def run(model, *tasks, judge=None, **settings):
         suite = tasks[0] if isinstance(tasks[0], Suite) else Suite(tasks)

@@ -1,9 +1,10 @@
-"""The fixture, in a pytest of its own."""
+"""The fixture, in a pytest session of its own."""
 
 import os
 import stat
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
@@ -33,14 +34,21 @@ REPLIES = [program("order('lamp')\nfinish('Bought.')"), program("finish(1)")] * 
 
 
 @pytest.fixture
-def run_tests(tmp_path):
+def run_tests(tmp_path, capsys, monkeypatch):
     (tmp_path / "test_shop.py").write_text(TESTS)
+    monkeypatch.chdir(tmp_path)
 
-    def run(*flags, **variables):
+    def run(*flags, new_process=False, **variables):
         env = {k: v for k, v in os.environ.items() if k not in ("CI", "ANTHROPIC_API_KEY")}
         env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "MODEL": "anthropic:any"} | variables
-        command = [sys.executable, "-m", "pytest", "-p", "planloop.testing", *flags]
-        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True).stdout
+        flags = ["-p", "planloop.testing", "--import-mode=importlib", "--capture=sys", *flags]
+        if new_process:
+            command = [sys.executable, "-m", "pytest", *flags]
+            return subprocess.run(command, env=env, capture_output=True, text=True).stdout
+        with mock.patch.dict(os.environ, env, clear=True):
+            pytest.main(flags)
+        del sys.modules["test_shop"]
+        return capsys.readouterr().out
 
     return run
 
@@ -54,7 +62,7 @@ def test_it_records_once_then_replays_with_no_key_and_shows_a_change(run_tests, 
     assert [stat.S_IMODE(file.stat().st_mode) for file in files] == [0o600] * 4
 
     (tmp_path / "orders").unlink()
-    assert "2 passed" in run_tests(CI="true")
+    assert "2 passed" in run_tests(CI="true", new_process=True)
     changed = run_tests(RULE="Be brief.")
     assert all(part in changed for part in ("2 failed", "+ Be brief.", "--planloop-record"))
     assert "- Buy\n+ Sell" in run_tests(TASK="Sell")
