@@ -7,7 +7,7 @@ import pytest
 from planloop import Agent, tool
 from planloop.trace.store import read_trace
 from tests.agent.support import Shop, Site, cut_after
-from tests.support import ROOT, Script, act, events, program
+from tests.support import ROOT, Script, act, events, plan, program, step
 
 RELEASED = ROOT / "tests" / "cases" / "traces-v1"
 ORDER_ALL = program('for item in ["lamp", "rug", "pen"]:\n    order(item)\nfinish("Ordered.")')
@@ -72,6 +72,25 @@ def test_a_restarted_run_pauses_and_resumes_like_any_other(tmp_path):
     assert (run.answer, shop.ordered) == ("Ordered.", ["lamp", "rug", "pen"])
     assert [end.state for end in events(run, "program_end")] == ["repeat", "finished"]
     assert len(events(run, "restart")) == 1
+    assert agent.replay(run.id).answer == "Ordered."
+
+
+@pytest.mark.parametrize(
+    ("strategy", "replies"),
+    [
+        ("auto", [program("order('lamp')"), program("order('lamp', _again=True)")]),
+        (
+            "plan-execute",
+            [plan(step("order", item="lamp") | mark) for mark in ({}, {"again": True})],
+        ),
+    ],
+)
+def test_a_restarted_run_repeats_a_write_that_is_marked_as_meant(strategy, replies, tmp_path):
+    shop = Shop()
+    paused = agent_for(shop, tmp_path, *REACT, strategy="react")[0].run("Order.")
+    agent, _ = agent_for(shop, tmp_path, *replies, "Ordered.", strategy=strategy)
+    run = agent.resume(paused.id, approve=True)
+    assert (run.answer, shop.ordered) == ("Ordered.", ["lamp", "rug", "lamp"])
     assert agent.replay(run.id).answer == "Ordered."
 
 

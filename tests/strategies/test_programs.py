@@ -9,6 +9,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from planloop import Agent, Budget, Model, ToolError, ToolResult, tool
+from planloop.strategies.program import source as sources
 from tests.support import (
     PNG,
     ChatServer,
@@ -246,6 +247,12 @@ def test_a_typed_answer_is_validated_and_a_misfit_goes_back():
         ("any(pay(i, 1) for i in ['i-2', 'i-3'])", "make writes in a for loop"),
         ("parallel([pay('i-2', 1), pay('i-3', 1)])", "Only reads can overlap"),
         ("for disputed in [1]: disputed('i-1')", "hides the function"),
+        ("if (disputed := x): disputed('i-1'); 1\ndisputed('i-1')", "hides the function"),
+        ("any(map(lambda i: pay(i, 1), 'ab'))", "make writes in a for loop"),
+        ("map(pay, 'ab', [1, 2])", "make writes in a for loop"),
+        ("collections.defaultdict(lambda: disputed('a'))", "defaultdict cannot call a tool"),
+        ("from itertools import groupby; groupby('ab', key=disputed)", "groupby cannot call"),
+        ("f = disputed; iter(f, True)", "iter cannot call a tool"),
     ],
 )
 def test_a_slip_in_the_last_line_is_found_before_the_first_write(last_line, told):
@@ -290,6 +297,18 @@ def test_syntax_that_the_interpreter_lacks_is_found_before_the_first_write():
         ("finish(parallel(*invoices('alder'))[0]['id'])", "i-1"),
         ("finish(parallel({'a': disputed('i-3')}))", '{"a": true}'),
         ("def parallel(all): return all\nfinish(parallel([disputed('i-3')]))", "[true]"),
+        ("f = pay\nfinish(f('i-1', amount=1))", "paid i-1"),
+        ("finish(list(map(pay, ['i-1', 'i-2'], [1, 2])))", '["paid i-1", "paid i-2"]'),
+        ("finish(next(filter(disputed, ['i-1', 'i-3'])))", "i-3"),
+        ("def f(i): return disputed(i)\nfinish(parallel(map(f, ['i-3'])))", "[true]"),
+        ("a = b = ['i-3', 'i-1']\na.sort(key=disputed)\nfinish(b)", '["i-1", "i-3"]'),
+        (
+            "a = [[1, 3]]\na[0].sort(key=lambda n: disputed(f'i-{n}'), reverse=1)\nfinish(a)",
+            "[[3, 1]]",
+        ),
+        ("end, all = finish, parallel\nend(all(n for n in [{1}]))", "[[1]]"),
+        ("f = invoices\ninvoices = f('alder')\nfinish(json.dumps(invoices[:0]))", "[]"),
+        ("invoices = invoices('')\nfinish(json.dumps(invoices))", "[]"),
         ("finish(pay(**{'id': 'i-1', 'amount': 1}))", "paid i-1"),
     ],
 )
@@ -329,6 +348,60 @@ def test_what_is_not_data_never_passes_as_its_repr(source):
     run, books, model = run_with(program(source), "Sorry.")
     assert (run.answer, books.paid) == ("Sorry.", [])
     assert "TypeError" in model.last()
+
+
+@pytest.mark.parametrize("call", ["f = echo\nx = f(value={1})", "[x] = map(echo, [range(1, 2)])"])
+def test_a_tool_that_is_passed_on_still_gets_data(call):
+    echo = tool(lambda value: value, name="echo", read_only=True)
+    run = run_with(program(f"\n{call}\nfinish(x)"), tools=[echo])[0]
+    assert [(one.args, one.line) for one in events(run, "tool_call")] == [({"value": [1]}, 1)]
+
+
+@pytest.mark.parametrize(
+    ("source", "state"),
+    [
+        ("if 0:\n  {0}\nelif 0:\n  {0}\nelse:\n  {0}", "ended"),
+        ("if 1:\n  if 1:\n    {0}\nelse: {0}", "ended"),
+        ("try:\n  {0}\nexcept KeyError:\n  {0}\nexcept ToolError:\n  {0}", "ended"),
+        ("if 1:\n  {0}\nelse:\n  {0}\n{0}", "invalid"),
+        ("if 1:\n  {0}\n  {0}\nelse:\n  {0}", "invalid"),
+        ("try:\n  {0}\n  1 / 0\nexcept:\n  {0}", "invalid"),
+        ("for n in [0, 1]:\n  if n:\n    {0}\n  else:\n    {0}", "invalid"),
+    ],
+)
+def test_a_variable_may_take_a_tools_name_where_no_call_can_follow(source, state):
+    run = run_with(program(source.format("invoices = invoices('alder')")), "Done.")[0]
+    assert states(run) == [state]
+
+
+def test_a_lone_surrogate_passes_through_programs_unchanged(tmp_path):
+    name, removed = "caf\udce9.txt", []
+
+    def remove(name: str) -> None:
+        removed.append(name)
+        raise ToolError(f"{name} is locked.")
+
+    tools = [tool(lambda: {name: [name]}, name="files", read_only=True), remove]
+    replies = program("[(a, [b])] = files().items()\nprint(a, len(b))"), program("remove(b)")
+    run, _, model = run_with(*replies, program("finish(a)"), tools=tools, store=tmp_path)
+    first, second, _ = events(run, "program_end")
+    assert (first.output, removed, run.answer) == (f"{name} 8\n", [name], name)
+    assert f"{name} is locked." in second.error
+    assert Agent(model, tools=tools, store=tmp_path).replay(run).answer == name
+
+
+def test_the_event_loop_runs_on_while_a_program_is_checked(monkeypatch):
+    async def main():
+        loop, parse = asyncio.get_running_loop(), sources.parse
+
+        def slow_parse(text):
+            asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result(30)
+            return parse(text)
+
+        monkeypatch.setattr(sources, "parse", slow_parse)
+        return await Agent(Script(program("finish(1)"))).arun("Do it.")
+
+    assert asyncio.run(main()).answer == "1"
 
 
 def test_an_earlier_programs_function_is_known_to_write():

@@ -46,7 +46,9 @@ async def from_the_record(ctx: RunContext, playback: Playback) -> Context:
     calls = _finished(recording, agent, restart.seq)
     done = [_write(call, result) for call, result in calls if result.effect == "done"]
 
-    def once_only(tool: Tool, args: JsonObject) -> str | None:
+    def once_only(tool: Tool, args: JsonObject, again: bool) -> str | None:
+        if again:
+            return None
         same = (write for write in done if not tool.situated and write.is_call(tool, args))
         return next(
             (f"it was done before the run was interrupted: {write}" for write in same), None

@@ -20,8 +20,9 @@ from planloop.util.values import Json, JsonObject
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)
 
-#: Sees a writing call before it runs, and returns a reason if it may not.
-Veto: TypeAlias = Callable[[Tool, JsonObject], str | None]
+#: Sees a write before it runs, and whether it is marked as a repeat that is meant. Returns a reason
+#: if it may not run.
+Veto: TypeAlias = Callable[[Tool, JsonObject, bool], str | None]
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Origin:
     #: The program that holds the line: an earlier one, for a call in a function that it defined.
     program: int | None = None
     line: int | None = None
+    #: The model has marked it as a repeat that is meant.
+    again: bool = False
 
 
 class Context(Injected, ABC):

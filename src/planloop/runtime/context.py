@@ -255,6 +255,7 @@ class RunContext(Context):
             depth=self._depth,
             plan=origin.plan if origin else None,
             vetoes=self._vetoes,
+            again=bool(origin and origin.again),
             context_for=self._child,
         )
         result = await attempt.result()

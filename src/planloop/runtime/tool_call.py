@@ -59,6 +59,7 @@ class Invocation:
     #: The number of the plan that it is a step of.
     plan: int | None
     vetoes: Sequence[Veto]
+    again: bool
     #: Makes the context for a tool that takes one.
     context_for: Callable[[Scope], Injected]
     #: The same call, from before a resume.
@@ -270,7 +271,7 @@ class Invocation:
         if not tool.built_in and holds_cut_mark(args):
             raise Refusal(_COPIED_CUT)
         for veto in self.vetoes:
-            if reason := veto(tool, args):
+            if reason := veto(tool, args, self.again):
                 raise Refusal(f"Not run: {reason}")
         return keywords
 

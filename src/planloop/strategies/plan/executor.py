@@ -272,7 +272,7 @@ class _Execution:
             call.result = reused
             self.ctx.note(StepPassedOver(step=step.id, state="reused", reason="It ran before."))
             return
-        ctx, tool, label = self.ctx, step.tool, Origin(self.plan.number, step.id)
+        ctx, tool, label = self.ctx, step.tool, Origin(self.plan.number, step.id, again=step.again)
         path, before = ctx.next_path, len(ctx.writes)
         result = await ctx.call(tool.name, call.args, origin=label)
         call.result = step.judged(result, call.known)

@@ -92,9 +92,9 @@ def explore_tool(
     async def run(ctx: Context, task: str) -> ToolResult:
         done = [write for write in ctx.writes if write.result.effect == "done"]
 
-        def once_only(tool: Tool, args: JsonObject) -> str | None:
-            again = not tool.situated and any(write.is_call(tool, args) for write in done)
-            return "it has already been done." if again else None
+        def once_only(tool: Tool, args: JsonObject, again: bool) -> str | None:
+            made = not tool.situated and any(write.is_call(tool, args) for write in done)
+            return "it has already been done." if made else None
 
         ctx = ctx.derive(
             tools=outer.tools, veto=once_only, briefing=replace(briefing(), output=None)

@@ -26,10 +26,11 @@ from planloop.strategies.program.built_ins import (
 from planloop.strategies.program.functions import AGAIN, Functions, Repeats, arguments
 from planloop.strategies.program.rewrite import PRELUDE
 from planloop.strategies.program.sandbox import HostCall, Memory, Raise, Sandbox
-from planloop.strategies.program.source import Invalid, Names, Source, check, probes
+from planloop.strategies.program.source import Invalid, Names, Source, checked
 from planloop.strategies.replies import read_answer, stop_if_infeasible
 from planloop.trace.events import ProgramEnded, ProgramStarted
 from planloop.util.lenient_json import Unreadable
+from planloop.util.threads import in_thread
 from planloop.util.values import Json, JsonObject, as_text, dump, shorten, to_json
 
 #: Calls that no budget counts, such as refused ones, between two that are.
@@ -125,7 +126,9 @@ class Interpreter:
         )
         before = len(ctx.writes)
         try:
-            end = await self._run(program, Source(text, self.functions, self._names, orders))
+            # A very large program takes long to check, and other runs must go on meanwhile.
+            source = await in_thread(checked, text, self.functions, self._names, orders)
+            end = await self._run(program, source)
         except Invalid as problem:
             end = ProgramEnded(
                 number=program.number, state="invalid", error=str(problem), line=problem.line
@@ -141,7 +144,6 @@ class Interpreter:
         )
 
     async def _run(self, program: _Program, source: Source) -> ProgramEnded:
-        check(source)
         if source.uses_clock and (offset := (await self._outer.now()).utcoffset()):
             self._utc_offset = int(offset.total_seconds())
         async with Sandbox(self._memory, self._utc_offset) as sandbox:
@@ -184,7 +186,7 @@ class Interpreter:
 
     async def _prepare(self, source: Source, sandbox: Sandbox) -> None:
         """Raises Invalid if the program uses a name or a module that the interpreter lacks."""
-        tests = probes(source)
+        tests = source.probes
         lines = [
             "def _probe():",
             *(f" {statement}" for _, statement in tests),
@@ -209,7 +211,8 @@ class Interpreter:
             if program.free_calls > MAX_FREE_CALLS:
                 raise _Ended("limit", f"It made over {MAX_FREE_CALLS:,} calls that did nothing.")
             if not program.stop:
-                origin = Origin(program.number, program=number, line=line)
+                again = bool(call.kwargs.get(AGAIN))
+                origin = Origin(program.number, program=number, line=line, again=again)
                 return await self._answer(program, call, origin, source)
         except Idle as error:
             raise _Ended("limit", str(error), here) from None
@@ -244,7 +247,7 @@ class Interpreter:
         if source and source.overlaps(call.offset) and tool.read_only:
             return _put_off(program, tool, args, origin)
         # Neither making a write again nor skipping it is safe, so the model must choose.
-        if not call.kwargs.get(AGAIN) and (made := self._repeats.find(program.earlier, tool, args)):
+        if not origin.again and (made := self._repeats.find(program.earlier, tool, args)):
             raise _Ended(
                 "repeat",
                 f"This write was made before, so it was not made now: {shorten(str(made), 600)}\n"

@@ -16,8 +16,9 @@ TOO_LARGE = "an argument is too large, or nested too deeply"
 # A tool or a variable may take a built-in's name, so each one that is used here has an alias.
 _USED = "dict id isinstance iter len list max min print range sorted str type zip"
 
-# The interpreter's own `sorted`, `min` and `max` cannot wait for a tool inside `key=`. And it gives
-# its host a view, a range or a function as the text of its `repr`, and a set in no fixed order.
+# The interpreter's own `sorted`, `sort`, `min`, `max`, `map` and `filter` cannot wait for a tool in
+# the function that they are given. And it gives its host a view, a range or a function as the text
+# of its `repr`, and a set in no fixed order.
 PRELUDE = f"""\
 import {", ".join(MODULES)}
 ToolError = RuntimeError
@@ -33,6 +34,8 @@ def sorted(items, key=None, reverse=False):
     order = _sorted_(_range_(_len_(keys)), key=lambda i: keys[i], reverse=reverse)
     return [items[i] for i in order]
 
+_sorted_by_ = sorted
+
 def _extreme_(pick, args, key, options):
     items = _list_(args[0] if _len_(args) == 1 else args)
     if key is None or not items:
@@ -45,6 +48,24 @@ def min(*args, key=None, **options):
 
 def max(*args, key=None, **options):
     return _extreme_(_max_, args, key, options)
+
+def _map_(function, *lists):
+    return _iter_([function(*items) for items in _zip_(*lists)])
+
+def _filter_(test, items):
+    return _iter_([item for item in items if test(item)])
+
+class _InPlace_:
+    def __init__(self, items):
+        self.items = items
+
+    def sort(self, key=None, reverse=False):
+        ordered = _sorted_by_(self.items, key, reverse)
+        self.items.clear()
+        self.items.extend(ordered)
+
+def _sortable_(value):
+    return _InPlace_(value) if _isinstance_(value, _list_) else value
 
 def _data_(value, seen=None, depth=0):
     if value is None or _isinstance_(value, _SCALARS_):
@@ -89,6 +110,8 @@ _TAKE_KEYS = ("sorted", "min", "max", "sort")
 
 #: A call of the host's, after the built-in that it is, if any.
 HostCalls = Sequence[tuple[str | None, ast.Call]]
+#: A function of the host's that is named and not called, likewise.
+HostValues = Sequence[tuple[str | None, ast.Name]]
 #: An expression, and the text to put before and after it.
 _Wrap = tuple[ast.expr, str, str]
 
@@ -96,10 +119,18 @@ _Wrap = tuple[ast.expr, str, str]
 class Rewrite:
     """An offset counts bytes of the new text, and a place those of the written one."""
 
-    def __init__(self, text: str, scopes: Scopes, calls: HostCalls) -> None:
+    def __init__(
+        self,
+        text: str,
+        scopes: Scopes,
+        calls: HostCalls,
+        passed: HostValues,
+        mappings: Sequence[ast.Call],
+    ) -> None:
         self._written = written = text.encode()
         self._lines = [0, *(found.end() for found in re.finditer(b"\n", written))]
         wraps = [*_shown(scopes), *_arguments(calls), *_generators(scopes), *_methods(scopes)]
+        wraps += [*_values(passed), *_sorts(scopes), *((c.func, "_", "_") for c in mappings)]
         inserts: list[tuple[int, int, int, int, str]] = []
         quoted = scopes.inside(scopes.all(ast.JoinedStr))
         for index, (node, before, after) in enumerate(wraps):
@@ -164,6 +195,25 @@ def _arguments(calls: HostCalls) -> Iterator[_Wrap]:
                 yield from () if is_ask else [_through("_data_", value.value)]
             elif not isinstance(value, ast.Constant | ast.JoinedStr):
                 yield _through("_data_", value)
+
+
+def _values(passed: HostValues) -> Iterator[_Wrap]:
+    """Whatever calls such a function later, its arguments become data, on this line."""
+    for built_in, name in passed:
+        if built_in == "parallel":
+            yield _through("_parallel_", name)
+        elif built_in == "ask":
+            call = "lambda question, data=None, type=_str_: _f_(question, _data_(data), type)"
+            yield name, f"((lambda _f_: {call})(", "))"
+        else:
+            yield name, "((lambda _f_: lambda *a, **k: _f_(*_data_(a), **_data_(k)))(", "))"
+
+
+def _sorts(scopes: Scopes) -> Iterator[_Wrap]:
+    for call in scopes.all(ast.Call):
+        method, has_key = call.func, any(one.arg == "key" for one in call.keywords)
+        if has_key and isinstance(method, ast.Attribute) and method.attr == "sort":
+            yield _through("_sortable_", method.value)
 
 
 def _calls_of(scopes: Scopes, *names: str) -> list[ast.Call]:

@@ -1,14 +1,16 @@
 """An interpreter with no files, network or processes, whose variables outlast each program."""
 
 import asyncio
+import json
 import math
 import os
+import re
 import signal
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from planloop.strategies.program.pool import shared_pool
 from planloop.strategies.program.rewrite import MAX_ARGUMENT_DEPTH, TOO_LARGE
@@ -24,6 +26,10 @@ MAX_ARGUMENT_SIZE = 20_000_000
 
 # How long a program waits for its host before it gives its worker to another that needs one.
 _PARK_AFTER = 0.02
+# The interpreter's strings are UTF-8, which has no lone surrogates, as a file's name may. Inside
+# it, the last private-use characters stand in for them.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TO_STAND_IN = 0x10F800 - 0xD800
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +71,8 @@ class Memory:
     dump: bytes | None = None
     #: How many sources it has been given.
     sources: int = 0
+    #: The lone surrogates that it has been given, by the characters that stand in for them.
+    surrogates: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -108,7 +116,7 @@ class Sandbox:
 
     @property
     def output(self) -> str:
-        return "".join(self._output.pieces)
+        return self._restored("".join(self._output.pieces))
 
     async def run(
         self,
@@ -210,7 +218,16 @@ class Sandbox:
         if isinstance(self._snapshot, bytes):
             self._check_out()
             self._snapshot = self._session.load_snapshot(self._snapshot, print_callback=self._print)
-        return self._next(self._snapshot.resume(answer))
+        return self._next(self._snapshot.resume(self._passable(answer)))
+
+    def _passable(self, answer: dict[str, Any]) -> dict[str, Any]:
+        text = json.dumps(answer, ensure_ascii=False, default=str)
+        table = {ord(one): ord(one) + _TO_STAND_IN for one in _SURROGATE.findall(text)}
+        self._memory.surrogates |= {new: old for old, new in table.items()}
+        return _translated(answer, table)
+
+    def _restored(self, value: T) -> T:
+        return _translated(value, self._memory.surrogates)
 
     def _next(self, snapshot: Any) -> Any:
         monty = self._pool.monty
@@ -219,7 +236,7 @@ class Sandbox:
                 snapshot = snapshot.resume()  # with no value, which raises NameError
                 continue
             try:
-                args, kwargs = self._plain([snapshot.args, snapshot.kwargs])
+                args, kwargs = self._restored(self._plain([snapshot.args, snapshot.kwargs]))
             except ValueError as error:
                 snapshot = snapshot.resume({"exception": error})
                 continue
@@ -301,7 +318,22 @@ class Sandbox:
         if at_limit and isinstance(error.exception(), MemoryError):
             too_large = f"It needed over {MAX_MEMORY // 2**20} MB of memory."
             return Fault(state="limit", error=too_large, frames=frames)
-        return Fault(state="raised", error=error.display("type-msg"), frames=frames)
+        return Fault(state="raised", error=self._restored(error.display("type-msg")), frames=frames)
+
+
+def _translated(whole: T, table: dict[int, int]) -> T:
+    def part(value: Any) -> Any:
+        if isinstance(value, str):
+            return value.translate(table)
+        if isinstance(value, dict):
+            return {part(key): part(item) for key, item in value.items()}
+        if isinstance(value, BaseException):
+            return type(value)(*part(value.args))
+        if isinstance(value, list | tuple):
+            return (list if isinstance(value, list) else tuple)(map(part, value))
+        return value
+
+    return cast(T, part(whole)) if table else whole
 
 
 def _stub(name: str) -> Callable[[], None]:

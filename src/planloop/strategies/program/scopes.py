@@ -2,8 +2,8 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 N = TypeVar("N", bound=ast.AST)
 
@@ -15,6 +15,7 @@ _SCOPES = (*_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)
 class Scopes:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
+        self._by_kind: dict[type, list[Any]] = {}
         self._nodes: list[ast.AST] = [tree]
         self._parents: dict[ast.AST, ast.AST] = {}
         for node in self._nodes:
@@ -68,7 +69,9 @@ class Scopes:
         return getattr(node, "name", None) or getattr(node, "rest", None)
 
     def all(self, kind: type[N]) -> list[N]:
-        return [node for node in self._nodes if isinstance(node, kind)]
+        if kind not in self._by_kind:
+            self._by_kind[kind] = [node for node in self._nodes if isinstance(node, kind)]
+        return self._by_kind[kind]
 
     def parent(self, node: ast.AST) -> ast.AST:
         return self._parents[node]
@@ -119,3 +122,32 @@ class Scopes:
         """Whether the program itself may have given a global name a value before it is read."""
         first = self._first.get(name.id)
         return first is not None and (first <= self._statement[name] or self.in_function(name))
+
+
+class Reach:
+    """The functions and the nodes that lead to one of some mentions of a name.
+
+    `earlier` names the functions of earlier programs that do.
+    """
+
+    def __init__(self, scopes: Scopes, mentions: Sequence[ast.AST], earlier: set[str]) -> None:
+        bodies: list[tuple[str, ast.AST]] = [(n.name, n) for n in scopes.all(ast.FunctionDef)]
+        for one in scopes.all(ast.Assign):
+            if isinstance(one.value, ast.Lambda | ast.Name):
+                bodies += [(t.id, one.value) for t in one.targets if isinstance(t, ast.Name)]
+        users: dict[str, set[str]] = defaultdict(set)
+        for name, body in bodies:
+            for node in ast.walk(body):
+                users[_word(node)].add(name)
+        direct = scopes.holding(mentions)
+        todo = [*earlier, *(name for name, body in bodies if body in direct)]
+        self.names: set[str] = set()
+        while todo:
+            self.names.add(name := todo.pop())
+            todo += users.pop(name, ())
+        uses = (node for node in scopes.all(ast.expr) if _word(node) in self.names)
+        self.nodes = direct | scopes.holding(uses)
+
+
+def _word(node: ast.AST) -> str:
+    return getattr(node, "id", getattr(node, "attr", ""))

@@ -1,11 +1,13 @@
 """A program's text, and the checks that find a slip in its last line before any write."""
 
 import ast
+import threading
 import warnings
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,11 +17,14 @@ from planloop.core.status import describe
 from planloop.core.tools import Tool
 from planloop.strategies.program.functions import AGAIN, Functions, arguments
 from planloop.strategies.program.rewrite import MODULES, Rewrite
-from planloop.strategies.program.scopes import Scopes
+from planloop.strategies.program.scopes import Reach, Scopes
 from planloop.util.schemas import explain, problems_of
 from planloop.util.values import to_json
 
 MAX_CHARACTERS = 200_000
+
+# The filters of warnings are shared by all threads.
+_PARSING = threading.Lock()
 
 
 class Invalid(Exception):
@@ -39,6 +44,8 @@ class Names:
     defined: set[str] = field(default_factory=set)
     #: The functions that lead to a write.
     writers: set[str] = field(default_factory=set)
+    #: Those that lead to any call of the host's.
+    callers: set[str] = field(default_factory=set)
 
 
 class Source:
@@ -62,30 +69,54 @@ class Source:
             for name, call in plain_calls(scopes.all(ast.Call))
             if self._is_hosts(call.func)
         ]
+        self.probes = _probes(self)
+        self.uses_clock = any(
+            getattr(node, field, "") in ("time", "datetime")
+            for node in scopes.all(ast.AST)
+            for field in ("id", "name", "module")
+        )
+        mentions = [name for name in scopes.all(ast.Name) if self._is_hosts(name)]
+        #: The host's functions that it needs. A variable keeps a name that is not called.
+        self.functions_used = sorted(
+            {name for name, _ in self.calls} | ({name.id for name in mentions} - earlier.bound)
+        )
+        called = {call.func for _, call in self.calls}
+        passed = [name for name in mentions if name not in called and not self._is_variable(name)]
+        named = [*passed, *(name for name in mentions if name in called)]
+        #: What leads to a call of the host's, and what to a write.
+        self.calling = Reach(scopes, named, earlier.callers)
+        self.writing = Reach(scopes, [n for n in named if functions.writes(n.id)], earlier.writers)
+        bound = earlier.bound | set(scopes.bindings)
+        self.names_after = Names(bound, self._defined, self.writing.names, self.calling.names)
+        #: Its calls of `map` and `filter` with a function that calls the host.
+        self.mappings = [
+            call
+            for name, call in plain_calls(scopes.all(ast.Call))
+            if name in ("map", "filter") and name not in bound and name not in functions
+            if call.args and call.args[0] in self.calling.nodes
+        ]
         built_ins = functions.built_ins
-        self._rewrite = Rewrite(text, scopes, [(built_ins.get(n), c) for n, c in self.calls])
+        self._rewrite = rewrite = Rewrite(
+            text,
+            scopes,
+            [(built_ins.get(name), call) for name, call in self.calls],
+            [(built_ins.get(name.id), name) for name in passed],
+            self.mappings,
+        )
         #: What runs. Its lines are those that were written.
-        self.text = self._rewrite.text
+        self.text = rewrite.text
+        self._overlapping = {rewrite.start_of(c) for c in self.in_parallel() if c.func in called}
+        self._statements = {
+            rewrite.start_of(c) for _, c in self.calls if isinstance(scopes.parent(c), ast.Expr)
+        }
 
     def _is_hosts(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.Name) or node.id in self._defined:
             return False
         return node.id in self.functions and self.scopes.is_global(node)
 
-    @property
-    def names_after(self) -> Names:
-        return Names(self.earlier.bound | set(self.scopes.bindings), self._defined, self._writers)
-
-    @property
-    def uses_clock(self) -> bool:
-        nodes, fields = self.scopes.all(ast.AST), ("id", "name", "module")
-        return any(getattr(n, f, "") in ("time", "datetime") for n in nodes for f in fields)
-
-    @property
-    def functions_used(self) -> list[str]:
-        """The host's functions that it needs. A variable keeps a name that is not called."""
-        loaded = {node.id for node in self.scopes.all(ast.Name) if self._is_hosts(node)}
-        return sorted({name for name, _ in self.calls} | (loaded - self.earlier.bound))
+    def _is_variable(self, name: ast.Name) -> bool:
+        return name.id in self.earlier.bound or self.scopes.may_be_set(name)
 
     def line_at(self, offset: int) -> int:
         return self._rewrite.line_at(offset)
@@ -97,15 +128,6 @@ class Source:
     def is_statement(self, offset: int) -> bool:
         """Whether the value of the call that starts here goes unused."""
         return self._rewrite.place_of(offset) in self._statements
-
-    @cached_property
-    def _overlapping(self) -> set[int]:
-        return {self._rewrite.start_of(c) for c in self.in_parallel() if self._is_hosts(c.func)}
-
-    @cached_property
-    def _statements(self) -> set[int]:
-        calls = (call for _, call in self.calls if isinstance(self.scopes.parent(call), ast.Expr))
-        return set(map(self._rewrite.start_of, calls))
 
     def in_parallel(self) -> Iterator[ast.Call]:
         """The calls whose values are the items of a `parallel`."""
@@ -120,51 +142,21 @@ class Source:
                         items = inner.elts
                 yield from (item for item in items if isinstance(item, ast.Call))
 
-    def leads_to_write(self, node: ast.AST) -> bool:
-        return node in self._writing
 
-    @cached_property
-    def _writing(self) -> set[ast.AST]:
-        return self._mentioning(self._writers)
-
-    def _mentioning(self, writers: set[str]) -> set[ast.AST]:
-        nodes = self.scopes.all(ast.expr)
-        return self.scopes.holding(node for node in nodes if self._is_writer(node, writers))
-
-    def _is_writer(self, node: ast.AST, writers: set[str]) -> bool:
-        if isinstance(node, ast.Attribute):
-            return node.attr in writers
-        if not isinstance(node, ast.Name):
-            return False
-        if node.id in writers:
-            return True
-        is_variable = node.id in self.scopes.bindings or node.id in self.earlier.bound
-        is_called = getattr(self.scopes.parent(node), "func", None) is node
-        is_function = self._is_hosts(node) and (is_called or not is_variable)
-        return is_function and self.functions.writes(node.id)
-
-    @cached_property
-    def _writers(self) -> set[str]:
-        bodies: list[tuple[str, ast.AST]] = [(n.name, n) for n in self.scopes.all(ast.FunctionDef)]
-        for one in self.scopes.all(ast.Assign):
-            if isinstance(one.value, ast.Lambda | ast.Name):
-                bodies += [(t.id, one.value) for t in one.targets if isinstance(t, ast.Name)]
-        writers = set(self.earlier.writers)
-        writing = self._mentioning(writers)
-        todo = [name for name, body in bodies if body in writing]
-        users: dict[str, set[str]] = {}
-        for name, body in bodies:
-            for node in ast.walk(body):
-                users.setdefault(getattr(node, "id", getattr(node, "attr", "")), set()).add(name)
-        while todo:
-            writers.add(name := todo.pop())
-            todo += users.pop(name, ())
-        return writers
+def checked(
+    text: str, functions: Functions, earlier: Names, orders: Mapping[str, Sequence[str]]
+) -> Source:
+    """Raises Invalid for the first fault that needs no interpreter to be seen."""
+    source = Source(text, functions, earlier, orders)
+    checks = (_bad_calls, _bad_syntax, _bad_callbacks, _hidden_tools)
+    if problems := [problem for check in checks for problem in check(source)]:
+        raise Invalid(*min(problems, key=lambda problem: problem[1]))
+    return source
 
 
 def parse(text: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):  # such as for "\d", which works
+        with _PARSING, warnings.catch_warnings(action="ignore"):  # such as for "\d", which works
             return ast.parse(text)
     except SyntaxError as error:
         raise Invalid(f"SyntaxError: {error.msg}", error.lineno) from None
@@ -190,16 +182,10 @@ _SHAPES = {
 }
 # These take every item of a generator, so it makes no difference that it runs whole.
 _TAKE_ALL = ("list", "tuple", "set", "dict", "sum", "sorted", "min", "max", "join", "extend")
+_CAN_WAIT = ("reduce", "partial")
 
 
-def check(source: Source) -> None:
-    """Raise Invalid for the first fault that needs no interpreter to be seen."""
-    problems = [*_bad_calls(source), *_bad_syntax(source), *_hidden_tools(source)]
-    if problems:
-        raise Invalid(*min(problems, key=lambda problem: problem[1]))
-
-
-def probes(source: Source) -> list[tuple[int, str]]:
+def _probes(source: Source) -> list[tuple[int, str]]:
     """Statements, each with its line, that fail if a module or a name is not there.
 
     Only the interpreter knows which parts of Python it has, and what earlier programs left.
@@ -268,34 +254,79 @@ def _bad_syntax(source: Source) -> Iterator[tuple[str, int]]:
     for node in scopes.all(ast.AST):
         if isinstance(node, ast.Await | ast.AsyncFunctionDef):
             yield "Leave out async and await: the functions are plain ones.", node.lineno
-    for generator in scopes.all(ast.GeneratorExp):
+    writing = [call for call in source.mappings if call.args[0] in source.writing.nodes]
+    for generator in (*scopes.all(ast.GeneratorExp), *writing):
         taker = getattr(scopes.parent(generator), "func", None)
         if getattr(taker, "id", getattr(taker, "attr", "")) in _TAKE_ALL:
             continue
         # It would make every write, even where `any` or `next` wants only the first.
-        if source.leads_to_write(generator):
-            yield "A generator runs whole here, so make writes in a for loop.", generator.lineno
+        if generator in source.writing.nodes:
+            what = ast.unparse(generator.func) if isinstance(generator, ast.Call) else "A generator"
+            yield f"{what} runs whole here, so make writes in a for loop.", generator.lineno
     for call in source.in_parallel():
-        if source.leads_to_write(call):
+        if call in source.writing.nodes:
             yield "Only reads can overlap: make writes one after another.", call.lineno
 
 
+def _bad_callbacks(source: Source) -> Iterator[tuple[str, int]]:
+    """Most of the interpreter's own functions cannot wait for the host in a callback."""
+    scopes, calling = source.scopes, source.calling
+    imported = {alias.asname or alias.name for alias in scopes.all(ast.alias)}
+    variables = source.names_after.bound - imported
+    library = {*MODULES, *imported, "iter"} - variables
+    for call in scopes.all(ast.Call):
+        owner = getattr(call.func, "value", call.func)
+        name = getattr(call.func, "attr", getattr(owner, "id", ""))
+        if not isinstance(owner, ast.Name) or owner.id not in library or name in _CAN_WAIT:
+            continue
+        if owner.id in source.functions or not scopes.is_global(owner):
+            continue
+        for given in (*call.args, *(one.value for one in call.keywords)):
+            is_named = isinstance(given, ast.Name) and scopes.is_global(given)
+            if (is_named or isinstance(given, ast.Lambda)) and given in calling.nodes:
+                yield f"{name} cannot call a tool for you here: use a for loop.", given.lineno
+
+
 def _hidden_tools(source: Source) -> Iterator[tuple[str, int]]:
-    """`price = price(item)` is sound only if nothing calls `price` afterwards."""
-    scopes = source.scopes
-    last_lines: dict[str, int] = defaultdict(int)
+    """`price = price(item)` is sound only if nothing can call `price` afterwards."""
+    lines: dict[str, list[int]] = defaultdict(list)
     for called, call in source.calls:
-        last_lines[called] = max(last_lines[called], call.lineno)
-    for called, last in last_lines.items():
-        for name in scopes.bindings.get(called, ()):
-            if not isinstance(name, ast.Name):
-                continue
-            around = list(scopes.around(name))
-            loops = [outer for outer in around if isinstance(outer, ast.For | ast.While)]
-            statement = next(outer for outer in around if isinstance(outer, ast.stmt))
-            end = statement.end_lineno if isinstance(statement, ast.Assign) else None
-            if last >= loops[-1].lineno if loops else last > (end or name.lineno):
+        lines[called].append(call.lineno)
+    for called, calls in lines.items():
+        calls.sort()
+        for name in source.scopes.bindings.get(called, ()):
+            if isinstance(name, ast.Name) and _may_follow(source.scopes, name, calls):
                 yield f"The variable {called} hides the function: rename it.", name.lineno
+
+
+def _may_follow(scopes: Scopes, name: ast.Name, lines: Sequence[int]) -> bool:
+    """Whether one of these lines, which are in order, can run after a name is given its value."""
+    around = list(scopes.around(name))
+    if loops := [outer for outer in around if isinstance(outer, ast.For | ast.While)]:
+        return lines[-1] >= loops[-1].lineno
+    statement = next(outer for outer in around if isinstance(outer, ast.stmt))
+    is_assignment = isinstance(statement, ast.Assign | ast.AnnAssign)
+    end = (statement.end_lineno if is_assignment else None) or name.lineno
+    later = len(lines) - bisect_right(lines, end)
+    for inner, outer in pairwise(around):
+        if others := _alternatives(outer, inner, is_whole=inner is statement and is_assignment):
+            first, last = others[0].lineno, others[-1].end_lineno or 0
+            later -= bisect_right(lines, last) - bisect_left(lines, first)
+    return later > 0
+
+
+def _alternatives(
+    outer: ast.AST, inner: ast.AST, *, is_whole: bool
+) -> Sequence[ast.stmt | ast.ExceptHandler]:
+    """The later arms of a statement that cannot run once this part of it has given a value."""
+    if isinstance(outer, ast.If) and inner is not outer.test:
+        in_else = outer.orelse and getattr(inner, "lineno", 0) >= outer.orelse[0].lineno
+        return () if in_else else outer.orelse
+    if isinstance(outer, ast.Try) and isinstance(inner, ast.ExceptHandler):
+        return [*outer.handlers[outer.handlers.index(inner) + 1 :], *outer.orelse]
+    if isinstance(outer, ast.Try) and is_whole and inner is outer.body[-1]:
+        return outer.handlers
+    return ()
 
 
 def _misfit(tool: Tool, call: ast.Call, order: Sequence[str] | None) -> str | None:
