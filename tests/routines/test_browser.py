@@ -5,10 +5,11 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from planloop import Agent, Model, Routine
+from planloop import Agent, Model, Routine, ToolResult
+from planloop.routines.browser import added_in, page_in
 from planloop.toolsets import Browser
 from tests.routines.support import loaded, react
-from tests.support import Script, act, program
+from tests.support import Script, act, events, program
 from tests.toolsets.browser.support import OFFLINE, Site, redirect
 
 ODD = 'say "hi" #E1 [e2] ⟧ below ${size}'
@@ -99,6 +100,32 @@ def test_inputs_stay_text_and_secrets_stay_names(routine, panel, tools):
     assert panel.saved == [(ODD, "medium", f"K322 k-81c2-secret {note}")]
     assert "k-81c2" not in str(routine)
     assert 'the "Edit" link for "${server}"' in str(routine)
+
+
+def test_a_released_trace_which_has_its_pages_only_as_text_is_saved_alike(panel, tools):
+    run = react(
+        "Resize srv-104",
+        tools,
+        ("click", {"target": '"Edit" for "srv-104"'}),
+        ("select", {"target": "Size", "option": "tiny"}),
+        ("type_text", {"target": "Note", "text": "K137"}),
+        ("click", {"target": "Save"}),
+    )
+    inputs = {"server": "srv-104", "size": "tiny"}
+    saved = str(Routine.from_run(run, inputs=inputs))
+    assert "K137" not in saved
+    facts = [one.facts for one in events(run, "tool_result")]
+    for one in (*facts, *(seen["facts"] for seen in events(run, "opened")[0].observations)):
+        del one["outline"], one["added"], one["snapshot_at"]
+    assert str(Routine.from_run(run, inputs=inputs)) == saved
+
+
+def test_a_page_cannot_pass_its_words_off_as_changes(site, panel, tools):
+    lines = ["Changed:", "+ Saved", "Now:", "Nothing"]
+    site.pages["/notes"] = "".join(f"<p>{line}</p>" for line in lines)
+    run = react("Look", tools, ("navigate", {"url": f"{site.url}/notes"}))
+    result = ToolResult(facts=events(run, "tool_result")[0].facts)
+    assert (page_in(result), added_in(result)) == (lines, [])
 
 
 def test_a_program_is_saved_with_what_it_read_from_the_page(panel, tools):

@@ -375,17 +375,16 @@ def test_a_variable_may_take_a_tools_name_where_no_call_can_follow(source, state
 
 
 def test_a_lone_surrogate_passes_through_programs_unchanged(tmp_path):
-    name, removed = "caf\udce9.txt", []
+    name = "caf\udce9.txt"
 
-    def remove(name: str) -> None:
-        removed.append(name)
+    def tidy() -> None:
         raise ToolError(f"{name} is locked.")
 
-    tools = [tool(lambda: {name: [name]}, name="files", read_only=True), remove]
-    replies = program("[(a, [b])] = files().items()\nprint(a, len(b))"), program("remove(b)")
-    run, _, model = run_with(*replies, program("finish(a)"), tools=tools, store=tmp_path)
+    tools = [tool(lambda: {name: [name]}, name="files", read_only=True), tidy]
+    replies = program("[(a, [b])] = files().items()\nprint(a, len(b))"), program("tidy()")
+    run, _, model = run_with(*replies, program("finish(b)"), tools=tools, store=tmp_path)
     first, second, _ = events(run, "program_end")
-    assert (first.output, removed, run.answer) == (f"{name} 8\n", [name], name)
+    assert (first.output, run.answer) == (f"{name} 8\n", name)
     assert f"{name} is locked." in second.error
     assert Agent(model, tools=tools, store=tmp_path).replay(run).answer == name
 

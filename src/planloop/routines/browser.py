@@ -11,7 +11,7 @@ from planloop.toolsets.browser.grounding.exact import exactly
 from planloop.toolsets.browser.observation import CLOSING, OPENING
 from planloop.toolsets.browser.secrets import without_placeholders
 from planloop.toolsets.browser.settings import TOOL_NAMES
-from planloop.util.values import Json
+from planloop.util.values import Json, as_text
 
 TARGETS = ("target", "source", "destination")
 
@@ -117,16 +117,25 @@ def fits(url: str, pattern: str) -> bool:
     return bool(re.fullmatch(wanted, path_of(url).rstrip("/")))
 
 
-def page_in(text: str) -> list[str]:
-    """The page's lines as it now stands, without its address or what has changed."""
-    lines = _marked(text)[1:]
-    return lines[lines.index("Now:") + 1 :] if "Changed:" in lines and "Now:" in lines else lines
+def page_in(result: ToolResult) -> list[str]:
+    """The lines of the page as a step left it, or those that a `read` gave."""
+    if "snapshot" in result.facts:
+        return _page_facts(result)[0]
+    return as_text(result.value).splitlines() if "url" in result.facts else []
 
 
-def added_in(text: str) -> list[str]:
-    lines = _marked(text)
-    changes = lines[: lines.index("Now:")] if "Now:" in lines else []
-    return [line[2:] for line in changes if line.startswith("+ ")]
+def added_in(result: ToolResult) -> list[str]:
+    return _page_facts(result)[1]
+
+
+def _page_facts(result: ToolResult) -> tuple[list[str], list[str]]:
+    facts = result.facts
+    if "outline" in facts or not facts.keys() >= {"snapshot", "url"}:
+        return facts.get("outline", []), facts.get("added", [])
+    # A trace of format 1 has the page only in its text.
+    lines = result.text.partition(f"{OPENING}\n")[2].partition(f"\n{CLOSING}")[0].splitlines()[1:]
+    now = lines.index("Now:") + 1 if "Changed:" in lines and "Now:" in lines else 0
+    return lines[now:], [line[2:] for line in lines[:now] if line.startswith("+ ")]
 
 
 def secrets_in(text: str) -> list[str]:
@@ -138,38 +147,35 @@ def secrets_offered(opening: ToolResult) -> list[str]:
     return list(opening.facts.get("secrets", secrets_in(opening.text.partition(OPENING)[0])))
 
 
-def _marked(text: str) -> list[str]:
-    return text.partition(f"{OPENING}\n")[2].partition(f"\n{CLOSING}")[0].splitlines()
-
-
-def offers_sign_in(text: str) -> bool:
-    return bool(_SIGN_IN_CONTROL.search("\n".join(page_in(text))))
+def offers_sign_in(result: ToolResult) -> bool:
+    return bool(_SIGN_IN_CONTROL.search("\n".join(page_in(result))))
 
 
 def demands_sign_in(result: ToolResult) -> bool:
     """Whether the page is one to sign in on, or the step was sent to one or answered with 401."""
-    text, facts = result.text, result.facts
+    facts = result.facts
     if "blocked" in facts:
         return _is_sign_in_address(facts["blocked"])
     if facts.get("status") == 401:
         return True
-    signs = (asks_password(text), offers_sign_in(text), _is_sign_in_address(facts.get("url", "")))
-    return sum(signs) >= 2
+    by_address = _is_sign_in_address(facts.get("url", ""))
+    return asks_password(result) + offers_sign_in(result) + by_address >= 2
 
 
 def _is_sign_in_address(url: str) -> bool:
     return bool(_SIGN_IN_PATH.search(url.partition("?")[0].partition("//")[2]))
 
 
-def asks_password(text: str) -> bool:
-    return bool(_PASSWORD.search("\n".join(page_in(text))))
+def asks_password(result: ToolResult) -> bool:
+    return bool(_PASSWORD.search("\n".join(page_in(result))))
 
 
 def words_for(role: str, name: str) -> str:
     return f"the {in_quotes(name)} {_NOUNS.get(role, role)}".strip()
 
 
-def named_by(reference: str, text: str) -> str | None:
+def named_by(reference: str, page: ToolResult) -> str | None:
     """Words for the control that has this reference on the page."""
+    text = "\n".join([*added_in(page), *page_in(page)])
     named = re.findall(rf'(\w+) "((?:(?!\[e\d+\]|" ).)*)" \[{reference}\]', text)
     return words_for(*named[-1]) if named else None

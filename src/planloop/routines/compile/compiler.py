@@ -99,8 +99,8 @@ class _Writer:
         self.secrets: list[str] = []
         self.sees_sign_in = False
         self._offered = browser.secrets_offered(opening)
-        #: The text of the browser's latest result.
-        self._page = ""
+        #: The browser's latest result.
+        self._page = ToolResult()
         #: For each step of the run's plans, its id here.
         self._ids: dict[str, str] = {}
         #: The steps that are kept only if another needs them.
@@ -210,11 +210,10 @@ class _Writer:
 
     def _see(self, result: ToolResult) -> None:
         """Put a step here that reads the page, in case a later one copies from it."""
-        text = result.text
-        if not ("snapshot" in result.facts and (lines := browser.page_in(text))):
+        if not ("snapshot" in result.facts and (lines := browser.page_in(result))):
             return
-        self._page, whole = text, without_references("\n".join(lines))
-        self.sees_sign_in |= browser.offers_sign_in(text) or browser.demands_sign_in(result)
+        self._page, whole = result, without_references("\n".join(lines))
+        self.sees_sign_in |= browser.offers_sign_in(result) or browser.demands_sign_in(result)
         entry = self._draft.add(Entry(tool=self._read), whole)
         self._optional.add(entry.id)
         self._draft.seen.append(Seen(value=whole, entry=entry, is_page=True))

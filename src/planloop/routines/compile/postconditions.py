@@ -69,7 +69,7 @@ def seems_to_commit(call: Call) -> bool:
 
 def shown_by(draft: Draft, call: Call) -> list[str]:
     """The inputs that a step put on its page, other than into a field."""
-    lines = [line for line in browser.added_in(call.result.text) if '] = "' not in line]
+    lines = [line for line in browser.added_in(call.result) if '] = "' not in line]
     return [
         slot(name)
         for name, value in draft.inputs.items()

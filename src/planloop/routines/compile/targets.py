@@ -3,6 +3,7 @@
 import re
 from urllib.parse import quote, quote_plus, urlsplit
 
+from planloop.core.results import ToolResult
 from planloop.routines import browser
 from planloop.routines.browser import TARGETS, each_quotation, in_quotes, quoting_values
 from planloop.routines.compile.draft import Call, Draft, holds
@@ -22,8 +23,8 @@ _ELEMENT = re.compile(r'(?P<role>\w+) (?:"(?P<name>.*?)"|\(no name\))(?: in "(?P
 _FILLS_IN = ("type_text", "select", "upload")
 
 
-def browser_args(draft: Draft, call: Call, page: str, origin: str) -> JsonObject:
-    """`page` is the text of the result before the call, and `origin` the starting site."""
+def browser_args(draft: Draft, call: Call, page: ToolResult, origin: str) -> JsonObject:
+    """`page` is the result before the call, and `origin` the starting site."""
     args = {}
     for name, value in call.args.items():
         if name in TARGETS and isinstance(value, str):
@@ -44,20 +45,22 @@ def is_partial(draft: Draft, call: Call) -> bool:
     option = call.args.get("option")
     if not (isinstance(option, str) and draft.input_for(option)):
         return False
-    shown = re.findall(r'\] = "(.*?)"', "\n".join(browser.added_in(call.result.text)))
+    shown = re.findall(r'\] = "(.*?)"', "\n".join(browser.added_in(call.result)))
     exact = any(as_compared(one) == as_compared(option) for one in shown)
     return not exact and any(match_quote(option, one) for one in shown)
 
 
-def types_password(call: Call, page: str) -> bool:
+def types_password(call: Call, page: ToolResult) -> bool:
     element = _ELEMENT.fullmatch(call.result.facts.get("element") or "")
     name = (element["name"] if element else None) or ""
     field = rf'textbox "{re.escape(name)}"(?: \[e\d+\])?(?: = "[^"]*")? \(password'
-    is_hidden = re.search(field, page) or re.search(r"(?i)pass(word|phrase)$", name.strip(" :*"))
+    is_hidden = any(re.search(field, line) for line in browser.page_in(page)) or re.search(
+        r"(?i)pass(word|phrase)$", name.strip(" :*")
+    )
     return call.action == "type_text" and bool(is_hidden)
 
 
-def _target(draft: Draft, call: Call, name: str, page: str) -> str:
+def _target(draft: Draft, call: Call, name: str, page: ToolResult) -> str:
     words: str = EXACT_QUOTE.sub(lambda found: in_quotes(found[1]), call.args[name])
     facts = call.result.facts if name != "destination" else {}
     if reference := reference_in(call.args[name]):
@@ -81,7 +84,7 @@ def _target(draft: Draft, call: Call, name: str, page: str) -> str:
 
 
 def _by_input(
-    draft: Draft, call: Call, element: re.Match[str], words: str, page: str
+    draft: Draft, call: Call, element: re.Match[str], words: str, page: ToolResult
 ) -> str | None:
     """Words for an element that was an input's, where the run's own do not hold it to that."""
     role, name, row = element["role"], element["name"] or "", element["row"] or ""

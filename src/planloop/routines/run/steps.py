@@ -79,7 +79,7 @@ class RoutineStep(Step):
 
     def is_signed_out(self, result: ToolResult) -> bool:
         """Whether the site wants a login where the saved run needed none."""
-        text, url = result.text, result.facts.get("url")
+        url = result.facts.get("url")
         failed = result.outcome == "error"
         if not self.action:
             return result.error_kind == ErrorKind.UNAUTHORIZED
@@ -88,7 +88,7 @@ class RoutineStep(Step):
         astray = bool(url and wanted and not browser.fits(url, wanted))
         if self.script.sees_sign_in:
             return astray and browser.demands_sign_in(result)
-        hinted = browser.offers_sign_in(text) or (astray and browser.asks_password(text))
+        hinted = browser.offers_sign_in(result) or (astray and browser.asks_password(result))
         return browser.demands_sign_in(result) or (failed and hinted)
 
     def _shortfalls(self, result: ToolResult, known: Mapping[str, Json]) -> Iterator[str]:
@@ -98,9 +98,7 @@ class RoutineStep(Step):
         if leaves.page and not (url and browser.fits(url, leaves.page)):
             here = browser.path_of(url) if url else "not to be seen"
             yield f"it should have led to {leaves.page}, and the page is {shorten(here, 200)}."
-        shown = as_compared(
-            "\n".join([*browser.added_in(result.text), *browser.page_in(result.text)])
-        )
+        shown = as_compared("\n".join([*browser.added_in(result), *browser.page_in(result)]))
         for text in map(Values(self.inputs, known).text, leaves.shows):
             if not re.search(rf"(?<!\w){re.escape(as_compared(text))}(?!\w)", shown):
                 yield f"the page does not show {dump(shorten(text, 200))}."

@@ -170,7 +170,7 @@ async def mend(
         try:
             if len(move.actions) > 1 or move.actions[0].tool != tool.name:
                 raise Unreadable(f"make one call, to {tool.name}")
-            changes = _changes(step, move.actions[0].args, Values(step.inputs, known), result.text)
+            changes = _changes(step, move.actions[0].args, Values(step.inputs, known), result)
         except Unreadable as refusal:
             return Observation(problem=refusal)
         new = replace(step, args=step.args | changes)
@@ -213,7 +213,7 @@ def _free_arguments(step: RoutineStep) -> list[str]:
     return [name for name in step.args if name in (*TARGETS, *constants)]
 
 
-def _changes(step: RoutineStep, proposed: Json, values: Values, page: str) -> JsonObject:
+def _changes(step: RoutineStep, proposed: Json, values: Values, page: ToolResult) -> JsonObject:
     """The proposal as templates. Raises Unreadable."""
     changes = {}
     for name in _free_arguments(step):
@@ -230,7 +230,7 @@ def _changes(step: RoutineStep, proposed: Json, values: Values, page: str) -> Js
     return changes
 
 
-def _target(words: str, old: str, values: Values, page: str) -> str:
+def _target(words: str, old: str, values: Values, page: ToolResult) -> str:
     """A lasting target that still has to match each value of the old one."""
     if reference := reference_in(words):
         if not (named := browser.named_by(reference, page)):

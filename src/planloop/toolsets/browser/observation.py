@@ -182,27 +182,35 @@ def marked(lines: Sequence[str]) -> str:
     return "\n".join([OPENING, *lines, CLOSING])
 
 
-def describe(
-    view: View, before: View | None, room: int, notes: Sequence[str] = ()
-) -> tuple[str, bool]:
-    """The page in `room` characters, and whether its top or its end was cut off for that.
+@dataclass(frozen=True)
+class Description:
+    text: str
+    #: The lines of the outline that it shows, and those that it shows as new.
+    outline: list[str]
+    added: list[str]
+    #: Whether the page's top or its end was cut off.
+    is_cut: bool
 
-    `notes` are lines for its head, such as the open tabs.
-    """
+
+def describe(view: View, before: View | None, room: int, notes: Sequence[str] = ()) -> Description:
+    """The page in `room` characters. `notes` are lines for its head, such as the open tabs."""
     snapshot = view.snapshot
     head = [
         inert(f"{shorten(snapshot.title, 80)} · {shorten(snapshot.url, 200)}".lstrip(" ·")),
         *notes,
     ]
+    added: list[str] = []
     if before and before.snapshot.document == snapshot.document:
-        head += _changes(before, view, room // 4)
+        changes, added = _changes(before, view, room // 4)
+        head += changes
     if snapshot.cut:
         head.append("[The page is too large to be read whole.]")
     body, is_cut = _window(view, room - len(marked(head)))
-    return marked(head + (body or ["(The page is empty.)"])), is_cut
+    return Description(marked(head + (body or ["(The page is empty.)"])), body, added, is_cut)
 
 
-def _changes(before: View, after: View, room: int) -> list[str]:
+def _changes(before: View, after: View, room: int) -> tuple[list[str], list[str]]:
+    """The lines that tell of the changes, and the new lines among them without their marks."""
     gone, new = Counter(before.texts), Counter(after.texts)
     gone, new = gone - new, new - gone
     lines = [
@@ -211,7 +219,8 @@ def _changes(before: View, after: View, room: int) -> list[str]:
     lines += [f"- {shorten(text, 100)}" for text in gone]
     kept = _first(lines, room)
     more = [f"[{len(lines) - len(kept)} more changes]"] if len(kept) < len(lines) else []
-    return ["Changed:", *kept, *more, "Now:"] if lines else []
+    added = [line.removeprefix("+ ") for line in kept[: len(lines) - len(gone)]]
+    return (["Changed:", *kept, *more, "Now:"] if lines else []), added
 
 
 def _first(lines: Sequence[str], room: int) -> list[str]:

@@ -194,8 +194,10 @@ class Stepper:
             facts[name] = hide(fact) if isinstance(fact, str) else fact
         if view:
             facts["url"] = view.snapshot.url
-            page, is_cut = describe(view, self.view, self.room - len(said) - 2, self.tab_lines())
-            facts |= {"page_cut": True} if is_cut else {}
+            seen = describe(view, self.view, self.room - len(said) - 2, self.tab_lines())
+            page = seen.text
+            facts |= {"outline": [*map(hide, seen.outline)], "added": [*map(hide, seen.added)]}
+            facts |= {"page_cut": True} if seen.is_cut else {}
             facts |= {"status": self._status} if self._status >= 400 else {}
             self.view = view
         else:

@@ -72,6 +72,7 @@ class Presenter:
         if not self._outlined:
             page = self._heading(shot, stepper.view)
             result.facts.pop("page_cut", None)
+            result.facts.update(outline=[], added=[])
         text = f"{said}\n\n{_caption(shot)}\n{page}"
         return replace(result, text=text, images=(picture,))
 
