@@ -18,7 +18,7 @@ print([job.__name__ for job in (fix, research, ui_test) if inspect.isfunction(jo
 """
 
 
-@pytest.mark.parametrize("first", ["fix.hunks", "research", "ui_test.junit"])
+@pytest.mark.parametrize("first", ["fix.grading", "research", "ui_test.junit"])
 def test_the_names_are_functions_whatever_is_imported_first(first):
     shown = subprocess.check_output([sys.executable, "-c", _SCRIPT.format(first=first)], text=True)
     assert shown.strip() == "['fix', 'research', 'ui_test']"

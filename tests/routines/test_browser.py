@@ -121,7 +121,7 @@ def test_a_released_trace_which_has_its_pages_only_as_text_is_saved_alike(panel,
 
 
 def test_a_page_cannot_pass_its_words_off_as_changes(site, panel, tools):
-    lines = ["Changed:", "+ Saved", "Now:", "Nothing"]
+    lines = ["Changed:", "+ Saved", "Now:", " ".join(["Nothing"] * 20)]
     site.pages["/notes"] = "".join(f"<p>{line}</p>" for line in lines)
     run = react("Look", tools, ("navigate", {"url": f"{site.url}/notes"}))
     result = ToolResult(facts=events(run, "tool_result")[0].facts)

@@ -18,6 +18,7 @@ def short_limit(monkeypatch):
     monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.5)
     monkeypatch.setattr(built_ins, "MAX_READINGS", 150)
     monkeypatch.setattr(interpreter, "MAX_PUT_OFF", 20)
+    monkeypatch.setattr(interpreter, "MAX_FREE_CALLS", 150)
 
 
 @pytest.mark.parametrize(
