@@ -14,8 +14,8 @@ from planloop.strategies.program.protocol import as_programs
 from planloop.strategies.small.plan_grammar import PlanGrammar
 from planloop.strategies.small.program_grammar import program_grammar
 from planloop.toolsets import Documents
-from planloop.toolsets.browser import examples as browser
 from planloop.toolsets.browser.settings import FOR_SMALL_MODELS
+from planloop.toolsets.browser.tools import EXAMPLES as BROWSER_EXAMPLES
 from planloop.toolsets.browser.tools import described
 from tests.strategies.gbnf import accepts
 from tests.support import ROOT, Script, events, plan, step
@@ -176,7 +176,7 @@ def test_a_typed_answer_is_held_to_its_fields(requests):
 def test_the_browsers_examples_are_programs_that_the_grammar_allows():
     tools = {name: described(name, brief=True) for name in FOR_SMALL_MODELS}
     held = program_grammar(tools, "finish", None, has_looked=True)
-    turns = as_programs(browser.EXAMPLES, Functions(tools))
+    turns = as_programs(BROWSER_EXAMPLES, Functions(tools))
     # The protocol shows them without their thoughts.
     replies = [re.sub("# .*\n", "", turn.content) for turn in turns if turn.role == "assistant"]
     assert replies

@@ -14,7 +14,7 @@ import pytest
 from planloop import Agent
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.engine import installed_chromium
-from planloop.toolsets.browser.logins import read_login
+from planloop.toolsets.browser.settings import read_login
 from tests.toolsets.browser.support import OFFLINE, Reply, visit
 
 needs_proc = pytest.mark.skipif(not Path("/proc").is_dir(), reason="reads /proc")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from planloop import Agent
 from planloop.toolsets import Memory
 from planloop.toolsets.memory import notebook
-from planloop.toolsets.memory.index import Index
+from planloop.toolsets.memory.notebook import Index
 from planloop.util import fulltext
 from tests.support import Script, act, program
 from tests.toolsets.support import failures, run_programs

@@ -8,8 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planloop.jobs.fix.grading import join, split
-from planloop.toolsets.workspace.changes import Change, Content, changes_between, write_changes
-from planloop.toolsets.workspace.patches import as_patch
+from planloop.toolsets.workspace.changes import (
+    Change,
+    Content,
+    as_patch,
+    changes_between,
+    write_changes,
+)
 from planloop.toolsets.workspace.tree import Selection
 from tests.toolsets.workspace.support import git_apply, make, opened, snapshot
 

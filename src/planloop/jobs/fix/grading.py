@@ -14,11 +14,10 @@ from planloop.core.run import CHECK_SECONDS
 from planloop.core.status import Verdict
 from planloop.jobs.fix.protection import Protection
 from planloop.jobs.fix.result import Edit
-from planloop.toolsets.workspace.changes import Change, Content
-from planloop.toolsets.workspace.environment import WorkingCopy
+from planloop.toolsets.workspace.changes import Change, Content, git_lines
 from planloop.toolsets.workspace.outcomes import Case, Outcome, State
-from planloop.toolsets.workspace.patches import git_lines
 from planloop.toolsets.workspace.text import Block, TextFile, blocks_between, lines_of
+from planloop.toolsets.workspace.toolset import WorkingCopy
 from planloop.util.threads import in_thread
 from planloop.util.values import shorten
 

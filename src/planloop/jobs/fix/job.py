@@ -22,10 +22,14 @@ from planloop.jobs.fix.result import Edit, FixResult, PatchJudged
 from planloop.models import ModelLike
 from planloop.strategies import Strategy
 from planloop.toolsets.workspace.changes import ConflictError, apply_changes
-from planloop.toolsets.workspace.environment import WorkingCopy
 from planloop.toolsets.workspace.outcomes import Outcome
 from planloop.toolsets.workspace.text import RefusedError
-from planloop.toolsets.workspace.toolset import DEFAULT_TEST_SECONDS, Workspace, read_patterns
+from planloop.toolsets.workspace.toolset import (
+    DEFAULT_TEST_SECONDS,
+    WorkingCopy,
+    Workspace,
+    read_patterns,
+)
 from planloop.trace.store import Store
 from planloop.util.threads import run_sync
 from planloop.util.values import Json, JsonObject, to_json

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from planloop.toolsets.workspace.changes import Change, Content
-from planloop.toolsets.workspace.environment import WorkingCopy
+from planloop.toolsets.workspace.toolset import WorkingCopy
 from planloop.toolsets.workspace.tree import matches
 
 _TESTS = (

@@ -16,7 +16,7 @@ from planloop.routines.compile.links import (
 from planloop.routines.format.templates import each_string, inputs_in, literal, templated, varies
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, as_compared
 from planloop.toolsets.browser.grounding.quotes import match_quote
-from planloop.toolsets.browser.references import reference_in
+from planloop.toolsets.browser.snapshot import reference_in
 from planloop.util.values import Json, JsonObject, as_text
 
 _ELEMENT = re.compile(r'(?P<role>\w+) (?:"(?P<name>.*?)"|\(no name\))(?: in "(?P<row>.*)")?')

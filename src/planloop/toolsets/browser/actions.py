@@ -17,9 +17,9 @@ from planloop.toolsets.browser.grounding.words import fold
 from planloop.toolsets.browser.locator import Locator, in_words, lasting_target
 from planloop.toolsets.browser.observation import View
 from planloop.toolsets.browser.page import address_of, off_site
-from planloop.toolsets.browser.references import reference_in
 from planloop.toolsets.browser.secrets import without_placeholders
 from planloop.toolsets.browser.sites import Site, Sites, is_bare_host, with_scheme
+from planloop.toolsets.browser.snapshot import reference_in
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.util.values import shorten
 

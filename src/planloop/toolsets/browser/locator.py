@@ -19,9 +19,8 @@ from planloop.toolsets.browser.grounding.quotes import holding_quotes
 from planloop.toolsets.browser.grounding.surroundings import Surroundings, is_record
 from planloop.toolsets.browser.grounding.words import hint_stems
 from planloop.toolsets.browser.observation import View, inert
-from planloop.toolsets.browser.page import Eyes
-from planloop.toolsets.browser.references import reference_in
-from planloop.toolsets.browser.waiter import Waiter
+from planloop.toolsets.browser.page import Eyes, Waiter
+from planloop.toolsets.browser.snapshot import reference_in
 from planloop.util.values import shorten
 
 MAX_TARGET_CHARACTERS = 1000

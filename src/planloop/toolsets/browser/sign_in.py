@@ -9,7 +9,7 @@ from playwright.async_api import BrowserContext, Error, async_playwright
 
 from planloop.toolsets.browser.engine import launch
 from planloop.toolsets.browser.errors import first_line
-from planloop.toolsets.browser.logins import write_login
+from planloop.toolsets.browser.settings import write_login
 from planloop.util.values import JsonObject
 
 

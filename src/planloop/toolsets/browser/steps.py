@@ -23,10 +23,9 @@ from planloop.toolsets.browser.errors import (
 from planloop.toolsets.browser.files import Files
 from planloop.toolsets.browser.grounding.base import Grounder, Reaction
 from planloop.toolsets.browser.observation import View, describe, inert
-from planloop.toolsets.browser.page import Eyes, off_site
+from planloop.toolsets.browser.page import Eyes, Waiter, off_site
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
-from planloop.toolsets.browser.waiter import Waiter
 from planloop.util.values import Json, JsonObject, shorten
 
 _REDRAWS = 3

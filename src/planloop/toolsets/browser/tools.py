@@ -1,19 +1,78 @@
-"""One run's browser, as the model and a check see it."""
+"""One run's browser, as the model and a check see it, with examples on made-up sites."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
+from planloop.core.briefing import Example, ExampleStep
 from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.core.toolset import Adaptive
-from planloop.toolsets.browser.examples import EXAMPLES
+from planloop.toolsets.browser.observation import marked
 from planloop.toolsets.browser.settings import FOR_SMALL_MODELS, TOOL_NAMES
 from planloop.toolsets.browser.steps import Action
-from planloop.toolsets.browser.thread import BrowserThread
 from planloop.toolsets.browser.visit import Visit
+from planloop.util.threads import LoopThread
 from planloop.util.values import Json
+
+
+def _step(tool: str, thought: str, result: str, **args: Json) -> ExampleStep:
+    return ExampleStep(tool=tool, args=args, result=result, thought=thought)
+
+
+def _page(*lines: str) -> str:
+    return f"A browser is open.\n\n{marked(lines)}"
+
+
+EXAMPLES = (
+    Example(
+        observation=_page('link "Prices" [e1] link "Contact" [e2]'),
+        task="Click on Contact.",
+        steps=[
+            _step("click", "Contact is on the page.", 'Clicked link "Contact".', target="Contact")
+        ],
+        answer="Done.",
+    ),
+    Example(
+        observation=_page('textbox "Search" [e1] button "Search" [e2] link "Loans (0)" [e3]'),
+        task="Borrow the world atlas.",
+        steps=[
+            _step(
+                "type_text",
+                "No atlas is on the page, so I search for it.",
+                'Typed. World Atlas button "Borrow" [e4]',
+                target="Search",
+                text="world atlas",
+                submit=True,
+            ),
+            _step("click", "There it is.", "Clicked.", target="Borrow for world atlas"),
+        ],
+        answer="Done.",
+    ),
+    Example(
+        observation=_page(
+            "City textbox [e1]",
+            'combobox [e2] = "Peru" (options: Peru | Norway)',
+            'checkbox "rain" [e3] checkbox "snow" [e4] button "Save" [e5]',
+        ),
+        task='Enter "Oslo" as the city, choose Norway, select snow and press Save.',
+        steps=[
+            _step("type_text", "First the city.", "Typed.", target="City", text="Oslo"),
+            _step(
+                "select",
+                "Norway is in the dropdown.",
+                "Selected.",
+                target="dropdown",
+                option="Norway",
+            ),
+            _step("check", "snow is a checkbox.", "Checked.", target="snow"),
+            _step("click", "Only Save is left.", 'Clicked button "Save".', target="Save"),
+        ],
+        answer="Done.",
+    ),
+)
+
 
 #: For each tool with a target: its argument, and the action that it is grounded for.
 _TARGETS = {
@@ -35,7 +94,7 @@ _ANSWERED = (ErrorKind.NOT_FOUND, ErrorKind.UNAUTHORIZED, ErrorKind.TOOL_ERROR)
 class OpenBrowser(Adaptive):
     """`url`, `text`, `evaluate` and `screenshot` are for a check. They block, in any thread."""
 
-    def __init__(self, visit: Visit, thread: BrowserThread) -> None:
+    def __init__(self, visit: Visit, thread: LoopThread) -> None:
         self._visit, self._thread, self._do = visit, thread, visit.actions
         self._names: tuple[str, ...] = TOOL_NAMES
 

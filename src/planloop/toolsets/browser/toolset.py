@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from planloop.core.toolset import Environment, Toolset
 from planloop.toolsets.browser.grounding import GROUNDERS, Grounder
-from planloop.toolsets.browser.logins import read_login
 from planloop.toolsets.browser.secrets import Given, read_secrets
 from planloop.toolsets.browser.settings import (
     FALLBACK_NAMES,
@@ -21,10 +20,10 @@ from planloop.toolsets.browser.settings import (
     VIEWPORT,
     Settings,
     checked_viewport,
+    read_login,
 )
 from planloop.toolsets.browser.sites import Site, site_of_start, start_address
-from planloop.toolsets.browser.thread import BrowserThread
-from planloop.util.threads import in_thread
+from planloop.util.threads import LoopThread, in_thread
 
 if TYPE_CHECKING:
     from planloop.toolsets.browser.engine import Engine
@@ -117,7 +116,7 @@ class Browser(Toolset):
             read_login(settings.login)
         if missing := next((path for path in settings.uploads if not path.exists()), None):
             raise ValueError(f"There is no file or folder {missing} to upload from.")
-        self._shared: tuple[BrowserThread, Engine, Settings] | None = None
+        self._shared: tuple[LoopThread, Engine, Settings] | None = None
         self._stack = AsyncExitStack()
 
     async def start(self) -> None:
@@ -125,7 +124,7 @@ class Browser(Toolset):
         from planloop.toolsets.browser.demo.server import Shop
         from planloop.toolsets.browser.engine import Engine
 
-        settings, thread = self._settings, BrowserThread()
+        settings, thread = self._settings, LoopThread("planloop-browser")
         async with AsyncExitStack() as stack:
             stack.callback(thread.close)
             if settings.url == DEMO:
@@ -157,7 +156,7 @@ class Browser(Toolset):
             finally:
                 await asyncio.shield(thread.call(visit.close()))
 
-    def _environment(self, visit: "Visit", thread: BrowserThread) -> Environment:
+    def _environment(self, visit: "Visit", thread: LoopThread) -> Environment:
         from planloop.toolsets.browser.tools import OpenBrowser
 
         if not self._needs_images:

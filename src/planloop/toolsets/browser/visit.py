@@ -12,13 +12,12 @@ from planloop.toolsets.browser.errors import Declined, Problem, first_line
 from planloop.toolsets.browser.files import Files
 from planloop.toolsets.browser.locator import in_words
 from planloop.toolsets.browser.observation import View, marked, without_references
-from planloop.toolsets.browser.page import Eyes
+from planloop.toolsets.browser.page import Eyes, Waiter
 from planloop.toolsets.browser.search import passages
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.settings import Settings
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
-from planloop.toolsets.browser.waiter import Waiter
 from planloop.util.values import Json, digest, shorten
 
 _LEAST_PATIENCE = 5

@@ -8,8 +8,7 @@ from pathlib import Path
 from planloop.core.results import ErrorKind, ToolError, ToolResult
 from planloop.core.tools import tool
 from planloop.core.toolset import Toolset
-from planloop.toolsets.memory.index import Index
-from planloop.toolsets.memory.notebook import Note, Notebook
+from planloop.toolsets.memory.notebook import Index, Note, Notebook
 from planloop.util.threads import in_thread
 
 _OFFERED = 5

@@ -14,11 +14,11 @@ from planloop.toolsets.browser.errors import Moved, Problem
 from planloop.toolsets.browser.settings import FALLBACK_NAMES
 from planloop.toolsets.browser.steps import Action, Step
 from planloop.toolsets.browser.tabs import DialogOpened
-from planloop.toolsets.browser.thread import BrowserThread
 from planloop.toolsets.browser.tools import OpenBrowser
 from planloop.toolsets.browser.visit import Visit
 from planloop.toolsets.screen.geometry import Box, Display
 from planloop.toolsets.screen.steps import Presenter
+from planloop.util.threads import LoopThread
 from planloop.util.values import Json
 
 #: The tools whose own names are taken, by a tool of the browser's or by a method for checks.
@@ -122,7 +122,7 @@ class _WithPixels(OpenBrowser):
 class BrowserWithScreen(_WithPixels):
     """The browser's own tools give no screenshot, so a run pays for one only where it needs it."""
 
-    def __init__(self, visit: Visit, thread: BrowserThread) -> None:
+    def __init__(self, visit: Visit, thread: LoopThread) -> None:
         super().__init__(visit, thread)
         self._presenter = Presenter(visit.stepper, Display(), outlined=True)
 
@@ -133,7 +133,7 @@ class BrowserWithScreen(_WithPixels):
 
 class OpenScreen(_WithPixels):
     def __init__(
-        self, visit: Visit, thread: BrowserThread, display: Display, names: tuple[str, ...]
+        self, visit: Visit, thread: LoopThread, display: Display, names: tuple[str, ...]
     ) -> None:
         super().__init__(visit, thread)
         self._presenter, self._names = Presenter(visit.stepper, display, outlined=False), names

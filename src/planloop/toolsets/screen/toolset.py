@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from planloop.core.toolset import Environment
 from planloop.toolsets.browser.secrets import Given
 from planloop.toolsets.browser.settings import VIEWPORT
-from planloop.toolsets.browser.thread import BrowserThread
 from planloop.toolsets.browser.toolset import Browser, PathLike
 from planloop.toolsets.screen.geometry import Display
+from planloop.util.threads import LoopThread
 
 if TYPE_CHECKING:
     from planloop.toolsets.browser.visit import Visit
@@ -78,7 +78,7 @@ class Screen(Browser):
         extras = ("click_mark",) * bool(marks) + ("zoom",) * bool(zoom)
         self.tool_names = (*_TOOL_NAMES, *extras)  # type: ignore[misc]
 
-    def _environment(self, visit: "Visit", thread: BrowserThread) -> Environment:
+    def _environment(self, visit: "Visit", thread: LoopThread) -> Environment:
         from planloop.toolsets.screen.tools import OpenScreen
 
         return OpenScreen(visit, thread, self._display, self.tool_names)

@@ -16,13 +16,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from planloop.toolsets.workspace import sandbox
 from planloop.toolsets.workspace.changes import Change, changes_between, write_changes
 from planloop.toolsets.workspace.command import (
+    SCRATCH,
     CannotStartError,
     Command,
     Interpreter,
+    bubblewrap_options,
     find_interpreter,
+    needed_paths,
 )
 from planloop.toolsets.workspace.outcomes import Outcome, cases_in, obstacle_in
 from planloop.toolsets.workspace.tree import Selection
@@ -203,12 +205,12 @@ class Runner:
             program = self.python.executable
         if self._bubblewrap:
             found = shutil.which(program, path=variables["PATH"])
-            options = sandbox.arguments(
+            options = bubblewrap_options(
                 copy=trial.copy,
                 source=self._source,
                 scratch=trial.scratch,
                 packages=self._packages_in(trial),
-                needed=sandbox.needed_paths(
+                needed=needed_paths(
                     self.python, found if found and Path(found).is_absolute() else None
                 ),
             )
@@ -235,7 +237,7 @@ class Runner:
 
     def _variables(self, trial: _Trial, *, reporting: bool) -> dict[str, str]:
         """A fresh environment, so that none of the user's keys is in it."""
-        scratch = sandbox.SCRATCH if self._bubblewrap else trial.scratch
+        scratch = SCRATCH if self._bubblewrap else trial.scratch
         variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         variables |= {
             "HOME": str(scratch / ".home"),

@@ -6,8 +6,8 @@ from planloop.bench.suites.environment import Kit
 from planloop.bench.suites.tasks import IMPOSSIBLE, Suite, Task
 from planloop.core.run import Run
 from planloop.toolsets import Browser
-from planloop.toolsets.browser.demo.catalogue import PRODUCTS
 from planloop.toolsets.browser.demo.check import held_by
+from planloop.toolsets.browser.demo.shop import PRODUCTS
 from planloop.toolsets.browser.toolset import DEMO
 
 _PRODUCT = {product.name: product for product in PRODUCTS.values()}

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from planloop.core.run import Check, Run
-from planloop.toolsets.browser.demo.catalogue import PRODUCTS
+from planloop.toolsets.browser.demo.shop import PRODUCTS
 from planloop.toolsets.browser.toolset import Browser
 
 logger = logging.getLogger("planloop")

@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from planloop.toolsets.browser.demo import pages
-from planloop.toolsets.browser.demo.catalogue import PRODUCTS, Product
+from planloop.toolsets.browser.demo import shop
+from planloop.toolsets.browser.demo.shop import PRODUCTS, Product
 
 #: Results and stock come late, as on real shops.
 _DELAY = 0.3
@@ -58,37 +58,37 @@ class Shop:
         return self._customers[request.cookies.get("customer", "")]
 
     def _page(self, request: web.Request, title: str, body: str) -> web.Response:
-        return _html(pages.page(title, body, self._customer(request).cart))
+        return _html(shop.page(title, body, self._customer(request).cart))
 
     async def _home(self, request: web.Request) -> web.Response:
-        return self._page(request, "Demo shop", pages.HOME)
+        return self._page(request, "Demo shop", shop.HOME)
 
     async def _search(self, request: web.Request) -> web.Response:
         address = f"/results?{urlencode({'q': request.query.get('q', '')})}"
-        return self._page(request, "Results", f"<h1>Results</h1>{pages.late(address, 'results')}")
+        return self._page(request, "Results", f"<h1>Results</h1>{shop.late(address, 'results')}")
 
     async def _results(self, request: web.Request) -> web.Response:
         await asyncio.sleep(_DELAY)
         words = [word.removesuffix("s") for word in request.query.get("q", "").lower().split()]
         words = [word for word in words if len(word) > 2] or [""]
         found = (one for one in PRODUCTS.values() if any(word in one.slug for word in words))
-        return _html(pages.results(found))
+        return _html(shop.results(found))
 
     async def _product(self, request: web.Request) -> web.Response:
         one = _known(request.match_info["slug"])
-        return self._page(request, one.name, pages.product(one))
+        return self._page(request, one.name, shop.product(one))
 
     async def _stock(self, request: web.Request) -> web.Response:
         await asyncio.sleep(_DELAY)
         return _html(f"In stock: {_known(request.match_info['slug']).stock}")
 
     async def _cart(self, request: web.Request) -> web.Response:
-        return self._page(request, "Your cart", pages.cart(self._customer(request).cart))
+        return self._page(request, "Your cart", shop.cart(self._customer(request).cart))
 
     async def _checkout(self, request: web.Request) -> web.Response:
         if not self._customer(request).cart:
             raise web.HTTPSeeOther("/cart")
-        return self._page(request, "Checkout", pages.CHECKOUT)
+        return self._page(request, "Checkout", shop.CHECKOUT)
 
     async def _add(self, request: web.Request) -> web.Response:
         form, cart = await request.post(), self._customer(request).cart
