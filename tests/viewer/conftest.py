@@ -1,16 +1,15 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from planloop.toolsets.browser.engine import installed_chromium
+from planloop.toolsets.browser.engine import _QUIET, _UNSEEN, installed_chromium
 from planloop.trace.store import Store
 from planloop.viewer.server import Viewer
 from tests.support import serving
 
 FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
+    *_QUIET,
+    *_UNSEEN,
     "--disable-sync",
-    "--disable-quic",
     "--no-first-run",
     "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
 ]
