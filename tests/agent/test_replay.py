@@ -64,6 +64,7 @@ def test_all_that_a_toolset_put_in_a_prompt_comes_from_the_trace(small, tmp_path
             "done",
         )
     options = {"tools": tools, "reading_window": 100, "store": tmp_path}
+    options["strategy"] = "plan-execute" if small else "auto"
     run = Agent(Model(model, small=small), **options).run("go")
     assert run.answer == "done"
     assert [bool(check.problems) for check in events(run, "arguments")] == [True, False]
