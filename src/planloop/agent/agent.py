@@ -1,4 +1,4 @@
-"""`Agent`, the entry point. A run goes on through `setup`, `runner` and `work`, in that order."""
+"""`Agent`, the entry point. A run goes on through `spec`, `runner` and `work`, in that order."""
 
 import asyncio
 import os
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from planloop.agent.replay import replay
-from planloop.agent.resuming import Resumption, resume
+from planloop.agent.resume import Resumption, RunName, as_setup_error, resume, trace_of
 from planloop.agent.runner import Job, perform
-from planloop.agent.setup import Setup, ToolLike, make_setup
-from planloop.agent.stored import RunName, as_setup_error, trace_of
+from planloop.agent.setup import Setup, ToolLike
+from planloop.agent.spec import RunSpec
 from planloop.agent.work import Work
 from planloop.core.approval import Approver, Unknown
 from planloop.core.briefing import Output
@@ -107,18 +107,18 @@ class Agent:
         examples: Iterable[Mapping[str, Any]] = (),
         prompts: Mapping[str, str] | None = None,
     ) -> None:
-        self._setup = make_setup(
-            model,
+        self._setup = RunSpec(
+            model=model,
             tools=tools,
             strategy=strategy,
             protocol=protocol,
-            instructions=instructions or "",
-            budget=Budget() if budget is None else budget,
+            instructions=instructions,
+            budget=budget,
             reading_window=reading_window,
             examples=examples,
             prompts=prompts,
             approve=approve,
-        )
+        ).build()
         self._store = None if store is None else Store(Path(store))
 
     def run(

@@ -5,9 +5,9 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from planloop.agent.resume import require_output
 from planloop.agent.runner import share, work_to_ending
 from planloop.agent.setup import Setup
-from planloop.agent.stored import require_output
 from planloop.agent.work import Work
 from planloop.core.briefing import Output
 from planloop.core.budget import Usage, from_record

@@ -44,7 +44,8 @@ class Job:
     check_timeout: float = 0
     output: Output | None = None
     after: Run | None = None
-    command: JsonObject | None = None
+    #: The stored form of the `RunSpec`, for the manifest.
+    spec: JsonObject | None = None
     #: Have replies streamed, and their pieces given to the listener.
     streams: bool = False
     #: In a resume, a strategy that no longer follows its record may begin again from it.
@@ -208,8 +209,8 @@ def _ended(work: Work, run_id: str, status: Status, reason: str | None, answer: 
     )
 
 
-def _record_ending(recorder: Recorder, run: Run) -> None:
-    ending = RunEnded(
+def ending_record(run: Run) -> RunEnded:
+    return RunEnded(
         status=run.status.value,
         reason=run.reason,
         answer=to_json(run.answer),
@@ -217,6 +218,10 @@ def _record_ending(recorder: Recorder, run: Run) -> None:
         verdict_reason=run.verdict_reason,
         usage=asdict(run.usage),
     )
+
+
+def _record_ending(recorder: Recorder, run: Run) -> None:
+    ending = ending_record(run)
     ending.run = run
     recorder.add(ending)
     recorder.close()
@@ -241,7 +246,7 @@ def _manifest(setup: Setup, job: Job, run_id: str, earlier: list[JsonObject]) ->
         reading_window=setup.reading_window,
         output=job.output.schema if job.output else None,
         earlier=earlier,
-        command=job.command,
+        spec=job.spec,
         prompts=dict(setup.prompts),
         examples=[asdict(example) for example in setup.examples],
     )

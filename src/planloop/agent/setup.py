@@ -1,7 +1,6 @@
-"""An agent's parts, checked when it is made, and opened for each run."""
+"""An agent's parts, as `RunSpec.build` has checked them. Each run opens them afresh."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import Any, TypeAlias
@@ -10,17 +9,11 @@ from planloop.core.approval import Approver
 from planloop.core.briefing import Example
 from planloop.core.budget import Budget
 from planloop.core.model import Backend
+from planloop.core.run import Check
 from planloop.core.tools import Tool, make_tool
 from planloop.core.toolset import Toolset
-from planloop.models.spec import ModelLike, resolve
-from planloop.strategies import Strategy, strategy_named
-from planloop.strategies.examples import read_examples
-from planloop.strategies.prompts import PROMPTS
-from planloop.strategies.protocols import PROTOCOLS
-from planloop.util.threads import is_async
+from planloop.strategies import Strategy
 from planloop.util.values import JsonObject
-
-MIN_READING_WINDOW = 100
 
 ToolLike: TypeAlias = Callable[..., Any] | Toolset | Tool
 
@@ -47,6 +40,8 @@ class Setup:
     examples: Sequence[Example]
     prompts: Mapping[str, str]
     approve: Approver | None = None
+    #: The check that its spec names, or that comes with a toolset.
+    check: Check | None = None
     #: For a replay that was given no toolsets, because it has no need of them.
     toolsets_unknown: bool = False
 
@@ -63,82 +58,16 @@ class Setup:
                 tool.require_ready()
 
     def with_budget(self, budget: Budget) -> "Setup":
-        _require_price(self.model, budget)
+        require_price(self.model, budget)
         return replace(self, budget=budget)
 
 
-def make_setup(
-    model: ModelLike,
-    *,
-    tools: Iterable[ToolLike],
-    strategy: str | Strategy,
-    protocol: str | None,
-    instructions: str,
-    budget: Budget,
-    reading_window: int,
-    examples: Iterable[Mapping[str, Any]] = (),
-    prompts: Mapping[str, str] | None = None,
-    approve: Approver | None = None,
-) -> Setup:
-    function = strategy_named(strategy) if isinstance(strategy, str) else strategy
-    if isinstance(function, type) or not is_async(function):
-        raise TypeError("A strategy is a name, an async function of (ctx, task), or a ReAct().")
-    if protocol is not None and protocol not in PROTOCOLS:
-        raise SetupError(f"There is no protocol {protocol!r}. Use {', '.join(PROTOCOLS)}.")
-    if not isinstance(budget, Budget):
-        raise TypeError(f"budget= takes a Budget, not {budget!r}.")
-    if not isinstance(instructions, str):
-        raise TypeError(f"instructions= takes text, not {instructions!r}.")
-    if approve is not None and not callable(approve):
-        raise TypeError(f"approve= takes a function of the call, not {approve!r}.")
-    if reading_window < MIN_READING_WINDOW:
-        raise SetupError(f"The reading window is at least {MIN_READING_WINDOW} characters.")
-    if isinstance(tools, str) or not isinstance(tools, Iterable):
-        raise TypeError("tools= takes a list of functions and toolsets.")
-
-    given = list(tools)
-    toolsets = [item for item in given if isinstance(item, Toolset)]
-    plain = [make_tool(item) for item in given if not isinstance(item, Toolset)]
-    require_unique(known_names([*plain, *toolsets]))
-    backend, params = resolve(model)
-    _require_price(backend, budget)
-    return Setup(
-        model=backend,
-        params=params,
-        tools=plain,
-        toolsets=toolsets,
-        strategy=function,
-        custom=not isinstance(strategy, str),
-        strategy_name=strategy if isinstance(strategy, str) else _name_of(strategy),
-        protocol=protocol or backend.traits.protocol,
-        instructions=instructions,
-        budget=budget,
-        reading_window=reading_window,
-        examples=read_examples(examples),
-        prompts=_checked_prompts(prompts or {}),
-        approve=approve,
-    )
-
-
-def _require_price(backend: Backend, budget: Budget) -> None:
+def require_price(backend: Backend, budget: Budget) -> None:
     if budget.usd is not None and backend.find_price() is None:
         raise SetupError(
             f"The budget is in dollars, but the price of {backend.name} is not known. "
             "Give one with Model(price=...), or --price."
         )
-
-
-def _checked_prompts(prompts: Mapping[str, str]) -> dict[str, str]:
-    for name, text in prompts.items():
-        if name not in PROMPTS:
-            raise SetupError(f"There is no prompt {name!r}. They are: {', '.join(PROMPTS)}.")
-        if not isinstance(text, str):
-            raise TypeError(f"The prompt {name!r} must be text, not {text!r}.")
-    return dict(prompts)
-
-
-def _name_of(strategy: Strategy) -> str:
-    return strategy.__name__ if inspect.isroutine(strategy) else type(strategy).__name__
 
 
 def with_free_names(toolset: Toolset, word: str, others: Sequence[ToolLike]) -> Toolset:

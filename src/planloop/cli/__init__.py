@@ -20,6 +20,7 @@ from planloop.cli.commands.run import run
 from planloop.cli.commands.runs import prune, runs, show
 from planloop.cli.commands.ui_test import ui_test
 from planloop.cli.commands.view import view
+from planloop.cli.options.groups import with_groups
 
 
 class _Commands(TyperGroup):
@@ -41,7 +42,7 @@ for command in (
     *(run, research, fix, ui_test),
     *(runs, show, view, export, resume, replay, prune, login, bench),
 ):
-    app.command()(command)
+    app.command()(with_groups(command))
 app.command("bench report")(bench_report)
 app.add_typer(routine, name="routine")
 

@@ -4,14 +4,14 @@ import difflib
 import functools
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeAlias, TypeVar
 
-from planloop.agent.resuming import Resumption, resume
+from planloop.agent.resume import Resumption, RunName, as_setup_error, resume, trace_of
 from planloop.agent.runner import perform
 from planloop.agent.setup import SetupError, ToolLike
-from planloop.agent.stored import RunName, as_setup_error, trace_of
+from planloop.agent.spec import RunSpec
 from planloop.core.approval import Approver, Unknown
 from planloop.core.budget import Budget
 from planloop.core.run import Run
@@ -20,7 +20,6 @@ from planloop.routines.batch.results import Results
 from planloop.routines.batch.rows import MAX_ROWS, Row, RowResult, Summary, read_rows
 from planloop.routines.batch.runner import Batching, Options, Settling
 from planloop.routines.compile.compiler import distil
-from planloop.routines.compile.manifest import moved
 from planloop.routines.format import reader
 from planloop.routines.format.templates import Values, varies
 from planloop.routines.format.writer import replace_file, written
@@ -97,7 +96,7 @@ class Routine:
     def save(self, file: PathLike) -> None:
         """Write it as YAML. It replaces a routine, and raises ValueError at any other file."""
         path, script = Path(file).expanduser(), self._source.script
-        uses = moved(script.uses, self._folder, path.absolute().parent)
+        uses = script.uses.moved(self._folder, path.absolute().parent)
         same = uses == script.uses
         replace_file(path, str(self) if same else written(script.model_copy(update={"uses": uses})))
 
@@ -164,10 +163,11 @@ class Routine:
         file = trace_of(run, _store(store))
         with as_setup_error():
             start = read_trace(file)[0]
-        if not (isinstance(start, RunStarted) and "routine" in (command := start.command or {})):
+        spec = RunSpec.from_manifest(start) if isinstance(start, RunStarted) else None
+        if not spec or spec.kind != "routine":
             raise SetupError(f"{file} is not the run of a routine.")
         runner = self._runner(tools, check, check_timeout, mend, None, None)
-        setup, job = runner.prepare(command["routine"]["inputs"])
+        setup, job = runner.prepare(spec.options["inputs"])
         said = Resumption(
             approve=approve,
             unknown=unknown,
@@ -248,15 +248,18 @@ class Routine:
         budget: Budget | None,
         approve: Approver | None,
     ) -> Runner:
-        return Runner.of(
-            self._source,
+        if isinstance(mend, bool):
+            raise TypeError('mend= takes the model that is to mend, such as "local".')
+        spec = RunSpec(
+            kind="routine",
             tools=tools,
-            mend=mend,
             budget=budget,
             approve=approve,
             check=check,
             check_timeout=check_timeout,
         )
+        spec = spec if mend is None else replace(spec, model=mend)
+        return Runner.of(self._source, spec, mends=mend is not None)
 
     def _rows(self, rows: Rows) -> list[Row]:
         names = self._source.script.inputs

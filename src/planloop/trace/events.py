@@ -46,7 +46,9 @@ class RunStarted(Event):
     output: JsonObject | None
     #: The turns that this run follows up: each has `id`, `task`, `answer` and `steps`.
     earlier: list[JsonObject]
-    #: The options of the command that started it, if one did.
+    #: The rest of what it was built from, if a command or a job started it.
+    spec: JsonObject | None = None
+    #: Version 1 of `spec`, which is only read.
     command: JsonObject | None = None
     prompts: dict[str, str] = field(default_factory=dict)
     examples: list[JsonObject] = field(default_factory=list)

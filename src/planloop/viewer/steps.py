@@ -171,7 +171,7 @@ def message(record: JsonObject) -> JsonObject:
 
 
 def setup(event: events.RunStarted) -> Step:
-    long = ("task", "instructions", "output", "earlier", "prompts", "examples", "command")
+    long = ("task", "instructions", "output", "earlier", "prompts", "examples", "spec", "command")
     facts = {name: value for name, value in event.data.items() if name not in long}
     texts = {name.capitalize(): readable(event.data[name]) for name in long if event.data[name]}
     about = f"{event.model} · {event.strategy}"

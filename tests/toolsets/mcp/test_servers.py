@@ -155,7 +155,7 @@ def test_the_command_settles_clashes_and_records_no_secret(raw, serve):
     assert (done.returncode, done.stdout) == (0, "Three.\n"), done.stderr
     assert (raw.starts(), raw.alive()) == (3, [])
     (trace,) = Path(os.environ["PLANLOOP_HOME"]).rglob("*.jsonl")
-    recorded = json.loads(trace.read_text("utf-8").splitlines()[0])["command"]["mcp"]
+    recorded = json.loads(trace.read_text("utf-8").splitlines()[0])["spec"]["uses"]["mcp"]
     assert recorded == [shlex.join(raw.command("--api-key", "***"))] * 3
     assert "hunter22" not in trace.read_text("utf-8") + done.stderr
 

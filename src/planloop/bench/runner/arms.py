@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from planloop.agent.loader import Loader
-from planloop.agent.setup import Setup, SetupError, make_setup
+from planloop.agent.setup import Setup, SetupError
+from planloop.agent.spec import RunSpec
 from planloop.bench.suites.environment import code_digest, file_of, neighbours, relocated
 from planloop.bench.suites.records import Record, misspelt, read_records, shown
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.models import Model, ModelLike
+from planloop.models import ModelLike
 from planloop.strategies import Strategy, strategy_named
 from planloop.strategies.prompts import PROMPTS
 from planloop.toolsets.browser.grounding import Grounder
@@ -71,26 +72,14 @@ def set_up(arm: Arm, locate: Callable[[Path], Path] = Path) -> Setup:
     def found(given: Any) -> Any:
         return loader.function(relocated(given, locate)) if names_code(given) else given
 
-    options = {name: getattr(arm, name) for name in ("params", "price", "small", "context_tokens")}
-    model = found(arm.model)
+    # An arm is a spec with a name, a grounder and a seed.
+    own = {f.name for f in fields(Arm)} & {f.name for f in fields(RunSpec)}
+    given = {name: getattr(arm, name) for name in own}
+    given |= {"model": found(arm.model), "strategy": found(arm.strategy)}
     try:
-        if not isinstance(model, Model):
-            model = Model(model, **options)
-        elif any(value is not None for value in options.values()):
-            raise SetupError(f"A Model has its own {', '.join(options)}: give them there.")
         if arm.grounder is not None:
             grounder_named(arm.grounder)
-        return make_setup(
-            model,
-            tools=[],
-            strategy=found(arm.strategy),
-            protocol=arm.protocol,
-            instructions=arm.instructions,
-            budget=arm.budget,
-            reading_window=arm.reading_window,
-            examples=arm.examples,
-            prompts=arm.prompts,
-        )
+        return RunSpec(**given).build()
     except (ValueError, TypeError) as error:
         raise SetupError(f"The arm {arm.name}: {error}") from None
 

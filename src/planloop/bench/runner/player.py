@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from planloop.agent.runner import Job, perform
 from planloop.agent.setup import Setup, ToolLike, known_names, require_unique
+from planloop.agent.spec import RunSpec
 from planloop.bench.grading.diagnosis import caps_met, failure_kind, made_a_write
 from planloop.bench.grading.verdicts import Grading, ask_judge, best_f1, is_error
 from planloop.bench.reports.results import FORMAT_VERSION, TRACES
@@ -130,7 +131,7 @@ class Player:
                 patience=self._design.check_timeout,
                 ask_judge=partial(ask_judge, self.judge, store, listener) if self.judge else None,
             )
-            job = Job(task=stage.text, check=grading, command=_command(cell, arm))
+            job = Job(task=stage.text, check=grading, spec=_spec(cell, arm))
             token = overrides.set(await self._browser_settings(stage, arm))
             try:
                 run = await perform(setup, store, job, listener)
@@ -184,17 +185,14 @@ def cost_of(event: Event) -> float:
     return event.usd or (event.estimate or {}).get("usd") or 0.0
 
 
-def _command(cell: Cell, arm: Arm) -> JsonObject | None:
+def _spec(cell: Cell, arm: Arm) -> JsonObject | None:
     """What `planloop replay` needs. A strategy that is a Python object cannot be named to it."""
     if not isinstance(arm.strategy, str):
         return None
-    rebuilt: JsonObject = {
-        "folder": str(Path.cwd()),
-        "strategy": arm.strategy,
-        "tools": [],
-        "check": None,
-    }
-    return {"name": "bench", "bench": cell._asdict()} | rebuilt
+    folder = str(Path.cwd())
+    return RunSpec(
+        kind="bench", options=cell._asdict(), folder=folder, strategy=arm.strategy
+    ).record
 
 
 def _findings(run: Run, task: Task, arm: Arm, grading: Grading) -> JsonObject:

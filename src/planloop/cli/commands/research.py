@@ -4,184 +4,101 @@ import contextlib
 import json
 import os
 import stat
-import sys
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from planloop.agent.loader import Loader
 from planloop.agent.runner import Job
-from planloop.agent.setup import SetupError, make_setup, with_free_names
-from planloop.cli import options, web_options
-from planloop.cli.equipping import Equipped, Wanted, equip
+from planloop.agent.setup import Setup, SetupError
+from planloop.agent.spec import RunSpec
+from planloop.agent.uses import Uses
+from planloop.cli.options.agent import AgentOptions
+from planloop.cli.options.groups import JsonFlag, Many, Variant, argument, option
+from planloop.cli.options.toolsets import ToolOptions
 from planloop.cli.output import terminal
 from planloop.cli.output.files import saving
 from planloop.cli.output.progress import watch
 from planloop.core.run import Check, Run, judge
 from planloop.core.status import Status, Verdict
-from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.jobs.research import sources
-from planloop.jobs.research.brief import Brief, make_brief
-from planloop.jobs.research.job import ResearchResult, command_record, grade, named, report_of
+from planloop.jobs.research.brief import make_brief
+from planloop.jobs.research.job import ResearchResult, grade, options_for, report_of, set_up
 from planloop.jobs.research.shapes import Research
-from planloop.runtime.approval import ask_the_user
-from planloop.toolsets import MCP
+from planloop.jobs.research.sources import Sources
 from planloop.util.threads import in_thread
-from planloop.util.values import JsonObject
 
 # The shape that each of `run`'s strategies is most like.
 _LIKE = {"auto": "hybrid", "plan-execute": "hybrid", "rewoo": "pipeline"}
 
+_report, _source = partial(option, "Report"), partial(option, "Sources")
 
-def _option(panel: str, *names: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
+
+@dataclass(frozen=True)
+class ReportOptions:
+    section: Annotated[
+        Many, _report("A section. By default the model plans them.", metavar="TITLE")
+    ] = None
+    optional: Annotated[Many, _report("A section that may lack evidence.", metavar="TITLE")] = None
+    shape: Annotated[str, _report("pipeline, react or hybrid.", "--shape", "--strategy")] = "hybrid"
+    since: Annotated[
+        str | None, _report("Leave out older sources: 2026-03-01, 7d or 2w.", metavar="DATE")
+    ] = None
+    max_searches: Annotated[
+        int | None, _report("Queries for a section; in react, for the report.")
+    ] = None
+    output: Annotated[
+        list[Path] | None,
+        _report("Save it, as .md, .html or .json.", "--output", "-o", metavar="FILE"),
+    ] = None
+    url: Annotated[Many, _source("A page or a PDF.", "--url", metavar="URL")] = None
+    wikipedia: Annotated[bool, _source("The English Wikipedia.", "--wikipedia")] = False
+    wiki: Annotated[
+        Many, _source("A Wikipedia's language, or a wiki's api.php.", metavar="SITE")
+    ] = None
 
 
 def research(
-    topic: Annotated[str, typer.Argument(help="What to report on.", show_default=False)],
-    section: Annotated[
-        list[str] | None,
-        _option("Report", metavar="TITLE", help="A section. By default the model plans them."),
-    ] = None,
-    optional: Annotated[
-        list[str] | None,
-        _option("Report", metavar="TITLE", help="A section that may lack evidence."),
-    ] = None,
-    shape: Annotated[
-        str, _option("Report", "--shape", "--strategy", help="pipeline, react or hybrid.")
-    ] = "hybrid",
-    since: Annotated[
-        str | None,
-        _option("Report", metavar="DATE", help="Leave out older sources: 2026-03-01, 7d or 2w."),
-    ] = None,
-    output: Annotated[
-        list[Path] | None,
-        _option(
-            "Report", "--output", "-o", metavar="FILE", help="Save it, as .md, .html or .json."
-        ),
-    ] = None,
-    docs: Annotated[
-        list[str] | None, _option("Sources", metavar="DIR", help="A folder of documents.")
-    ] = None,
-    url: Annotated[
-        list[str] | None, _option("Sources", "--url", metavar="URL", help="A page or a PDF.")
-    ] = None,
-    wikipedia: Annotated[
-        bool, _option("Sources", "--wikipedia", help="The English Wikipedia.")
-    ] = False,
-    wiki: Annotated[
-        list[str] | None,
-        _option("Sources", metavar="SITE", help="A Wikipedia's language, or a wiki's api.php."),
-    ] = None,
-    tools: Annotated[
-        list[str] | None, _option("Sources", metavar="FILE.py", help="A file of functions.")
-    ] = None,
-    mcp: Annotated[
-        list[str] | None,
-        _option("Sources", metavar="COMMAND", help="An MCP server's command or URL."),
-    ] = None,
-    web: web_options.Web = False,
-    search: web_options.Search = None,
-    allow_private: web_options.AllowPrivate = None,
-    model: options.ModelName = "local",
-    param: options.Params = None,
-    price: options.PriceText = None,
-    small: options.Small = None,
-    context_tokens: options.ContextTokens = None,
-    protocol: options.ProtocolName = None,
-    instructions: options.Instructions = "",
-    max_searches: Annotated[
-        int | None, _option("Limits", help="Queries for a section; in react, for the report.")
-    ] = None,
-    llm_calls: Annotated[int | None, _option("Limits", help="Model calls.")] = None,
-    tool_calls: Annotated[int | None, _option("Limits", help="Tool calls.")] = None,
-    tokens: options.Tokens = None,
-    usd: options.Usd = None,
-    seconds: options.Seconds = None,
-    plan_tokens: options.PlanTokens = None,
-    reading_window: options.ReadingWindow = DEFAULT_READING_WINDOW,
-    approve_writes: options.ApproveWrites = False,
-    check: options.CheckName = None,
-    check_timeout: options.CheckTimeout = 0,
-    as_json: terminal.JsonFlag = False,
+    topic: Annotated[str, argument("What to report on.")],
+    report: ReportOptions,
+    toolsets: ToolOptions,
+    agent: Annotated[AgentOptions, Variant(without=["strategy"], llm_calls=None, tool_calls=None)],
+    as_json: JsonFlag = False,
 ) -> None:
     """Write a report on a topic, and grade it on its evidence."""
-    loader = Loader()
-    try:
+    with terminal.setting_up():
         brief = make_brief(
             topic,
-            sections=section or (),
-            optional=optional or (),
-            shape=_LIKE.get(shape, shape),
-            max_searches=max_searches,
-            since=since,
+            sections=report.section or (),
+            optional=report.optional or (),
+            shape=_LIKE.get(report.shape, report.shape),
+            max_searches=report.max_searches,
+            since=report.since,
         )
-        wanted = sources.Sources(
-            docs=docs or (),
-            urls=url or (),
-            wikis=list(dict.fromkeys(["en"] * wikipedia + (wiki or []))),
-            web=web_options.engine_of(web, search),
-            allow_private=allow_private or (),
+        sources = Sources(
+            docs=toolsets.docs or (),
+            urls=report.url or (),
+            wikis=list(dict.fromkeys(["en"] * report.wikipedia + (report.wiki or []))),
+            web=toolsets.engine,
+            allow_private=toolsets.allow_private or (),
         )
-        command = command_record(brief, asdict(wanted)) | {
-            "tools": tools or [],
-            "mcp": mcp or [],
-            "output": [_writable(file) for file in output or ()],
-            "price": price,
-            "approve_writes": approve_writes,
-            "check": check,
-            "check_timeout": check_timeout,
-        }
-        with contextlib.redirect_stdout(sys.stderr):
-            checker = loader.function(check) if check else None
-            strategy, equipped = equip_research(command, loader, checker)
-        calls: JsonObject = {"llm_calls": llm_calls, "tool_calls": tool_calls}
-        given = {name: limit for name, limit in calls.items() if limit is not None}
-        setup = make_setup(
-            options.read_model(model, param, price, small, context_tokens),
-            tools=equipped.tools,
-            strategy=strategy,
-            protocol=protocol,
-            instructions=instructions,
-            budget=replace(
-                brief.budget,
-                tokens=tokens,
-                usd=usd,
-                seconds=seconds,
-                plan_tokens=plan_tokens,
-                **given,
-            ),
-            reading_window=reading_window,
-            approve=ask_the_user if approve_writes else None,
+        files = [_writable(file) for file in report.output or ()]
+        spec = agent.spec(
+            "research",
+            brief.budget,
+            uses=Uses(tools=toolsets.tools or [], mcp=toolsets.mcp or []),
+            options=options_for(brief, sources) | {"output": files},
         )
-        job = Job(
-            task=brief.topic,
-            check=equipped.check,
-            check_timeout=check_timeout,
-            command=command | equipped.record,
-        )
-    except (ValueError, TypeError, ImportError, OSError) as error:
-        terminal.refuse(str(error))
-    watch(named(setup, brief), job, as_json=as_json)
+        setup, job = prepare(spec, brief.topic)
+    watch(setup, job, as_json=as_json)
 
 
-def equip_research(
-    command: JsonObject, loader: Loader, checker: Check | None
-) -> tuple[Research, Equipped]:
-    """The strategy, tools and check for a command's options. A replay gives no `sources`."""
-    brief = Brief.from_record(command["brief"])
-    strategy = Research(brief)
-    own = equip(Wanted(tools=command["tools"]), brief.topic, loader, [checker]).tools
-    if "sources" not in command:
-        return strategy, Equipped(own, {})
-    servers = [with_free_names(MCP(server), "mcp", own) for server in command.get("mcp", ())]
-    wanted = sources.Sources.from_record(command["sources"])
-    tools, record = sources.equip(wanted, [*own, *servers], brief.since)
-    check = _concluding(strategy, command.get("output", ()), checker)
-    return strategy, Equipped(tools, {"sources": record, "mcp": list(map(str, servers))}, check)
+def prepare(spec: RunSpec, task: str) -> tuple[Setup, Job]:
+    strategy, setup, job = set_up(spec)
+    check = _concluding(strategy, spec.options.get("output", ()), setup.check)
+    return setup, replace(job, check=check)
 
 
 def _concluding(strategy: Research, files: Sequence[str], checker: Check | None) -> Check:

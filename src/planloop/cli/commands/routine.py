@@ -1,115 +1,57 @@
 """`planloop routine save` and `routine run`."""
 
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import typer
 
 from planloop.agent.setup import SetupError
-from planloop.cli import browser_options, options, routine_options
+from planloop.agent.uses import Uses
+from planloop.cli.options.agent import AgentOptions
+from planloop.cli.options.groups import (
+    JsonFlag,
+    Many,
+    RunName,
+    Unknown,
+    Variant,
+    argument,
+    option,
+    with_groups,
+)
+from planloop.cli.options.toolsets import BrowserOptions, ToolOptions, WorkspaceOptions, uses_from
 from planloop.cli.output import terminal
-from planloop.cli.rebuilding import find_run, refusing_mistakes
-from planloop.cli.routine_options import Inputs, read_inputs
-from planloop.core.budget import Budget
-from planloop.core.window import DEFAULT_READING_WINDOW
+from planloop.toolsets.mcp.address import HIDDEN
+from planloop.trace.store import Store
+from planloop.util.files import home
 from planloop.util.values import dump, shorten
 
+Inputs: TypeAlias = Annotated[
+    Many, option(None, "One input's value.", "--input", metavar="NAME=VALUE")
+]
+_batch = partial(option, "Batch")
 
-def run(
-    file: Annotated[Path, typer.Argument(help="The routine's file.", show_default=False)],
-    given: routine_options.Inputs = None,
-    rows: routine_options.RowsFile = None,
-    results: routine_options.ResultsFile = None,
-    dry_run: routine_options.DryRun = False,
-    limit: routine_options.Limit = None,
-    max_failures: routine_options.MaxFailures = None,
-    concurrency: routine_options.Concurrency = 1,
-    unknown: routine_options.Unknown = None,
-    done: routine_options.Done = None,
-    docs: Annotated[
-        list[str] | None, typer.Option(metavar="DIR", help="In place of the file's own.")
-    ] = None,
-    tools: Annotated[
-        list[str] | None, typer.Option(metavar="FILE.py", help="In place of the file's own.")
-    ] = None,
-    mcp: Annotated[
-        list[str] | None, typer.Option(metavar="COMMAND", help="In place of the file's own.")
-    ] = None,
-    browser: browser_options.Start = None,
-    allow: browser_options.Allow = None,
-    secret: browser_options.Secrets = None,
-    login: browser_options.Login = None,
-    attach: browser_options.Attach = None,
-    visible: browser_options.Visible = False,
-    grounder: browser_options.GrounderName = "",
-    upload: browser_options.Uploads = None,
-    downloads: browser_options.Downloads = None,
-    mend: routine_options.Mend = False,
-    model: options.ModelName = "local",
-    param: options.Params = None,
-    price: options.PriceText = None,
-    small: options.Small = None,
-    context_tokens: options.ContextTokens = None,
-    protocol: options.ProtocolName = None,
-    llm_calls: options.LlmCalls = Budget.llm_calls or 0,
-    tool_calls: options.ToolCalls = 10_000,
-    tokens: options.Tokens = None,
-    usd: options.Usd = None,
-    seconds: options.Seconds = None,
-    reading_window: options.ReadingWindow = DEFAULT_READING_WINDOW,
-    approve_writes: options.ApproveWrites = False,
-    check: options.CheckName = None,
-    check_timeout: options.CheckTimeout = 0,
-    as_json: terminal.JsonFlag = False,
-) -> None:
-    """Repeat a routine with no model: once, or for each row of a file."""
-    # Here, so that the other commands start without them.
-    from planloop.cli import routine_setup
-    from planloop.cli.output import routine as routine_watching
-    from planloop.routines import Routine
-    from planloop.routines.batch.runner import Options
 
-    with refusing_mistakes():
-        if rows is None and (
-            results or limit or max_failures or unknown or done or concurrency != 1
-        ):
-            raise SetupError("A batch's options need --inputs ROWS.")
-        routine, inputs = Routine.load(file), routine_options.read_inputs(given)
-        flags = {"docs": docs, "tools": tools, "mcp": mcp, "browser": browser, "allow": allow}
-        command = routine_setup.command_for(
-            routine,
-            flags
-            | {"secrets": secret, "login": login, "attach": attach, "grounder": grounder}
-            | {"uploads": upload, "downloads": downloads, "visible": visible},
-        )
-        command |= {"price": price, "approve_writes": approve_writes}
-        command |= {"check": check, "check_timeout": check_timeout}
-        mender = None
-        if mend:
-            mender = options.read_model(model, param, price, small, context_tokens)
-        runner = routine_setup.runner_for(
-            routine._source,
-            command,
-            model=mender,
-            budget=Budget(
-                llm_calls=llm_calls, tool_calls=tool_calls, tokens=tokens, usd=usd, seconds=seconds
-            ),
-            protocol=protocol,
-            reading_window=reading_window,
-        )
-        runner.require_fit()
-        if rows is None:
-            routine_watching.once(routine, runner, inputs, dry_run=dry_run, as_json=as_json)
-        chosen = Options(
-            dry_run=dry_run,
-            limit=limit,
-            max_failures=max_failures,
-            concurrency=concurrency,
-            unknown=unknown.value if unknown else None,
-            done=done or (),
-        )
-        files = rows, results or rows.with_name(f"{rows.stem}.results.csv")
-        routine_watching.batch(routine, runner, inputs, files, chosen, as_json=as_json)
+@dataclass(frozen=True)
+class BatchOptions:
+    rows: Annotated[
+        Path | None,
+        _batch("Run it for each row of a CSV or JSON Lines file.", "--inputs", metavar="ROWS"),
+    ] = None
+    results: Annotated[
+        Path | None, _batch("CSV or JSON Lines. By default ROWS.results.csv.", metavar="FILE")
+    ] = None
+    dry_run: Annotated[
+        bool, _batch("Check the routine and its inputs; run nothing.", "--dry-run")
+    ] = False
+    limit: Annotated[int | None, _batch("The most rows to run now.")] = None
+    max_failures: Annotated[int | None, _batch("Stop after this many.")] = None
+    concurrency: Annotated[int, _batch("Rows to run at once.")] = 1
+    unknown: Annotated[Unknown | None, _batch("What to do with rows of unknown outcome.")] = None
+    done: Annotated[
+        list[int] | None, _batch("A row of unknown outcome that did take effect.", metavar="ROW")
+    ] = None
 
 
 app = typer.Typer(help="Save a run, and repeat it without the model.", no_args_is_help=True)
@@ -117,16 +59,16 @@ app = typer.Typer(help="Save a run, and repeat it without the model.", no_args_i
 
 @app.command()
 def save(
-    run: options.RunName,
-    file: Annotated[Path, typer.Argument(help="The YAML file to write.", show_default=False)],
+    run: RunName,
+    file: Annotated[Path, argument("The YAML file to write.")],
     given: Inputs = None,
-    as_json: terminal.JsonFlag = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Save a finished run as a routine. Each --input names a value that the run used."""
     from planloop.routines import Routine
 
-    with refusing_mistakes():
-        routine = Routine.from_run(find_run(run)[0], inputs=read_inputs(given))
+    with terminal.refusing_mistakes():
+        routine = Routine.from_run(Store(home()).find(run), inputs=_read_inputs(given))
         routine.save(file)
     for note in routine.notes:
         terminal.warn(note)
@@ -146,4 +88,76 @@ def save(
     return None
 
 
-app.command()(run)
+@app.command()
+@with_groups
+def run(
+    file: Annotated[Path, argument("The routine's file.")],
+    *,
+    given: Inputs = None,
+    batch: BatchOptions,
+    # With no defaults, so that only an option that is typed replaces the file's own.
+    toolsets: ToolOptions,
+    browser: Annotated[BrowserOptions, Variant(grounder=None)],
+    workspace: Annotated[WorkspaceOptions, Variant(test_timeout=None)],
+    mend: Annotated[
+        bool, option("Model", "Give a step that no longer works to the model.", "--mend")
+    ] = False,
+    agent: Annotated[
+        AgentOptions,
+        Variant(without=["strategy", "instructions", "plan_tokens"], tool_calls=10_000),
+    ],
+    as_json: JsonFlag = False,
+) -> None:
+    """Repeat a routine with no model: once, or for each row of a file.
+
+    An option for a toolset replaces that entry of the file's `uses`.
+    """
+    # Here, so that the other commands start without them.
+    from planloop.cli.output import routine as output
+    from planloop.routines import Routine
+    from planloop.routines.batch.runner import Options
+    from planloop.routines.run.runner import Runner
+
+    with terminal.setting_up():
+        if batch.rows is None and replace(batch, dry_run=False) != BatchOptions():
+            raise SetupError("A batch's options need --inputs ROWS.")
+        routine, inputs = Routine.load(file), _read_inputs(given)
+        script = routine._source.script
+        uses = uses_from(toolsets, browser, workspace, script.uses.moved(routine._folder, None))
+        spec = agent.spec("routine", uses=_with_secrets(uses, script.secrets))
+        runner = Runner.of(routine._source, spec, mends=mend)
+        runner.require_fit()
+    with terminal.refusing_mistakes():
+        if batch.rows is None:
+            output.once(routine, runner, inputs, dry_run=batch.dry_run, as_json=as_json)
+        chosen = Options(
+            dry_run=batch.dry_run,
+            limit=batch.limit,
+            max_failures=batch.max_failures,
+            concurrency=batch.concurrency,
+            unknown=batch.unknown.value if batch.unknown else None,
+            done=batch.done or (),
+        )
+        results = batch.results or batch.rows.with_name(f"{batch.rows.stem}.results.csv")
+        output.batch(routine, runner, inputs, (batch.rows, results), chosen, as_json=as_json)
+
+
+def _with_secrets(uses: Uses, typed: list[str]) -> Uses:
+    """With each secret that the steps type. An MCP server's own has to be given again."""
+    if hidden := [server for server in uses.mcp if HIDDEN in server]:
+        raise SetupError(f"The routine hides a secret as {HIDDEN}. Give it: --mcp {hidden[0]!r}")
+    named = [secret.partition("@")[0] for secret in uses.secrets]
+    unnamed = [name for name in typed if name not in named]
+    return uses.model_copy(update={"secrets": uses.secrets + unnamed})
+
+
+def _read_inputs(given: Many) -> dict[str, str]:
+    inputs: dict[str, str] = {}
+    for pair in given or ():
+        name, equals, value = pair.partition("=")
+        if not name or not equals:
+            raise SetupError(f"--input takes NAME=VALUE, not {pair!r}.")
+        if name in inputs:
+            raise SetupError(f"--input {name} is given twice.")
+        inputs[name] = value
+    return inputs

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from planloop.cli import options
+from planloop.cli.options.groups import JsonFlag, RunName
 from planloop.cli.output import terminal
 from planloop.cli.output.progress import tracebacks_of
 from planloop.cli.output.terminal import line
@@ -27,7 +27,7 @@ def runs(
         int | None,
         typer.Option(min=1, help=f"How many to list. By default {_SHOWN}, or all with --json."),
     ] = None,
-    as_json: terminal.JsonFlag = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """List the stored runs, newest first."""
     store = Store(home())
@@ -71,14 +71,14 @@ def _table(summaries: list[Summary], width: int) -> Table:
 
 
 def show(
-    run: options.RunName,
+    run: RunName,
     full: Annotated[
         bool, typer.Option("--full", help="Add every prompt and reply, and cut or fold nothing.")
     ] = False,
     tracebacks: Annotated[
         bool, typer.Option("--tracebacks", help="Show only the tracebacks of its tools.")
     ] = False,
-    as_json: terminal.JsonFlag = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Show a stored run, step by step."""
     try:
@@ -143,7 +143,7 @@ def prune(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the runs, and delete nothing.")
     ] = False,
-    as_json: terminal.JsonFlag = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Delete old runs: their traces and their files."""
     if (older_than is None and keep is None) or math.isnan(older_than or 0):

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from planloop.cli.options.groups import JsonFlag
 from planloop.cli.output import terminal
 from planloop.cli.output.files import saving
 from planloop.cli.output.terminal import line
@@ -32,7 +33,7 @@ def view(
         bool | None,
         typer.Option("--open/--no-open", help="Open a browser. By default, if there is a screen."),
     ] = None,
-    as_json: terminal.JsonFlag = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Look at the stored runs in a browser, live ones too."""
     if output and run is None:

@@ -11,18 +11,24 @@ import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from planloop.bench.api import PAGE, report
+from planloop.bench.reports.terminal import print_report
 from planloop.bench.runner.benchmark import Benchmark, obstacle
 from planloop.bench.runner.ledger import Ledger
 from planloop.bench.suites.tasks import Suite
-from planloop.cli.commands.bench import show
 from planloop.cli.output import terminal
-from planloop.cli.output.terminal import line
-from planloop.cli.rebuilding import refusing_mistakes
+from planloop.cli.output.terminal import line, refusing_mistakes
 from planloop.util.threads import run_sync
 from planloop.util.values import JsonObject, counted, shorten
 
 _LOG_SECONDS = 10
 _ERRORS_SHOWN = 5
+
+
+def show(summary: JsonObject, *, as_json: bool) -> None:
+    if as_json:
+        terminal.print_json(summary)
+    else:
+        print_report(terminal.console(), summary)
 
 
 def list_tasks(suite: Suite, *, has_judge: bool, as_json: bool) -> NoReturn:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from planloop.agent.spec import RunSpec
 from planloop.cli.output import terminal
 from planloop.core.event import Event
 from planloop.jobs.fix.result import PatchJudged, judged_in
@@ -16,7 +17,8 @@ _SHOWN_LINES = 6
 
 
 def is_fix(summary: Summary) -> bool:
-    return (summary.start.command or {}).get("name") == "fix"
+    spec = RunSpec.from_manifest(summary.start)
+    return spec is not None and spec.kind == "fix"
 
 
 def print_fix(summary: Summary, events: Sequence[Event], *, as_json: bool) -> bool:
@@ -37,8 +39,9 @@ def print_fix(summary: Summary, events: Sequence[Event], *, as_json: bool) -> bo
 
 
 def _remarks(summary: Summary, judged: PatchJudged) -> Iterator[Text]:
-    assert summary.start.command
-    options, end = summary.start.command["fix"], summary.end
+    spec = RunSpec.from_manifest(summary.start)
+    assert spec is not None
+    options, end = spec.options, summary.end
     if end.answer is not None:
         yield terminal.line((shorten(as_text(end.answer), 2000), "dim"))
     fate = "left out of the patch" if options["minimal"] else "--minimal drops such edits"

@@ -2,22 +2,22 @@
 
 import json
 import logging
+import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Annotated, NoReturn, TypeAlias
+from contextlib import contextmanager, redirect_stdout
+from typing import NoReturn
 
 import typer
 from rich.console import Console
 from rich.text import Text
 
 from planloop.trace.events import RunEnded
+from planloop.trace.store import TraceError
 from planloop.util.terminal import printable
 from planloop.util.values import Json, JsonObject, counted
 
 WRONG_USAGE = 2
-
-JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -38,6 +38,21 @@ def print_json(value: Json) -> None:
 def refuse(problem: str) -> NoReturn:
     console(stderr=True).print(line(("error: ", "bold red"), problem))
     raise typer.Exit(WRONG_USAGE)
+
+
+@contextmanager
+def refusing_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, ImportError, OSError, TraceError) as error:
+        refuse(str(error))
+
+
+@contextmanager
+def setting_up() -> Iterator[None]:
+    """Refuse a mistake, and keep what the user's files print as they load out of the result."""
+    with refusing_mistakes(), redirect_stdout(sys.stderr):
+        yield
 
 
 def warn(text: str) -> None:

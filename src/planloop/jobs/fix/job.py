@@ -9,14 +9,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from planloop.agent.runner import Job, perform
-from planloop.agent.setup import Setup, make_setup
+from planloop.agent.setup import Setup
+from planloop.agent.spec import RunSpec
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget
 from planloop.core.context import Context
 from planloop.core.results import ToolResult, without_key
 from planloop.core.run import Check, Run, judge
 from planloop.core.status import Status, Stop, Verdict
-from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.jobs.fix.grading import Findings, join, split, verify
 from planloop.jobs.fix.result import Edit, FixResult, PatchJudged
 from planloop.models import ModelLike
@@ -32,7 +32,7 @@ from planloop.toolsets.workspace.toolset import (
 )
 from planloop.trace.store import Store
 from planloop.util.threads import run_sync
-from planloop.util.values import Json, JsonObject, to_json
+from planloop.util.values import JsonObject, to_json
 
 #: The opening observation has one of these facts when there is no work for a model.
 NOTHING_TO_FIX = "nothing_to_fix"
@@ -102,7 +102,7 @@ class Project(Workspace):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The job's own options, as a command's trace keeps them."""
+    """The job's own options, which are its spec's `options`."""
 
     project: str
     test_command: str | Sequence[str] | None = None
@@ -124,11 +124,9 @@ class Options:
             exclude=self.exclude,
         )
 
-    def command(self, strategy: str, **common: Json) -> JsonObject:
-        """With the manifest's other fields, this is enough to set the run up again."""
-        own = to_json(asdict(self))
-        record = {"name": "fix", "folder": str(Path.cwd()), "fix": own, "strategy": strategy}
-        return record | {"tools": [], "check": None, "check_timeout": 0} | common
+    @property
+    def record(self) -> JsonObject:
+        return {name: to_json(value) for name, value in asdict(self).items()}
 
 
 def _facts_said(text: str) -> JsonObject:
@@ -150,6 +148,12 @@ class Fixing:
         self._strategy, self._options, self._also = setup.strategy, options, also
         self._ctx: Context | None = None
         self._found: Findings | None = None
+
+    @classmethod
+    def of(cls, spec: RunSpec) -> "Fixing":
+        options = Options(**spec.options)
+        setup = replace(spec, tools=[] if spec.replay else [options.workspace()]).build()
+        return cls(setup, options, setup.check)
 
     async def _unless_settled(self, ctx: Context, task: str) -> Any:
         """No model is asked about tests that pass already, or that cannot start."""
@@ -200,6 +204,11 @@ class Fixing:
         return run.verdict, run.verdict_reason or failed
 
 
+def prepare(spec: RunSpec, task: str) -> tuple[Setup, Job]:
+    fixing = Fixing.of(spec)
+    return fixing.setup, spec.job(task, fixing.check)
+
+
 def fix(
     folder: str | os.PathLike[str],
     *,
@@ -239,21 +248,20 @@ def fix(
         minimal=minimal,
         apply=apply,
     )
-    setup = make_setup(
-        model,
-        tools=[options.workspace()],
+    spec = RunSpec(
+        model=model,
         strategy=strategy,
         protocol=protocol,
-        instructions=instructions or "",
-        budget=Budget() if budget is None else budget,
-        reading_window=DEFAULT_READING_WINDOW,
+        instructions=instructions,
+        budget=budget,
         approve=approve,
+        kind="fix",
+        options=options.record,
+        # The command line can resume it, unless that would take a function of the caller's.
+        folder=str(Path.cwd()) if isinstance(strategy, str) else None,
     )
-    fixing = Fixing(setup, options)
-    kept = None if store is None else Store(Path(store))
-    named = isinstance(strategy, str)
-    command = options.command(setup.strategy_name, approve_writes=bool(approve)) if named else None
-    run = run_sync(perform(fixing.setup, kept, Job(task=TASK, check=fixing.check, command=command)))
+    fixing, kept = Fixing.of(spec), None if store is None else Store(Path(store))
+    run = run_sync(perform(fixing.setup, kept, spec.job(TASK, fixing.check)))
     judged = fixing.judged
     run.verdict_reason = run.verdict_reason or judged.reason
     return FixResult(

@@ -3,16 +3,17 @@
 import datetime
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from planloop.agent.runner import Job, perform
-from planloop.agent.setup import Setup, ToolLike, make_setup
+from planloop.agent.setup import Setup, ToolLike
+from planloop.agent.spec import RunSpec
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget
 from planloop.core.run import Run
 from planloop.core.status import Status, Verdict
-from planloop.core.window import DEFAULT_READING_WINDOW
+from planloop.core.toolset import Toolset
 from planloop.jobs.research import report
 from planloop.jobs.research.brief import Brief, make_brief
 from planloop.jobs.research.checks import Problem
@@ -23,7 +24,7 @@ from planloop.models import ModelLike
 from planloop.toolsets.web.toolset import texts
 from planloop.trace.store import Store
 from planloop.util.threads import run_sync
-from planloop.util.values import JsonObject
+from planloop.util.values import JsonObject, to_json
 
 _Folder = str | os.PathLike[str]
 
@@ -109,42 +110,39 @@ def research(
     )
     if web is False and not (own or sources.docs or sources.urls or sources.wikis):
         raise ValueError("With web=False, name a source: docs, urls, wikis or tools.")
-    equipped, record = equip(sources, own, brief.since)
-    strategy = Research(brief)
-    setup = make_setup(
-        model,
-        tools=equipped,
-        strategy=strategy,
+    spec = RunSpec(
+        model=model,
+        tools=own,
         protocol=protocol,
-        instructions=instructions or "",
+        instructions=instructions,
         budget=brief.budget if budget is None else budget,
-        reading_window=DEFAULT_READING_WINDOW,
         approve=approve,
+        kind="research",
+        options=options_for(brief, sources),
+        # The command line can resume it, unless that would take functions of the caller's.
+        folder=None if own or approve else str(Path.cwd()),
     )
-    # The command line can resume it, unless that would take functions of the caller's.
-    command = None if own or approve else command_record(brief, record)
-    job = Job(task=brief.topic, check=lambda run: grade(strategy, run), command=command)
-    run = run_sync(perform(named(setup, brief), None if store is None else Store(Path(store)), job))
+    strategy, setup, job = set_up(spec)
+    run = run_sync(perform(setup, None if store is None else Store(Path(store)), job))
     return report_of(strategy, run)
 
 
-def named(setup: Setup, brief: Brief) -> Setup:
-    """Have the trace name the shape as the strategy."""
-    return replace(setup, strategy_name=f"research:{brief.shape}")
+def options_for(brief: Brief, sources: Sources) -> JsonObject:
+    """Its spec's `options`."""
+    return brief.record | {name: to_json(value) for name, value in asdict(sources).items()}
 
 
-def command_record(brief: Brief, sources: JsonObject) -> JsonObject:
-    """What `resume` and `replay` need beside the manifest. The command adds its own options."""
-    return {
-        "name": "research",
-        "folder": str(Path.cwd()),
-        "brief": brief.record,
-        "sources": sources,
-        "strategy": brief.shape,
-        "tools": [],
-        "check": None,
-        "check_timeout": 0,
-    }
+def set_up(spec: RunSpec) -> tuple[Research, Setup, Job]:
+    brief = Brief.from_record(spec.options)
+    strategy = Research(brief)
+    setup = replace(spec, strategy=strategy).build()
+    setup = replace(setup, strategy_name=f"research:{brief.shape}")
+    if not spec.replay:
+        own: list[ToolLike] = [*setup.tools, *setup.toolsets]
+        tools, engine = equip(Sources.from_record(spec.options), own, brief.since)
+        setup = replace(setup, toolsets=[one for one in tools if isinstance(one, Toolset)])
+        spec = replace(spec, options=spec.options | {"web": engine})
+    return strategy, setup, spec.job(brief.topic, lambda run: grade(strategy, run))
 
 
 def grade(strategy: Research, run: Run) -> Verdict:

@@ -117,8 +117,8 @@ class Sources:
 
 def equip(
     sources: Sources, own: Sequence[ToolLike], since: datetime.date | None
-) -> tuple[list[ToolLike], JsonObject]:
-    """The user's own tools and a toolset for each source; and the sources, for the trace."""
+) -> tuple[list[ToolLike], str | None]:
+    """The user's own tools and a toolset for each source; and the search engine, if one is used."""
     named: list[tuple[str, Toolset]] = [
         ("docs", RecentDocuments(folder, since) if since else Documents(folder))
         for folder in sources.docs
@@ -138,5 +138,4 @@ def equip(
         names = toolset.tool_names  # counted as taken, so that each name says its source
         toolset.prefix = free_prefix(word, names, [*known_names(tools), *names])
         tools.append(toolset)
-    record = {name: list(value or ()) for name, value in vars(sources).items()}
-    return tools, record | {"web": engine}
+    return tools, engine

@@ -1,14 +1,23 @@
 """One UI test, from its address to its verdict."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from planloop.agent import Agent
-from planloop.agent.setup import SetupError
+from planloop.agent.runner import Job
+from planloop.agent.setup import Setup, SetupError
+from planloop.agent.spec import RunSpec
 from planloop.core.budget import Budget
 from planloop.core.run import Run
 from planloop.core.status import Verdict
-from planloop.jobs.ui_test.verdict import Expectation, clicks_of, require_text, ui_check
+from planloop.jobs.ui_test.cases import Case
+from planloop.jobs.ui_test.verdict import (
+    Expectation,
+    ThreeOutcomes,
+    clicks_of,
+    require_text,
+    ui_check,
+)
 from planloop.models import ModelLike
 from planloop.strategies import Strategy
 from planloop.toolsets.browser import Browser
@@ -77,6 +86,16 @@ def ui_test(
     run = agent.run(goal, check=check, check_timeout=check_timeout)
     reason = reason_for(run.status, run.reason, run.verdict_reason)
     return UiTestResult(run=run, verdict=run.verdict, reason=reason, clicks=clicks_of(run.trace))
+
+
+def prepare(spec: RunSpec, task: str) -> tuple[Setup, Job]:
+    """A test that is given as data: the spec's `options` are a `Case`."""
+    if spec.replay:
+        return spec.prepare(task)
+    case = Case(**spec.options)
+    browser = case.browser(**spec.uses.browser_access() if spec.uses else {})
+    setup = replace(spec, uses=None, tools=[browser]).build()
+    return setup, spec.job(task, ThreeOutcomes(case.control, case.expect, setup.check))
 
 
 def default_strategy(*, pixels: bool) -> str:

@@ -1,20 +1,15 @@
 """What a routine takes from the start and the end of its run."""
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from planloop.agent.spec import RunSpec
+from planloop.agent.uses import Uses
 from planloop.core.event import Event
 from planloop.core.results import ToolResult
-from planloop.routines.format.script import Uses
-from planloop.toolsets.browser.toolset import DEMO
 from planloop.trace.events import MessageStored, Opened, RunStarted
 from planloop.trace.index import ending_of
-from planloop.util.values import JsonObject
-
-PATHS = ("login", "downloads", "uploads", "tools", "docs")
 
 
 def require_success(trace: Sequence[Event]) -> RunStarted:
@@ -42,29 +37,12 @@ def opening_page(trace: Sequence[Event]) -> tuple[ToolResult, str]:
 
 def uses_of(start: RunStarted, first_page: str) -> Uses:
     """The options that gave the run its tools, with each path absolute."""
-    command = start.command or {"browser": first_page}
-    given: JsonObject = {name: command[name] for name in Uses.model_fields if command.get(name)}
-    if given.get("grounder") == "context":
-        del given["grounder"]
-    uses = moved(Uses.model_validate(given), Path(command.get("folder", "")), None)
+    spec = RunSpec.from_manifest(start)
+    if spec and spec.uses and spec.folder:
+        uses = spec.uses.moved(Path(spec.folder), None)
+        uses.visible = False  # it is for whoever watches a run to ask for
+    else:
+        uses = Uses(browser=first_page or None).moved(Path(), None)
     if uses.browser and (parts := urlsplit(uses.browser)).password:
         uses.browser = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     return uses
-
-
-def moved(uses: Uses, folder: Path, to: Path | None) -> Uses:
-    """The same files, as they are named from another folder or, without one, from anywhere."""
-
-    def path(name: str) -> str:
-        whole = Path(os.path.normpath(folder.absolute() / Path(name).expanduser()))
-        with suppress(ValueError):  # on another drive
-            return (Path(os.path.relpath(whole, to)) if to else whole).as_posix()
-        return whole.as_posix()
-
-    is_file = bool(uses.browser and uses.browser != DEMO and os.path.isfile(folder / uses.browser))  # noqa: PTH113
-    changes = {
-        name: path(value) if isinstance(value, str) else [path(one) for one in value]
-        for name in (*PATHS, *["browser"] * is_file)
-        if (value := getattr(uses, name))
-    }
-    return uses.model_copy(update=changes)

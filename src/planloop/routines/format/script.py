@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
+from planloop.agent.uses import Strict, Text, Texts, Uses, listed
 from planloop.util.values import Json, JsonObject, as_text, dump, shorten, to_json
 
 FORMAT_VERSION = 1
@@ -17,34 +18,18 @@ _NUMBER = re.compile(r"[+-]?[0-9]{1,30}(\.[0-9]{1,30})?")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def _listed(given: Json) -> Json:
-    return given if isinstance(given, list) else [given]
-
-
-def _as_text(given: Json) -> Json:
-    return as_text(given) if isinstance(given, int | float) else given
-
-
-_Text = Annotated[str, BeforeValidator(_as_text)]
-_Texts = Annotated[list[_Text], BeforeValidator(_listed)]
-
-
-class _Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
-
-
-class Leaves(_Part):
+class Leaves(Strict):
     """What a step should leave behind."""
 
     #: The path of the browser's address, in which `*` stands for any one segment.
     page: str | None = None
     #: Text on the page.
-    shows: _Texts = []
+    shows: Texts = []
     #: Conditions on its value, written like a plan's `expect`.
-    result: Annotated[list[JsonObject], BeforeValidator(_listed)] = []
+    result: Annotated[list[JsonObject], BeforeValidator(listed)] = []
 
 
-class Entry(_Part):
+class Entry(Strict):
     """A step as it is written."""
 
     id: str = ""
@@ -59,30 +44,15 @@ class Entry(_Part):
     leaves: Leaves = Field(default_factory=Leaves)
 
 
-class Uses(_Part):
-    """The command's options for the tools. Paths are taken from the routine's folder."""
-
-    browser: str | None = None
-    login: str | None = None
-    attach: str | None = None
-    allow: _Texts = []
-    secrets: _Texts = []
-    grounder: str | None = None
-    uploads: _Texts = []
-    downloads: str | None = None
-    tools: _Texts = []
-    docs: _Texts = []
-    mcp: _Texts = []
-
-
-class Script(_Part):
+class Script(Strict):
     format: int
-    task: _Text
+    task: Text
     #: Each input's example, which also gives its type.
     inputs: JsonObject = {}
     #: The inputs that may be empty.
-    optional: _Texts = []
-    secrets: _Texts = []
+    optional: Texts = []
+    secrets: Texts = []
+    #: Its spec's toolsets. Paths are taken from the routine's folder.
     uses: Uses = Field(default_factory=Uses)
     #: The path of the browser's first page.
     starts: str | None = None

@@ -2,23 +2,20 @@
 
 import copy
 import inspect
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 from planloop.agent.runner import Job
-from planloop.agent.setup import Setup, ToolLike, known_names, make_setup
-from planloop.core.approval import Approver
+from planloop.agent.setup import Setup, known_names
+from planloop.agent.spec import RunSpec
 from planloop.core.budget import Budget
-from planloop.core.messages import Message
 from planloop.core.run import Check, Run
 from planloop.core.status import Verdict
 from planloop.core.tools import Tool, make_tool
 from planloop.core.toolset import Toolset
-from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.models import ModelLike
-from planloop.routines.format.reader import Source
+from planloop.routines.format.reader import Source, read
 from planloop.routines.format.script import values_for
 from planloop.routines.format.templates import Values
 from planloop.routines.run.steps import argument_problem, is_signed_out, require_fit, with_pick
@@ -37,56 +34,25 @@ class Runner:
     """What the runs of a routine have in common."""
 
     source: Source
+    spec: RunSpec
     setup: Setup
     mends: bool
     small: bool
-    check: Any = None
-    check_timeout: float = 0
-    #: The options of the command, if one is running it.
-    command: JsonObject = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls,
-        source: Source,
-        *,
-        tools: Iterable[ToolLike],
-        mend: ModelLike | None,
-        budget: Budget | None,
-        approve: Approver | None,
-        check: Any = None,
-        check_timeout: float = 0,
-        reading_window: int = DEFAULT_READING_WINDOW,
-        protocol: str | None = None,
-    ) -> "Runner":
-        if check is not None and not callable(check):
-            raise TypeError(f"check= takes a function of the run, not {check!r}.")
-        if isinstance(mend, bool):
-            raise TypeError('mend= takes the model that is to mend, such as "local".')
-        budget = DEFAULT_BUDGET if budget is None else budget
-        setup = make_setup(
-            _no_model if mend is None else mend,
-            tools=tools,
-            strategy=Following(source, {}, mends=False, small=False),
-            protocol=protocol,
-            instructions="",
-            budget=replace(budget, usd=None) if mend is None else budget,
-            reading_window=reading_window,
-            approve=approve,
-        )
+    def of(cls, source: Source, spec: RunSpec, *, mends: bool) -> "Runner":
+        """Unless it `mends`, the spec's model is not used."""
+        own = replace(spec, strategy=Following(source, {}, mends=False, small=False))
+        own = replace(own, budget=DEFAULT_BUDGET) if own.budget is None else own
+        if not mends:
+            own = replace(own.without_model(), small=None, context_tokens=None)
+        setup = own.build()
         # A small model would be given only some of a browser's tools, and the routine needs all.
         model, small = copy.copy(setup.model), setup.model.traits.small
         model.traits = replace(model.traits, small=False)
-        model.name = NO_MODEL if mend is None else model.name
+        model.name = model.name if mends else NO_MODEL
         setup = replace(_opened_up(setup), model=model, strategy_name="routine", custom=False)
-        return cls(
-            source=source,
-            setup=setup,
-            mends=mend is not None,
-            small=small,
-            check=check,
-            check_timeout=check_timeout,
-        )
+        return cls(source=source, spec=spec, setup=setup, mends=mends, small=small)
 
     def require_fit(self) -> None:
         """Check the steps against the tools, as far as that can be done with nothing open."""
@@ -119,14 +85,23 @@ class Runner:
         """Raises ValueError if an input is wrong."""
         inputs = values_for(self.source.script, given)
         strategy = Following(self.source, inputs, mends=self.mends, small=self.small)
-        routine = {"text": self.source.text, "inputs": inputs}
+        check = self.setup.check
+        options = {"text": self.source.text, "inputs": inputs}
+        options |= {"mend": self.mends, "small": self.small}
         job = Job(
             task=Values(inputs, {}).text(self.source.script.task),
-            check=_judging(self.check, inputs),
-            check_timeout=self.check_timeout if self.check else 0,
-            command=self.command | {"routine": routine | {"mend": self.mends, "small": self.small}},
+            check=_judging(check, inputs),
+            check_timeout=self.spec.check_timeout if check else 0,
+            spec=(self.spec.record or {}) | {"options": options},
         )
         return replace(self.setup, strategy=strategy), job
+
+
+def prepare(spec: RunSpec, task: str) -> tuple[Setup, Job]:
+    """A stored run again. Its spec has the routine's text, so the file may have changed or gone."""
+    options = spec.options
+    runner = Runner.of(read(options["text"], "The routine"), spec, mends=options["mend"])
+    return replace(runner, small=options["small"]).prepare(options["inputs"])
 
 
 def _judging(check: Any, inputs: JsonObject) -> Check:
@@ -170,7 +145,3 @@ def _tools_of(browser: Browser) -> dict[str, Tool]:
 
     named = {browser.prefix + name: described(name, brief=False) for name in browser.tool_names}
     return {name: replace(tool, name=name) for name, tool in named.items()}
-
-
-def _no_model(messages: list[Message]) -> NoReturn:
-    raise RuntimeError("a routine runs with no model, unless it is given one to mend with")

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NoReturn
 
 from planloop.agent.setup import SetupError
+from planloop.agent.spec import RunSpec
 from planloop.core.context import Context, Origin
 from planloop.core.results import ErrorKind, ToolResult
 from planloop.core.run import Run
@@ -196,7 +197,7 @@ def mended_source(source: Source, run: Run) -> Source | None:
     """The routine with what a run of it had mended. A run that did not work proves nothing."""
     start = run.trace[0]
     assert isinstance(start, RunStarted)
-    if (start.command or {}).get("routine", {}).get("text") != source.text:
+    if not (spec := RunSpec.from_manifest(start)) or spec.options.get("text") != source.text:
         raise ValueError(f"The run {run.id} is not a run of this routine.")
     index = {entry.id: number for number, entry in enumerate(source.script.steps)}
     mends = (event for event in run.trace if isinstance(event, RepairEnded) and event.repaired)

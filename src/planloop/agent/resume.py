@@ -1,17 +1,18 @@
-"""Goes on with a stored run."""
+"""Finds a stored run, and goes on with it."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeAlias, get_args
 
 from pydantic import ValidationError
 
 from planloop._version import VERSION
 from planloop.agent.runner import Job, Parted, carry_out, share
 from planloop.agent.setup import Setup, SetupError
-from planloop.agent.stored import as_setup_error, require_output
 from planloop.agent.work import Work
 from planloop.core.approval import Unknown
 from planloop.core.briefing import Output
@@ -23,7 +24,36 @@ from planloop.core.status import CONCLUDED, Status, Stop, Verdict
 from planloop.trace.events import Resumed, RunEnded
 from planloop.trace.index import active_seconds
 from planloop.trace.recording import Recording
-from planloop.trace.store import TraceFile
+from planloop.trace.store import Store, TraceError, TraceFile
+
+#: An id or a unique part of one, a trace file, or the run itself.
+RunName: TypeAlias = str | os.PathLike[str] | Run
+
+
+@contextmanager
+def as_setup_error() -> Iterator[None]:
+    try:
+        yield
+    except TraceError as error:
+        raise SetupError(str(error)) from None
+
+
+def trace_of(run: RunName, store: Store | None) -> Path:
+    if not isinstance(run, str | os.PathLike | Run):
+        raise TypeError(f"A run is named by its id or its trace file, not {run!r}.")
+    name = run.id if isinstance(run, Run) else os.fspath(run)
+    if isinstance(run, os.PathLike) or name.endswith(".jsonl"):
+        if store is None or Path(name).is_file():
+            return Path(name).absolute()
+    elif store is None:
+        raise SetupError(f"This agent has no store= in which to look for the run {name}.")
+    with as_setup_error():
+        return store.find(name)
+
+
+def require_output(recording: Recording, output: Output | None) -> None:
+    if recording.manifest.output is not None and output is None:
+        raise SetupError("This run has a typed answer: pass the same type as output=.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,1 @@
+"""The commands' options, in groups that are declared once."""
