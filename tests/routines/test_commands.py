@@ -113,3 +113,20 @@ def test_a_mistake_is_wrong_usage():
     Path(RUN[2]).write_text(ROUTINE.replace("speed", "sped"))
     done = planloop(*RUN, "--input", "code=007")
     assert (done.returncode, "order.yaml, line 11: Bad arguments" in done.stderr) == (2, True)
+
+
+def test_a_run_in_a_workspace_is_saved_with_it_and_a_flag_replaces_one_entry(serve, monkeypatch):
+    for name in ("project", "other"):
+        Path(name).mkdir()
+        Path(name, "lib.py").write_text(f"# {name}\nLIMIT = 1\n")
+    steps = 'edit_file("lib.py", "LIMIT = 1", "LIMIT = 25")\nfinish(run_shell("cat lib.py"))'
+    flags = ["--workspace", "project", "--shell", "--model", serve(program(steps)).model]
+    assert planloop("run", "Raise the limit to 25", *flags).returncode == 0
+    assert planloop("routine", "save", "last", "kept/limit.yaml").returncode == 0
+    assert "workspace:\n    folder: ../project\n" in Path("kept/limit.yaml").read_text()
+
+    monkeypatch.chdir("kept")
+    for flags, name in [((), "project"), (("--workspace", "../other"), "other")]:
+        done = planloop("routine", "run", "limit.yaml", *flags)
+        assert (done.returncode, done.stdout.count(name)) == (0, 1), done.stderr
+        assert "LIMIT = 25" in done.stdout
