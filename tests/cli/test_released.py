@@ -59,9 +59,10 @@ def test_every_flag_is_still_there_with_its_default():
 
 
 def test_a_run_keeps_its_tools_price_parameters_and_check_and_can_be_saved(folder, serve):
-    server = serve(act("read_file", path="lib.py"), act("search", query="outage"), DONE)
+    read = act("read_file", path="lib.py")  # the first is only told that the workspace was lost
+    server = serve(read, read, act("search", query="outage"), DONE)
     restore("run", folder, server.model)
-    assert passes("--approve")["usage"]["usd"] == pytest.approx(4 * 0.00035)
+    assert passes("--approve")["usage"]["usd"] == pytest.approx(5 * 0.00035)
     told = json.dumps(server.requests[-1])
     assert ("return x + 1" in told, "47 minutes" in told, '"seed": 7' in told) == (True,) * 3
     assert planloop("routine", "save", "last", "saved.yaml").exit_code == 0
@@ -70,8 +71,8 @@ def test_a_run_keeps_its_tools_price_parameters_and_check_and_can_be_saved(folde
 
 
 def test_a_fix_is_applied_and_replayed(folder, serve):
-    server = serve(act("edit_file", path="lib.py", old="x + 1", new="x * 2"), DONE)
-    restore("fix", folder, server.model)
+    edit = act("edit_file", path="lib.py", old="x + 1", new="x * 2")
+    restore("fix", folder, serve(edit, edit, DONE).model)
     result = passes("--llm-calls", "5")
     assert "x * 2" in (folder / "project" / "lib.py").read_text()
     assert json.loads(planloop("replay", "last", "--json").stdout) == result
@@ -110,7 +111,9 @@ def test_a_routine_from_python_goes_on_in_python(folder):
 
 
 def test_a_spec_of_a_later_release_is_refused(folder):
-    planloop("routine", "run", str(folder / "order.yaml"), "--input", "product=a", "--approve-writes")
+    planloop(
+        "routine", "run", str(folder / "order.yaml"), "--input", "product=a", "--approve-writes"
+    )
     (file,) = home().glob("*.jsonl")
     file.write_text(file.read_text().replace('"version":2', '"version":3'))
     refused = planloop("resume", "last", "--approve")

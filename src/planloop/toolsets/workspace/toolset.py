@@ -264,6 +264,8 @@ class Workspace(Toolset):
         self._source, self._exclude = source, read_patterns(exclude)
         self._command, self._seconds = read_command(test_command), test_timeout
         self._shell, self._sandbox = shell, sandbox
+        if shell:
+            self.tool_names = (*TOOL_NAMES, SHELL)  # type: ignore[misc]
 
     @asynccontextmanager
     async def open(self, folder: Path) -> AsyncIterator[WorkingCopy]:
