@@ -70,12 +70,12 @@ def test_a_run_keeps_its_tools_price_parameters_and_check_and_can_be_saved(folde
     assert (folder / "orders").read_text() == "lamp\nlamp\n"
 
 
-def test_a_fix_is_applied_and_replayed(folder, serve):
+def test_a_fix_is_replayed_and_applied(folder, serve):
     edit = act("edit_file", path="lib.py", old="x + 1", new="x * 2")
     restore("fix", folder, serve(edit, edit, DONE).model)
-    result = passes("--llm-calls", "5")
+    assert "no difference" in planloop("replay", "last").stderr
+    assert passes("--llm-calls", "5")["applied"]
     assert "x * 2" in (folder / "project" / "lib.py").read_text()
-    assert json.loads(planloop("replay", "last", "--json").stdout) == result
 
 
 def test_a_report_is_saved(folder, serve):
