@@ -86,7 +86,7 @@ class Runner:
         inputs = values_for(self.source.script, given)
         strategy = Following(self.source, inputs, mends=self.mends, small=self.small)
         check = self.setup.check
-        options = {"text": self.source.text, "inputs": inputs}
+        options: JsonObject = {"text": self.source.text, "inputs": inputs}
         options |= {"mend": self.mends, "small": self.small}
         job = Job(
             task=Values(inputs, {}).text(self.source.script.task),
