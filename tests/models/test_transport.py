@@ -14,8 +14,8 @@ import pytest
 from planloop import Agent, Message, Model
 from planloop.core.model import ContextFull, ModelError
 from planloop.models import transport
-from planloop.models.slots import Slots
 from planloop.models.transport import EventStream
+from planloop.util.threads import Slots
 from tests.models.wire import APIS, KEY, ask, events_of, react, says, send, spec, sse
 from tests.support import completion, serving
 

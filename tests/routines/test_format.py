@@ -35,7 +35,7 @@ CASES = ROOT / "tests" / "cases"
         ("    leaves:", "    commits: maybe\n    leaves:", "line 22: commits should be true or"),
         ("  size: large", "  size: &a [x]\n  more: *a", "aliases"),
         (RESIZE, "just words", "is not a routine"),
-        (RESIZE, "[" * 3000, "nesting"),
+        (RESIZE, "[\n" * 3000, "nesting"),
     ],
     ids=lambda value: value[:24],
 )

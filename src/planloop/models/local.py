@@ -17,9 +17,8 @@ from planloop.core.status import describe
 from planloop.models import hub
 from planloop.models.chat import ChatApi
 from planloop.models.replies import check_count
-from planloop.models.slots import Slots
 from planloop.models.transport import open_endpoint
-from planloop.util.threads import in_thread
+from planloop.util.threads import Slots, in_thread
 from planloop.util.values import JsonObject
 
 CONTEXT_TOKENS = 8192

@@ -15,8 +15,8 @@ from planloop.models.chat import ChatApi
 from planloop.models.providers import PRESETS, Listing, Preset, Tokens, cost_at
 from planloop.models.replies import Reading, SchemaRefused, check_count
 from planloop.models.responses import ResponsesApi
-from planloop.models.slots import Slots
 from planloop.models.transport import Endpoint, open_endpoint
+from planloop.util.threads import Slots
 from planloop.util.values import JsonObject, digest
 
 # A name may hold an @ too. Anything like a host is an address, so that a mistyped one is refused

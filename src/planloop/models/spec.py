@@ -21,8 +21,7 @@ from planloop.core.model import (
 )
 from planloop.core.status import describe
 from planloop.models.providers import PRESETS
-from planloop.models.slots import Slots
-from planloop.util.threads import call_any
+from planloop.util.threads import Slots, call_any
 from planloop.util.values import JsonObject
 
 ModelFunction: TypeAlias = Callable[[list[Message]], str | Awaitable[str]]

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 from planloop.core.model import ModelError
 from planloop.core.status import describe
 from planloop.models.replies import PassingFault, Reader, Reading, error_in, fault_of
-from planloop.models.slots import Slots
+from planloop.util.threads import Slots
 from planloop.util.values import Json
 
 ATTEMPTS = 4

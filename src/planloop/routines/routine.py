@@ -16,13 +16,12 @@ from planloop.core.approval import Approver, Unknown
 from planloop.core.budget import Budget
 from planloop.core.run import Run
 from planloop.models import ModelLike
-from planloop.routines.batch.results import Results
-from planloop.routines.batch.rows import MAX_ROWS, Row, RowResult, Summary, read_rows
+from planloop.routines.batch.rows import MAX_ROWS, Results, Row, RowResult, Summary, read_rows
 from planloop.routines.batch.runner import Batching, Options, Settling
 from planloop.routines.compile.compiler import distil
-from planloop.routines.format import reader
+from planloop.routines.format import yaml_file
 from planloop.routines.format.templates import Values, varies
-from planloop.routines.format.writer import replace_file, written
+from planloop.routines.format.yaml_file import replace_file, written
 from planloop.routines.run.runner import Runner
 from planloop.routines.run.strategy import mended_source
 from planloop.trace.events import RunStarted
@@ -69,7 +68,7 @@ class Routine:
         notes: What `from_run` could not carry over exactly.
     """
 
-    def __init__(self, source: reader.Source, folder: Path, notes: Sequence[str] = ()) -> None:
+    def __init__(self, source: yaml_file.Source, folder: Path, notes: Sequence[str] = ()) -> None:
         self._source, self._folder = source, folder
         self.notes = list(notes)
 
@@ -84,14 +83,14 @@ class Routine:
         with as_setup_error():
             trace = run.trace if isinstance(run, Run) else read_trace(Path(run))
         script, notes = distil(trace, to_json(dict(inputs or {})))
-        return cls(reader.read(written(script), "The routine"), Path.cwd(), notes)
+        return cls(yaml_file.read(written(script), "The routine"), Path.cwd(), notes)
 
     @classmethod
     def load(cls, file: PathLike) -> Self:
         """Read a routine. Raises ValueError, with the line of each mistake."""
         path = Path(file).expanduser()
-        text = text_of(path, 4 * reader.MAX_CHARACTERS)
-        return cls(reader.read(text, str(path)), path.absolute().parent)
+        text = text_of(path, 4 * yaml_file.MAX_CHARACTERS)
+        return cls(yaml_file.read(text, str(path)), path.absolute().parent)
 
     def save(self, file: PathLike) -> None:
         """Write it as YAML. It replaces a routine, and raises ValueError at any other file."""
@@ -236,7 +235,7 @@ class Routine:
         name = self._source.name
         return "".join(difflib.unified_diff(old, new, name, name))
 
-    def _with(self, source: reader.Source | None) -> "Routine | None":
+    def _with(self, source: yaml_file.Source | None) -> "Routine | None":
         return Routine(source, self._folder) if source and source is not self._source else None
 
     def _runner(

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from planloop.core.context import Context
-from planloop.core.messages import Message
 from planloop.core.model import Overflow
 from planloop.core.window import clip
 from planloop.trace.events import Compacted
@@ -14,20 +13,10 @@ FULL_AT = 0.8
 #: How often a prompt is halved before the run gives up.
 SHRINKS = 3
 
-_IMAGE_TOKENS = 1500
 _LEAST_SHARE = 60
 _MARK_ROOM = 35
 
 T = TypeVar("T")
-
-
-def estimate_tokens(messages: Sequence[Message]) -> int:
-    """A high guess, since JSON, code and most languages cost more than English prose."""
-    return sum(
-        (len(m.content) + sum(len(str(call.arguments)) for call in m.tool_calls)) // 3
-        + len(m.images) * _IMAGE_TOKENS
-        for m in messages
-    )
 
 
 def reading_room(ctx: Context, windows: int = 1) -> int:

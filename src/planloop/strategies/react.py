@@ -19,7 +19,7 @@ from planloop.core.results import ToolResult
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
 from planloop.core.window import clip
-from planloop.strategies.context_window import FULL_AT, SHRINKS, estimate_tokens, shared_out
+from planloop.strategies.context_window import FULL_AT, SHRINKS, shared_out
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Move, Protocol, result_text
@@ -27,6 +27,11 @@ from planloop.strategies.replies import answer_format, read_answer, spoken, unre
 from planloop.trace.events import Compacted, ReplyRejected
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import Json, shorten, show_call
+
+RECENT_STEPS = 3
+MAX_SNAPSHOTS = 8
+
+_IMAGE_TOKENS = 1500
 
 
 class Conversation(typing.Protocol):
@@ -142,10 +147,6 @@ def _history(ctx: Context, task: str, purpose: str) -> "History":
     return History(ctx, PROTOCOLS[ctx.briefing.protocol], task, purpose, tools=callable_tools(ctx))
 
 
-RECENT_STEPS = 3
-MAX_SNAPSHOTS = 8
-
-
 @dataclass(frozen=True, kw_only=True)
 class Step:
     """One call and its result."""
@@ -194,6 +195,15 @@ def _outline(steps: Sequence[Step], room: int) -> list[str]:
     return [f"{call} = {result}" for call, result in zip(calls, results, strict=True)]
 
 
+def _estimate_tokens(messages: Sequence[Message]) -> int:
+    """A high guess, since JSON, code and most languages cost more than English prose."""
+    return sum(
+        (len(m.content) + sum(len(str(call.arguments)) for call in m.tool_calls)) // 3
+        + len(m.images) * _IMAGE_TOKENS
+        for m in messages
+    )
+
+
 def _size(steps: Sequence[Step]) -> int:
     return sum(len(str(step)) for step in steps)
 
@@ -222,7 +232,7 @@ class History:
         #: The steps that it does not cover; the model has yet to see the last `_unread` of them.
         self._steps: list[Step] = []
         self._unread = 0
-        self._tokens = estimate_tokens(self._messages)
+        self._tokens = _estimate_tokens(self._messages)
         self._added = self._snapshots = 0
 
     async def next_move(self) -> Move:
@@ -253,7 +263,7 @@ class History:
         self._append(self._protocol.correction(self._ctx, self._reply, problem))
 
     def _append(self, messages: list[Message]) -> None:
-        tokens = estimate_tokens(messages)
+        tokens = _estimate_tokens(messages)
         self._messages += messages
         self._tokens += tokens
         self._added += tokens
@@ -295,7 +305,7 @@ class History:
         images = tuple(image for step in recent for image in step.result.images)
         self._messages = [*head, replace(last, images=images)]
         self._steps, self._snapshots, self._added = recent, 0, 0
-        self._tokens = estimate_tokens(self._messages)
+        self._tokens = _estimate_tokens(self._messages)
         ctx.note(Compacted(reason=reason, before=before, kept=len(recent), summary=self._summary))
 
     def _recent(self) -> int:

@@ -18,8 +18,7 @@ from planloop.cli.output import terminal
 from planloop.cli.output.progress import follow
 from planloop.core.event import Event
 from planloop.routines import Routine
-from planloop.routines.batch.results import Results
-from planloop.routines.batch.rows import Row, RowResult, Summary, read_rows
+from planloop.routines.batch.rows import Results, Row, RowResult, Summary, read_rows
 from planloop.routines.batch.runner import Batching, Options
 from planloop.routines.run.runner import Runner
 from planloop.trace.store import Store

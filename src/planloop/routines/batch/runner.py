@@ -12,8 +12,16 @@ from planloop.core.context import Context
 from planloop.core.event import Event
 from planloop.core.run import Run
 from planloop.core.status import Status, Stop, Verdict, describe
-from planloop.routines.batch.results import Results, keys_of
-from planloop.routines.batch.rows import DONE, BatchStatus, Outcome, Row, RowResult, Summary
+from planloop.routines.batch.rows import (
+    DONE,
+    BatchStatus,
+    Outcome,
+    Results,
+    Row,
+    RowResult,
+    Summary,
+    keys_of,
+)
 from planloop.routines.format.script import Script
 from planloop.routines.run.runner import Runner
 from planloop.routines.run.steps import has_committed, is_signed_out

@@ -15,9 +15,9 @@ from planloop.core.run import Check, Run
 from planloop.core.status import Verdict
 from planloop.core.tools import Tool, make_tool
 from planloop.core.toolset import Toolset
-from planloop.routines.format.reader import Source, read
 from planloop.routines.format.script import values_for
 from planloop.routines.format.templates import Values
+from planloop.routines.format.yaml_file import Source, read
 from planloop.routines.run.steps import argument_problem, is_signed_out, require_fit, with_pick
 from planloop.routines.run.strategy import Following
 from planloop.toolsets import Browser

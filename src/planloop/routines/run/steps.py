@@ -14,9 +14,9 @@ from planloop.core.tools import Tool
 from planloop.routines import browser
 from planloop.routines.browser import TARGETS
 from planloop.routines.format.pick import pick_name, pick_step
-from planloop.routines.format.reader import Mistake, Source
 from planloop.routines.format.script import Entry, Script
 from planloop.routines.format.templates import Values, condition, each_string, varies
+from planloop.routines.format.yaml_file import Mistake, Source
 from planloop.strategies.plan.conditions import NotComparable
 from planloop.strategies.plan.plan import Step, check
 from planloop.strategies.plan.progress import state_in, what_happened

@@ -16,9 +16,8 @@ from planloop.core.run import Run
 from planloop.core.status import Status, Stop, Verdict
 from planloop.routines import browser
 from planloop.routines.browser import TARGETS, in_quotes, quotations, quoting_values
-from planloop.routines.format.reader import Source, read
 from planloop.routines.format.templates import Values, each_string, literal, slot, templated, varies
-from planloop.routines.format.writer import with_arguments
+from planloop.routines.format.yaml_file import Source, read, with_arguments
 from planloop.routines.run.steps import (
     RoutineStep,
     SignedOut,

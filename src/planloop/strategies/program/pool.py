@@ -1,17 +1,17 @@
 """The worker processes that run programs, shared by every run in this process."""
 
-import asyncio
 import importlib.util
 import os
 import shutil
 import sys
 import tempfile
 import threading
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import ModuleType
 from typing import Any, TypeVar
+
+from planloop.util.threads import Slots
 
 T = TypeVar("T")
 
@@ -38,39 +38,10 @@ class Pool:
             execution_clock="cpu" if sys.platform == "linux" else "wall",
         ).__enter__()
         self._threads = ThreadPoolExecutor(WORKERS, "planloop-program")
-        self._lock = threading.Lock()
-        self._free = WORKERS
-        self._waiting: deque[Future[None]] = deque()
-
-    @property
-    def is_wanted(self) -> bool:
-        return bool(self._waiting)
+        self.places = Slots(WORKERS)
 
     def submit(self, function: Callable[[], T]) -> Future[T]:
         return self._threads.submit(function)
-
-    async def acquire(self) -> None:
-        with self._lock:
-            if self._free:
-                self._free -= 1
-                return
-            turn: Future[None] = Future()
-            self._waiting.append(turn)
-        try:
-            await asyncio.wrap_future(turn)
-        except asyncio.CancelledError:
-            if not turn.cancel():  # its turn came at the same moment
-                self.release()
-            raise
-
-    def release(self) -> None:
-        with self._lock:
-            while self._waiting:
-                turn = self._waiting.popleft()
-                if turn.set_running_or_notify_cancel():
-                    turn.set_result(None)
-                    return
-            self._free += 1
 
 
 #: By process id. A forked child keeps its parent's, since dropping it would end the workers.

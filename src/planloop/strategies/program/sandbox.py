@@ -144,7 +144,7 @@ class Sandbox:
 
     async def _in_worker(self, function: Callable[[], T]) -> T:
         if not self._has_place:
-            await self._pool.acquire()
+            await self._pool.places.acquire()
             self._has_place = True
         job: Future[T] = self._pool.submit(function)
         self._job = job
@@ -160,7 +160,7 @@ class Sandbox:
 
         def park_if_wanted() -> None:
             nonlocal timer, parking
-            if self._pool.is_wanted:
+            if self._pool.places.is_wanted:
                 self._has_place, parking = False, self._pool.submit(self._park)
             else:
                 timer = loop.call_later(_PARK_AFTER, park_if_wanted)
@@ -197,7 +197,7 @@ class Sandbox:
         try:
             self._held.close()
         finally:
-            self._pool.release()
+            self._pool.places.release()
 
     def _park(self) -> None:
         try:
