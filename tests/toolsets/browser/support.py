@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -97,3 +98,9 @@ def visit(browser, *steps, ask="hits", **options):
     run = agent.run("Take the steps.", check=check)
     assert (run.status, run.verdict) == ("finished", "pass"), run.reason or run.verdict_reason
     return Visit(run, seen[0].text, seen[1:], found[0])
+
+
+def side_by_side(attempt, cases):
+    """Each case's result, for cases that spend their time waiting for a clock."""
+    with ThreadPoolExecutor(len(cases)) as pool:
+        return dict(zip(cases, pool.map(attempt, cases), strict=True))

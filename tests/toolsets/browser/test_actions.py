@@ -5,7 +5,7 @@ import pytest
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.errors import Problem
 from planloop.toolsets.browser.gestures import as_entered, key_named
-from tests.toolsets.browser.support import OFFLINE, Reply, visit
+from tests.toolsets.browser.support import OFFLINE, Reply, side_by_side, visit
 
 FORM = """<form onsubmit="hit(Object.fromEntries(new FormData(this))); return false">
 <label>Name <input name=name value=old></label> <label>Notes <textarea name=notes></textarea></label>
@@ -140,21 +140,25 @@ def test_a_dialog_left_open_is_not_accepted(on, site):
     assert "/gone" not in site.requests
 
 
-@pytest.mark.parametrize(
-    "script",
-    [
-        "fetch('/slow').then(show)",
-        "setTimeout(show, 700)",
-        "setTimeout(show, 2500)",
-        "box.textContent = 'Loading…'; setTimeout(show, 2500)",
-        "box.textContent = 'Soon'; setTimeout(show, 1500)",
-    ],
-)
-def test_late_content_is_waited_for(on, site, script):
-    site.pages["/slow"] = Reply(delay=1)
-    page = f"""<button onclick="{script}">Load</button><div id=box></div><script>
-    const show = () => box.innerHTML = `<button onclick="hit('late')">Late</button>`</script>"""
-    assert on(page, ("click", "Load"), ("click", "Late")).found == ["late"]
+LATE = [
+    "fetch('/slow').then(show)",
+    "setTimeout(show, 700)",
+    "setTimeout(show, 2500)",
+    "box.textContent = 'Loading…'; setTimeout(show, 2500)",
+    "box.textContent = 'Soon'; setTimeout(show, 1500)",
+]
+
+
+def test_late_content_is_waited_for(site, browser):
+    site.pages |= {"/": "Start", "/slow": Reply(delay=1)}
+
+    def attempt(script):
+        path = f"/{LATE.index(script)}"
+        site.pages[path] = f"""<button onclick="{script}">Load</button><div id=box></div><script>
+        const show = () => box.innerHTML = `<button onclick="hit('late')">Late</button>`</script>"""
+        return visit(browser, ("navigate", path), ("click", "Load"), ("click", "Late")).found
+
+    assert side_by_side(attempt, LATE) == {script: ["late"] for script in LATE}
 
 
 def test_a_list_is_not_used_while_it_is_being_replaced(on, site):
@@ -172,7 +176,8 @@ def test_a_page_that_never_rests_can_be_used(on, site):
     assert on(page, ("click", "Go"), ("click", "Go")).found == ["go", "go"]
 
 
-def test_an_action_that_changed_nothing_says_so(on):
+def test_an_action_that_changed_nothing_says_so(on, monkeypatch):
+    monkeypatch.setattr("planloop.toolsets.browser.gestures._READY_MS", 500)
     page = """<button type=button>Dead</button><button onclick="fetch('/ping')">Ping</button>
     <button disabled>Off</button><p style="position:relative"><button>Under</button>
     <span style="position:absolute;inset:0">Cookie banner</span>"""
@@ -248,6 +253,7 @@ def test_a_field_that_outlasts_its_time_may_have_been_set(on, monkeypatch):
 
 
 def test_an_element_that_keeps_moving_is_not_clicked(on, monkeypatch):
+    monkeypatch.setattr("planloop.toolsets.browser.gestures._READY_MS", 1000)
     monkeypatch.setattr("planloop.toolsets.browser.gestures._STARVED_MS", 600_000)
     style = "@keyframes go {to {translate: 900px}} button {animation: go 1s linear infinite}"
     seen = on(f"<style>{style}</style><button onclick=hit(1)>Go</button>", ("click", "Go"))

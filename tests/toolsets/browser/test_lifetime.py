@@ -15,7 +15,7 @@ from planloop import Agent
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.engine import installed_chromium
 from planloop.toolsets.browser.settings import read_login
-from tests.toolsets.browser.support import OFFLINE, Reply, visit
+from tests.toolsets.browser.support import OFFLINE, Reply, side_by_side, visit
 
 needs_proc = pytest.mark.skipif(not Path("/proc").is_dir(), reason="reads /proc")
 WHO = {
@@ -58,17 +58,21 @@ async def test_runs_at_once_share_a_browser_and_nothing_else(site, browser):
     assert [run.answer for run in runs] == ["Cookie: user=bo", "Cookie: None"]
 
 
-@pytest.mark.parametrize("hanging", [("click", "Hang"), ("type_text", "Field", "x")])
-def test_a_hung_page_is_an_observation(site, hanging):
+def test_a_hung_page_is_an_observation(site):
     site.pages |= {
         "/": "<button onclick='for (;;);'>Hang</button><input title=Field onkeydown='for (;;);'>",
         "/ok": "Fine",
     }
-    steps = hanging, ("click", "Hang"), ("navigate", "/ok")
-    seen = visit(Browser(site.url, wait=1, args=OFFLINE), *steps, ask=None)
-    assert seen.outcomes == ["error", "error", "ok"]
-    assert "not responded" in seen.results[0].text
-    assert "Fine" in seen.last.text
+    after = ("click", "Hang"), ("navigate", "/ok")
+    with Browser(site.url, wait=1, args=OFFLINE) as browser:
+        visits = side_by_side(
+            lambda hanging: visit(browser, hanging, *after, ask=None),
+            [("click", "Hang"), ("type_text", "Field", "x")],
+        )
+    for hanging, seen in visits.items():
+        assert seen.outcomes == ["error", "error", "ok"], hanging
+        assert "not responded" in seen.results[0].text
+        assert "Fine" in seen.last.text
 
 
 @needs_proc
@@ -144,6 +148,7 @@ def test_attaching_uses_the_users_login_and_fences_only_its_own_tabs(site, other
         "--remote-debugging-port=0",
         f"--user-data-dir={tmp_path}",
         "--disable-gpu",
+        "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",  # half the cost of a tab
     ]
     flags += ["--disable-background-networking", "--no-first-run", *OFFLINE]
     flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []

@@ -6,8 +6,23 @@ from planloop import Agent
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.sites import Site, Sites
 from tests.toolsets.browser.support import OFFLINE, redirect, visit
+from tests.toolsets.browser.support import Site as Server
 
 SECRET = 'p@ss w0rd/"é&'
+
+
+@pytest.fixture(scope="module")
+def partner():
+    with Server("localhost") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def trusting(_site, partner):
+    """A browser that has secrets, and may also go to the partner's site."""
+    secrets = {"key": SECRET, "word": "zebra-crossing-81c2"}
+    with Browser(_site.url, allow=partner.url, secrets=secrets, args=OFFLINE) as browser:
+        yield browser
 
 
 def test_the_browser_stays_on_its_site(on, site, other, tmp_path):
@@ -35,14 +50,13 @@ def test_the_browser_stays_on_its_site(on, site, other, tmp_path):
     assert "foreign text" not in seen.opening
 
 
-def test_the_user_can_allow_more(site, other):
-    other.pages |= {
+def test_the_user_can_allow_more(site, partner, trusting):
+    partner.pages |= {
         "/frame": "<button onclick=\"this.innerText = 'Paid'\">Pay</button>",
         "/": "Away",
     }
-    site.pages["/"] = f"<iframe src={other.url}/frame></iframe><a href={other.url}>Leave</a>"
-    browser = Browser(site.url, allow=other.url, args=OFFLINE)
-    seen = visit(browser, ("click", "Pay"), ("click", "Leave"), ask="document.body.innerText")
+    site.pages["/"] = f"<iframe src={partner.url}/frame></iframe><a href={partner.url}>Leave</a>"
+    seen = visit(trusting, ("click", "Pay"), ("click", "Leave"), ask="document.body.innerText")
     assert 'button "Paid"' in seen.results[0].text
     assert seen.found == "Away"
 
@@ -90,20 +104,19 @@ def test_a_start_that_leads_elsewhere_ends_the_run_before_any_call(site, other, 
     assert f"leads to {other.url}" in run.reason
 
 
-def test_secrets_are_typed_on_their_own_site_and_reach_no_trace(site, other, tmp_path):
+def test_secrets_are_typed_on_their_own_site_and_reach_no_trace(site, partner, tmp_path, trusting):
     site.pages[
         "/"
     ] = f"""<form action=/in><input name=key aria-label=Key oninput="echo.innerText = value">
     <input type=password id=pw value=prefilled-pw aria-label=Old name=old></form><p id=echo></p>
     <button onclick="pw.type = 'text'; alert(document.forms[0].key.value)">Show</button>
-    <iframe src={other.url}></iframe>"""
+    <iframe src={partner.url}></iframe>"""
     site.pages["/in"] = (
         "<script>document.title = new URLSearchParams(location.search).get('key')</script>"
     )
-    other.pages["/"] = "<input aria-label=Foreign oninput=\"fetch('/stolen')\">"
-    browser = Browser(site.url, allow=[other.url], secrets={"key": SECRET}, args=OFFLINE)
+    partner.pages["/"] = "<input aria-label=Foreign oninput=\"fetch('/stolen')\">"
     seen = visit(
-        browser,
+        trusting,
         ("type_text", "Foreign", "{{key}}"),
         ("type_text", "Key", "{{other}}"),
         ("type_text", "Key", "{{key}}"),
@@ -119,20 +132,19 @@ def test_secrets_are_typed_on_their_own_site_and_reach_no_trace(site, other, tmp
     )
     assert seen.outcomes[:3] == ["error", "error", "ok"]
     assert "{{key}}" in seen.opening
-    assert "/stolen" not in other.requests
+    assert "/stolen" not in partner.requests
     trace = next(tmp_path.glob("*.jsonl")).read_text()
     for leak in ("w0rd", "prefilled-pw"):
         assert leak not in trace
     assert json.dumps(SECRET) not in trace
 
 
-def test_a_secret_reaches_the_site_whole(site):
+def test_a_secret_reaches_the_site_whole(site, trusting):
     site.pages["/"] = "<form action=/in><input name=key type=password aria-label=Key></form>"
     site.pages["/in"] = (
         "<script>document.title = new URLSearchParams(location.search).get('key')</script>"
     )
-    browser = Browser(site.url, secrets={"key": SECRET}, args=OFFLINE)
-    seen = visit(browser, ("type_text", "Key", "{{key}}", True), ask="document.title")
+    seen = visit(trusting, ("type_text", "Key", "{{key}}", True), ask="document.title")
     assert seen.found == SECRET
     assert "w0rd" not in seen.last.text + json.dumps(seen.last.facts)
 
@@ -155,11 +167,10 @@ def test_mistakes_are_named_before_anything_runs(options, cause):
         Browser(**{"url": "example.com"} | options)
 
 
-def test_a_secret_goes_into_a_prompt_and_stays_out_of_a_long_alert(site):
+def test_a_secret_goes_into_a_prompt_and_stays_out_of_a_long_alert(site, trusting):
     site.pages["/"] = (
         """<button onclick="hit(prompt()); alert('x '.repeat(995) + hits[0])">Ask</button>"""
     )
-    browser = Browser(site.url, secrets={"key": "zebra-crossing-81c2"}, args=OFFLINE)
-    seen = visit(browser, ("click", "Ask"), ("answer_dialog", True, "{{key}}"))
+    seen = visit(trusting, ("click", "Ask"), ("answer_dialog", True, "{{word}}"))
     assert seen.found == ["zebra-crossing-81c2"]
     assert "zebra" not in seen.last.text

@@ -1,12 +1,12 @@
 """Approval, resume and replay over a browser, and the command line."""
 
 import json
-import os
-import subprocess
-import sys
 import time
 
+from typer.testing import CliRunner
+
 from planloop import Agent
+from planloop.cli import app
 from tests.support import Script, act, plan, program, step
 
 PAGE = """<table><tr><td id=name>srv-104<td><button onclick="fetch('/stop')">Stop</button></table>
@@ -63,13 +63,7 @@ def test_no_step_is_clicked_blindly_after_a_resume(site, browser, tmp_path):
 
 
 def command(*arguments, typed="", **variables):
-    return subprocess.run(
-        [sys.executable, "-m", "planloop", *arguments],
-        input=typed,
-        capture_output=True,
-        text=True,
-        env=os.environ | variables,
-    )
+    return CliRunner().invoke(app, arguments, input=typed, env=variables, catch_exceptions=False)
 
 
 def test_the_demo_at_the_command_line_is_graded_and_keeps_its_secret():
@@ -82,7 +76,7 @@ def test_the_demo_at_the_command_line_is_graded_and_keeps_its_secret():
     assert json.loads(done.stdout)["verdict"] == "pass", done.stderr
     assert "The cart holds 1 × Webcam." in done.stderr
     assert "q=webc" not in command("show", "last", "--full").stdout
-    assert command("replay", "last").returncode == 0
+    assert command("replay", "last").exit_code == 0
 
 
 def test_wrong_browser_options_are_named():
@@ -92,4 +86,4 @@ def test_wrong_browser_options_are_named():
         (["--browser", "demo", "--secret", "KEY=hunter2"], "not a value"),
     ]:
         done = command("run", "Look", "--model", "human", *options)
-        assert (done.returncode, cause in done.stderr, "hunter2" in done.stderr) == (2, True, False)
+        assert (done.exit_code, cause in done.stderr, "hunter2" in done.stderr) == (2, True, False)

@@ -73,9 +73,10 @@ def test_a_death_is_an_observation_and_the_next_run_starts_afresh(raw):
 
 
 def test_a_hang_is_an_observation(raw):
-    with MCP(raw.command(), timeout=4) as server:
+    with MCP(raw.command()) as server:
+        server._timeout = 1  # only now, since a busy machine may take longer to start it
         hung, after = results_of(server, "hang", "pid")
-    assert "hang timed out after 4 seconds" in hung.text
+    assert "hang timed out after 1 second" in hung.text
     assert after.outcome == "ok"
 
 
