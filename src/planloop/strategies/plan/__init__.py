@@ -1,1 +1,1 @@
-"""What the planning strategies share: writing, checking, running and repairing a plan."""
+"""What the planning strategies share: writing, checking and running a plan."""
