@@ -122,7 +122,7 @@ def test_calls_made_while_a_stop_unwinds_replay_and_are_not_made_again(tmp_path,
         finally:
             await ctx.call("order", {"item": "log out"})
 
-    monkeypatch.setattr("planloop.runtime.order.PATIENCE", 0.01)
+    monkeypatch.setattr("planloop.runtime.scope.PATIENCE", 0.01)
     shop, budget = Shop(), Budget(llm_calls=0)
     agent = Agent(Script("hi"), tools=shop.tools, strategy=tidy, budget=budget, store=tmp_path)
     run = agent.run("go")

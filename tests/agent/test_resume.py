@@ -224,7 +224,7 @@ def test_a_write_that_has_moved_to_another_address_is_not_made_again(make, shop,
     async def after(ctx, task):
         await ctx.gather(ctx.call("order", {"item": "lamp"}))
 
-    monkeypatch.setattr("planloop.runtime.order.PATIENCE", 0.01)
+    monkeypatch.setattr("planloop.runtime.scope.PATIENCE", 0.01)
     run = make(strategy=after).resume(make(strategy=before).run("go").id)
     assert "is no longer made" in events(run, "restart")[0].reason
     assert (run.status, shop.ordered) == ("finished", ["lamp"])

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from planloop.runtime.recorder import with_spans
 from planloop.trace.export import conversations
 from planloop.trace.index import TraceIndex
 from planloop.trace.store import Store, read_trace
-from planloop.trace.telemetry import with_spans
 from tests.bench.support import command
 from tests.support import ROOT
 from tests.trace.test_telemetry import provider, spans  # noqa: F401

@@ -13,8 +13,8 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 from opentelemetry.trace import SpanKind, StatusCode
 
 from planloop import Agent, Model, ToolError, tool
+from planloop.runtime.recorder import with_spans
 from planloop.trace.spans import CAPTURE_VARIABLE
-from planloop.trace.telemetry import with_spans
 from tests.support import ROOT, Script, act, completion, program
 from tests.viewer.support import TOOLS, frozen_run, program_run, react_run
 

@@ -16,7 +16,7 @@ from planloop.core.results import ToolResult, settle
 from planloop.core.status import describe
 from planloop.core.tools import Tool, check_name, make_tool
 from planloop.core.toolset import Adaptive, Toolset
-from planloop.runtime.lost_environments import LostEnvironments
+from planloop.runtime.session import LostEnvironments
 from planloop.trace.events import ArgumentsChecked, Opened
 from planloop.trace.recording import Recording
 from planloop.util.schemas import problems_of

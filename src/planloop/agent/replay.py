@@ -17,8 +17,8 @@ from planloop.core.status import CONCLUDED, Status, Verdict
 from planloop.runtime.differences import changed
 from planloop.runtime.playback import Diverged
 from planloop.runtime.scope import current_scope
-from planloop.trace.events import RunEnded
-from planloop.trace.index import active_seconds, usage_of
+from planloop.trace.events import RunEnded, usage_of
+from planloop.trace.index import active_seconds
 from planloop.trace.recording import Recording
 from planloop.util.values import JsonObject, as_text, to_json
 

@@ -21,14 +21,13 @@ from planloop.core.run import Check, Run, judge
 from planloop.core.status import HaltFlag, Status, Stop, describe
 from planloop.runtime.approval import Approvals
 from planloop.runtime.playback import Diverged, Playback
-from planloop.runtime.recorder import Recorder
+from planloop.runtime.recorder import Recorder, with_spans
 from planloop.runtime.scope import current_scope
 from planloop.runtime.session import Shared
-from planloop.trace.events import RunEnded, RunStarted
-from planloop.trace.index import active_seconds, usage_of
+from planloop.trace.events import RunEnded, RunStarted, new_run_id, usage_of
+from planloop.trace.index import active_seconds
 from planloop.trace.recording import Recording
-from planloop.trace.store import Store, TraceFile, new_run_id
-from planloop.trace.telemetry import with_spans
+from planloop.trace.store import Store, TraceFile
 from planloop.util.threads import being_cancelled
 from planloop.util.values import JsonObject, to_json
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from planloop.agent.loader import Loader
 from planloop.agent.runner import Job
 from planloop.agent.setup import (
+    Loader,
     Setup,
     SetupError,
     ToolLike,

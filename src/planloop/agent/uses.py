@@ -8,8 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from planloop.agent.loader import Loader
-from planloop.agent.setup import SetupError, ToolLike, with_free_names
+from planloop.agent.setup import Loader, SetupError, ToolLike, with_free_names
 from planloop.core.run import Check, Run
 from planloop.core.status import Verdict
 from planloop.toolsets import MCP, Browser, Documents, Web, Workspace

@@ -19,10 +19,9 @@ from planloop.core.run import Check, Run, Watchful
 from planloop.core.status import Halt, Status, Stop, unwrapping_stops
 from planloop.core.window import Window, clip
 from planloop.runtime.context import RunContext
-from planloop.runtime.lost_environments import LostEnvironments
 from planloop.runtime.recorder import Recorder
 from planloop.runtime.scope import Scope, current_scope
-from planloop.runtime.session import Session, Shared
+from planloop.runtime.session import LostEnvironments, Session, Shared
 from planloop.strategies.examples import read_examples
 from planloop.strategies.replies import conform
 from planloop.trace.events import Opened, RunEnded, RunStarted, Stopped

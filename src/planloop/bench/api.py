@@ -13,7 +13,7 @@ from planloop.bench.runner.ledger import read_manifest
 from planloop.bench.suites.loader import load_suite
 from planloop.bench.suites.tasks import Suite
 from planloop.models import ModelLike
-from planloop.trace.store import new_run_id
+from planloop.trace.events import new_run_id
 from planloop.util.files import home
 from planloop.util.threads import run_sync
 from planloop.util.values import JsonObject

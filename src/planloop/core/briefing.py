@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter
 
 from planloop.core.results import ToolResult
-from planloop.util.schemas import show_type, tidy
-from planloop.util.type_hints import portable
+from planloop.util.schemas import portable, show_type, tidy
 from planloop.util.values import Json, JsonObject, encode
 
 

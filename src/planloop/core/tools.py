@@ -1,21 +1,39 @@
-"""Tools: plain functions, described by their type hints and docstrings."""
+"""Tools: plain functions, described by their type hints and docstrings, and their arguments."""
 
+import difflib
 import functools
 import inspect
 import re
 import typing
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ParamSpec, TypeVar, overload
 
-from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PydanticUserError,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
 from pydantic.fields import FieldInfo
 
-from planloop.core.results import ToolResult
-from planloop.util.schemas import show_fields, show_type, tidy
+from planloop.core.results import ErrorKind, ToolResult, refusal
+from planloop.core.status import describe
+from planloop.util.redaction import mask_credentials
+from planloop.util.schemas import (
+    described,
+    explain,
+    hints_of,
+    problems_of,
+    show_fields,
+    show_type,
+    tidy,
+)
 from planloop.util.threads import is_async
-from planloop.util.type_hints import described, hints_of
-from planloop.util.values import JsonObject, encode
+from planloop.util.values import Json, JsonObject, as_text, encode, shorten
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -326,3 +344,39 @@ def _return_schema(hint: Any) -> JsonObject | None:
         return tidy(TypeAdapter(hint).json_schema(mode="serialization"))
     except PydanticUserError:
         return None
+
+
+class Refusal(Exception):
+    """A call that must not run. The text is for the model."""
+
+    def __init__(self, text: str, kind: ErrorKind = ErrorKind.REFUSED) -> None:
+        super().__init__(text)
+        self.result = refusal(text, kind)
+
+
+def no_such_tool(name: str, known: Collection[str]) -> str:
+    text = f"There is no tool {shorten(name, 80)!r}."
+    if close := difflib.get_close_matches(name[:80], known, n=1):
+        text += f" Did you mean {close[0]}?"
+    return f"{text} The tools are: {', '.join(known)}." if known else f"{text} There are no tools."
+
+
+def bad_arguments(tool: Tool, problem: str) -> str:
+    return f"Bad arguments for {tool.signature}: {problem}."
+
+
+def _misfit(tool: Tool, problem: str) -> Refusal:
+    return Refusal(bad_arguments(tool, problem), ErrorKind.BAD_ARGUMENTS)
+
+
+def bind(tool: Tool, args: Json) -> dict[str, Any]:
+    """The keywords to call the tool with. Raises Refusal."""
+    if not isinstance(args, dict):
+        problem = f"they must be one JSON object (got {shorten(as_text(args), 80)})"
+        raise _misfit(tool, problem)
+    try:
+        return tool.bind(args)
+    except ValidationError as error:
+        raise _misfit(tool, explain(problems_of(error))) from None
+    except Exception as error:  # raised by a validator of the user's own
+        raise _misfit(tool, mask_credentials(describe(error))) from None

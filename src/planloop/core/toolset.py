@@ -50,7 +50,7 @@ class Toolset(ABC):
     """
 
     #: The names of its tools, if they are known before it opens. A clash is then found early.
-    tool_names: ClassVar[tuple[str, ...]] = ()
+    tool_names: tuple[str, ...] = ()
 
     #: Whether an instance that is opened again with the same folder carries on where it was. Set
     #: it to False if the state lives in memory: a resumed run then tells the model that it is lost.

@@ -11,13 +11,12 @@ from types import MappingProxyType
 from typing import TypeVar
 
 from planloop.core.briefing import Briefing
-from planloop.core.budget import Usage
+from planloop.core.budget import DEAD_END, MAX_REFUSALS, NUDGE_AT, STUCK_AT, Usage, is_wait, nudge
 from planloop.core.context import Context, Origin, Veto
 from planloop.core.effects import Write
 from planloop.core.event import Event
 from planloop.core.messages import Message, image_id
 from planloop.core.model import ContextFull, ModelError, Reply, Request, stop_for
-from planloop.core.repeats import DEAD_END, MAX_REFUSALS, NUDGE_AT, STUCK_AT, is_wait, nudge
 from planloop.core.results import ToolResult
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
@@ -26,8 +25,15 @@ from planloop.runtime.playback import Playback
 from planloop.runtime.scope import Scope, current_scope
 from planloop.runtime.session import Session
 from planloop.runtime.tool_call import Invocation
-from planloop.trace.events import ModelFailed, ModelReplied, Nudged, Sampled, Stopped, ToolCalled
-from planloop.trace.index import usage_of
+from planloop.trace.events import (
+    ModelFailed,
+    ModelReplied,
+    Nudged,
+    Sampled,
+    Stopped,
+    ToolCalled,
+    usage_of,
+)
 from planloop.util.values import Json, JsonObject, digest, encode, shorten, show_call, to_json
 
 T = TypeVar("T")

@@ -10,8 +10,7 @@ from planloop.core.approval import Unknown
 from planloop.core.model import Request
 from planloop.core.status import CONCLUDED, Halt, HaltFlag, Status, Stop
 from planloop.runtime import differences
-from planloop.runtime.order import RecordedOrder
-from planloop.runtime.scope import Scope
+from planloop.runtime.scope import RecordedOrder, Scope
 from planloop.trace.events import ModelFailed, ModelRequested, Opened, ToolCalled
 from planloop.trace.index import Call, ToolUse
 from planloop.trace.recording import Recording

@@ -1,11 +1,13 @@
-"""Writes a run's events: to memory, to its file and to whoever is listening."""
+"""Writes a run's events: to memory, to its file, to OpenTelemetry and to whoever listens."""
 
 import asyncio
 import logging
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from planloop.core.event import Event
 from planloop.core.messages import Message, image_id, image_text, image_type
@@ -253,3 +255,31 @@ def _hash(request: Request, messages: str, tools: str | None, schema: str | None
 
 def _note_key(event: Event, path: str) -> str:
     return digest([event.kind, path, event.data])
+
+
+Listener: TypeAlias = Callable[[Event], None]
+
+
+def with_spans(listener: Listener | None, earlier: Sequence[Event] = ()) -> Listener | None:
+    """A listener that also makes spans, or the same one if nobody would receive them.
+
+    Args:
+        earlier: What a resumed run had recorded. It is read for context, and makes no spans.
+    """
+    # Nobody can have set a provider without importing this module.
+    trace = sys.modules.get("opentelemetry.trace")
+    if trace is None:
+        return listener
+    provider = trace.get_tracer_provider()
+    if isinstance(provider, trace.ProxyTracerProvider | trace.NoOpTracerProvider):
+        return listener
+    from planloop.trace.spans import Spans
+
+    spans = Spans(provider, earlier)
+
+    def listen(event: Event) -> None:
+        spans.take(event)
+        if listener:
+            listener(event)
+
+    return listen

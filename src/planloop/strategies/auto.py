@@ -4,8 +4,8 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
+from planloop.core.budget import STUCK_AT
 from planloop.core.context import Context
-from planloop.core.repeats import STUCK_AT
 from planloop.strategies.program.interpreter import Interpreter
 from planloop.strategies.program.protocol import ProgramProtocol, report
 from planloop.strategies.prompts import style_of

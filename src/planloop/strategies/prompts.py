@@ -6,13 +6,11 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 from planloop.core.briefing import Example
 from planloop.core.context import Context
-from planloop.strategies.small import examples
-from planloop.strategies.small.plan_guide import PlanGuide
-from planloop.strategies.small.prompts import PROMPTS as SMALL_PROMPTS
 
 PROMPTS = {
     "program": """\
@@ -107,6 +105,7 @@ def prompt(ctx: Context, name: str, **fields: object) -> str:
 if TYPE_CHECKING:
     from planloop.strategies.program.functions import Functions
     from planloop.strategies.program.protocol import ProgramProtocol
+    from planloop.strategies.small.plan_guide import PlanGuide
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,28 +120,28 @@ class Style:
     extractions: Sequence[tuple[str, str, str]] = ()
     #: Whether a typed answer is held to its schema as it is written.
     constrains_answers: bool = False
-    plan_guide: type[PlanGuide] | None = None
+    plan_guide: "type[PlanGuide] | None" = None
     #: Makes the protocol that takes the place of the usual one under `auto`.
     program_protocol: "Callable[[Functions], ProgramProtocol] | None" = None
 
 
-def _small_program_protocol(functions: "Functions") -> "ProgramProtocol":
-    # Imported late, since its base class asks for the style.
-    from planloop.strategies.small.program_protocol import SmallProgramProtocol
+@cache
+def _small_style() -> Style:
+    # Imported late: these ask for the style themselves, and most processes never need them.
+    from planloop.strategies.small import examples, plan_guide, program_protocol, prompts
 
-    return SmallProgramProtocol(functions)
+    return Style(
+        prompts=prompts.PROMPTS,
+        episodes=examples.EPISODES,
+        extractions=examples.EXTRACTIONS,
+        constrains_answers=True,
+        plan_guide=plan_guide.PlanGuide,
+        program_protocol=program_protocol.SmallProgramProtocol,
+    )
 
 
 _USUAL = Style()
-_SMALL = Style(
-    prompts=SMALL_PROMPTS,
-    episodes=examples.EPISODES,
-    extractions=examples.EXTRACTIONS,
-    constrains_answers=True,
-    plan_guide=PlanGuide,
-    program_protocol=_small_program_protocol,
-)
 
 
 def style_of(ctx: Context) -> Style:
-    return _SMALL if ctx.briefing.small else _USUAL
+    return _small_style() if ctx.briefing.small else _USUAL

@@ -11,10 +11,10 @@ from functools import partial
 from itertools import accumulate, count
 from typing import Any
 
+from planloop.core.budget import STUCK_AT
 from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Overflow
-from planloop.core.repeats import STUCK_AT
 from planloop.core.results import ToolResult
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool

@@ -1,11 +1,15 @@
 """The events that a trace is made of. docs/traces.md describes their stored form."""
 
+import secrets
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
 
+from planloop.core.budget import Usage, add_known
 from planloop.core.event import COMMON_FIELDS, EVENT_TYPES, Event
 from planloop.core.results import Effect, Outcome
 from planloop.util.values import Json, JsonObject
@@ -399,3 +403,30 @@ def read_event(record: JsonObject) -> Event:
         return _reader(kind).validate_python(record)
     rest = {name: value for name, value in record.items() if name not in COMMON_FIELDS}
     return _reader("").validate_python(record | {"rest": rest})
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+
+
+def usage_of(events: Sequence[Event], seconds: float) -> Usage:
+    """Add up a trace. A model call counts once it has been answered."""
+    replies = [event for event in events if isinstance(event, ModelReplied)]
+    input_tokens: int | None = 0
+    cached_tokens: int | None = 0
+    output_tokens: int | None = 0
+    usd: float | None = 0.0
+    for reply in replies:
+        input_tokens = add_known(input_tokens, reply.input_tokens)
+        cached_tokens = add_known(cached_tokens, reply.cached_tokens)
+        output_tokens = add_known(output_tokens, reply.output_tokens)
+        usd = add_known(usd, reply.usd)
+    return Usage(
+        llm_calls=len(replies),
+        tool_calls=len({e.path for e in events if isinstance(e, ToolCalled) and e.counted}),
+        input_tokens=input_tokens,
+        cached_tokens=cached_tokens,
+        output_tokens=output_tokens,
+        usd=usd if usd is None else round(usd, 10),
+        seconds=round(seconds, 6),
+    )

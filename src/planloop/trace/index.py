@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from planloop.core.addresses import enclosing, ordinal_in, scope_of, scopes_around
-from planloop.core.budget import Usage, add_known
 from planloop.core.event import Event
 from planloop.core.results import Effect, ErrorKind, ToolResult, default_effect, default_text
 from planloop.trace.events import (
@@ -288,29 +287,6 @@ def error_kind_of(result: ToolReturned) -> str | None:
         return result.error_kind
     kinds = (kind for fact, kind in _KIND_BY_FACT.items() if result.facts.get(fact))
     return next(kinds, ErrorKind.TOOL_ERROR).value
-
-
-def usage_of(events: Sequence[Event], seconds: float) -> Usage:
-    """Add up a trace. A model call counts once it has been answered."""
-    replies = [event for event in events if isinstance(event, ModelReplied)]
-    input_tokens: int | None = 0
-    cached_tokens: int | None = 0
-    output_tokens: int | None = 0
-    usd: float | None = 0.0
-    for reply in replies:
-        input_tokens = add_known(input_tokens, reply.input_tokens)
-        cached_tokens = add_known(cached_tokens, reply.cached_tokens)
-        output_tokens = add_known(output_tokens, reply.output_tokens)
-        usd = add_known(usd, reply.usd)
-    return Usage(
-        llm_calls=len(replies),
-        tool_calls=len({e.path for e in events if isinstance(e, ToolCalled) and e.counted}),
-        input_tokens=input_tokens,
-        cached_tokens=cached_tokens,
-        output_tokens=output_tokens,
-        usd=usd if usd is None else round(usd, 10),
-        seconds=round(seconds, 6),
-    )
 
 
 def ending_of(events: Sequence[Event]) -> RunEnded | None:

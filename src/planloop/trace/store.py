@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import secrets
 import shutil
 import time
 from collections.abc import Callable
@@ -14,8 +13,8 @@ from typing import Self
 
 from planloop.core.event import Event
 from planloop.core.status import Status
-from planloop.trace.events import FORMAT_VERSION, RunEnded, RunStarted, read_event
-from planloop.trace.index import active_seconds, ending_of, usage_of
+from planloop.trace.events import FORMAT_VERSION, RunEnded, RunStarted, read_event, usage_of
+from planloop.trace.index import active_seconds, ending_of
 from planloop.util.journal import Journal
 from planloop.util.values import JsonObject
 
@@ -54,10 +53,6 @@ def _missing_ending(events: list[Event]) -> RunEnded:
         verdict="unchecked",
         usage=vars(usage_of(events, active_seconds(events))),
     )
-
-
-def new_run_id() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
 
 
 class Store:

@@ -11,6 +11,11 @@ from pydantic_core import to_jsonable_python
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Json]
 
+# `json.dumps` builds a new encoder for each call that has an option.
+_LINE = json.JSONEncoder(ensure_ascii=False)
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_SORTED = json.JSONEncoder(sort_keys=True)
+
 
 def to_json(value: object) -> Json:
     """Return a copy of `value` as plain JSON data. What has no JSON form becomes its text."""
@@ -30,7 +35,7 @@ def _plain(value: object) -> Json:
 
 def dump(value: Json) -> str:
     """Write a value as one line of JSON."""
-    return json.dumps(value, ensure_ascii=False)
+    return _LINE.encode(value)
 
 
 def as_text(value: Json) -> str:
@@ -40,13 +45,12 @@ def as_text(value: Json) -> str:
 
 def encode(value: Json) -> bytes:
     """Write a value as UTF-8 JSON. A lone surrogate becomes its JSON escape."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text.encode("utf-8", "backslashreplace")
+    return _COMPACT.encode(value).encode("utf-8", "backslashreplace")
 
 
 def digest(value: Json) -> str:
     """Name a value by its content, whatever the order of its keys."""
-    return digest_bytes(json.dumps(value, sort_keys=True).encode())
+    return digest_bytes(_SORTED.encode(value).encode())
 
 
 def digest_bytes(data: bytes) -> str:

@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from planloop.agent.loader import Loader
-from planloop.agent.setup import Setup, SetupError
+from planloop.agent.setup import Loader, Setup, SetupError
 from planloop.agent.spec import RunSpec
 from planloop.bench.suites.environment import code_digest, file_of, neighbours, relocated
 from planloop.bench.suites.records import Record, misspelt, read_records, shown

@@ -172,7 +172,7 @@ class Functions(Toolset):
 
     def __init__(self, tools: Sequence[ToolLike]) -> None:
         self._tools = [make_tool(tool) for tool in tools]  # type: ignore[arg-type]
-        self.tool_names = tuple(tool.name for tool in self._tools)  # type: ignore[misc]
+        self.tool_names = tuple(tool.name for tool in self._tools)
 
     def open(self, folder: Path) -> Any:
         return nullcontext(SimpleNamespace(tools=self._tools))

@@ -10,8 +10,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from planloop.agent.loader import Loader
-from planloop.agent.setup import Setup, ToolLike, free_prefix, known_names, with_free_names
+from planloop.agent.setup import Loader, Setup, ToolLike, free_prefix, known_names, with_free_names
 from planloop.core.run import Check
 from planloop.core.toolset import Toolset
 from planloop.toolsets import MCP, Browser, Documents, Workspace

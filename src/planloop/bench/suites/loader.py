@@ -11,8 +11,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from planloop.agent.loader import Loader
-from planloop.agent.setup import SetupError
+from planloop.agent.setup import Loader, SetupError
 from planloop.bench.suites.environment import Kit
 from planloop.bench.suites.published import PUBLISHED, layout_of, workbench
 from planloop.bench.suites.records import read_records

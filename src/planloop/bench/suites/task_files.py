@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-from planloop.agent.loader import Loader
+from planloop.agent.setup import Loader
 from planloop.bench.suites.environment import Kit, given_what_it_names
 from planloop.bench.suites.records import Record, misspelt, placed, shown
 from planloop.bench.suites.tasks import MAX_TASKS, Suite, Task

@@ -8,13 +8,12 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from planloop.core.arguments import Refusal, bind
 from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.status import Status, Stop
-from planloop.core.tools import make_tool, tool
+from planloop.core.tools import Refusal, bind, make_tool, tool
 from planloop.jobs.research import prompts, report
 from planloop.jobs.research.brief import MAX_PLANNED, SOLE_TITLE, Brief, title_key
 from planloop.jobs.research.drafts import Draft, drafts_of, without_citations

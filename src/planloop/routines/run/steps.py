@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from planloop.core.arguments import no_such_tool
 from planloop.core.event import Event
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.run import Run
 from planloop.core.status import Status
-from planloop.core.tools import Tool
+from planloop.core.tools import Tool, no_such_tool
 from planloop.routines import browser
 from planloop.routines.browser import TARGETS
 from planloop.routines.format.pick import pick_name, pick_step

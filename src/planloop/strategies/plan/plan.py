@@ -7,9 +7,8 @@ from functools import cached_property
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from planloop.core.arguments import bad_arguments
 from planloop.core.results import ToolResult
-from planloop.core.tools import Tool
+from planloop.core.tools import Tool, bad_arguments
 from planloop.strategies.plan.conditions import Condition
 from planloop.strategies.references import ITEM, is_reference, references_in, substitute
 from planloop.util.lenient_json import Unreadable

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from planloop.core.addresses import follows
-from planloop.core.arguments import bad_arguments
 from planloop.core.briefing import Briefing
 from planloop.core.context import Context, Origin
 from planloop.core.effects import Write
 from planloop.core.results import ToolResult, without_snapshot
-from planloop.core.tools import Tool
+from planloop.core.tools import Tool, bad_arguments
 from planloop.core.window import clip
 from planloop.strategies.context_window import reading_room
 from planloop.strategies.program.built_ins import (

@@ -12,9 +12,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from planloop.core.arguments import bad_arguments
 from planloop.core.status import describe
-from planloop.core.tools import Tool
+from planloop.core.tools import Tool, bad_arguments
 from planloop.strategies.program.functions import AGAIN, Functions, arguments
 from planloop.strategies.program.rewrite import MODULES, Rewrite
 from planloop.strategies.program.scopes import Reach, Scopes

@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from planloop.core.arguments import bad_arguments, no_such_tool
 from planloop.core.briefing import ExampleStep
 from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult, default_text
-from planloop.core.tools import Tool
+from planloop.core.tools import Tool, bad_arguments, no_such_tool
 from planloop.strategies.examples import OTHER_TOOLS, as_calls, asking
 from planloop.strategies.prompts import prompt, style_of
 from planloop.strategies.replies import rejection, remembered, spoken

@@ -91,7 +91,7 @@ class Browser(Toolset):
         require_playwright(*["PIL"] * screen)
         if screen:
             self._needs_images = True
-            self.tool_names = (*TOOL_NAMES, *FALLBACK_NAMES)  # type: ignore[misc]
+            self.tool_names = (*TOOL_NAMES, *FALLBACK_NAMES)
         if not 0 < wait <= MAX_WAIT:
             raise ValueError(f"wait= is more than 0 and at most {MAX_WAIT} seconds, not {wait!r}.")
         if attach and login:

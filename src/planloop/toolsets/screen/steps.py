@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from playwright.async_api import Error
 
+from planloop.core.budget import DEAD_END
 from planloop.core.messages import image_id
-from planloop.core.repeats import DEAD_END
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.toolsets.browser.elements import Element
 from planloop.toolsets.browser.errors import Declined, Problem, first_line

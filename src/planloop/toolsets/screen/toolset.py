@@ -76,7 +76,7 @@ class Screen(Browser):
         self._settings = replace(self._settings, pixel_ratio=pixel_ratio)
         self._display = Display(scale=scale, ruler=ruler, marks=marks)
         extras = ("click_mark",) * bool(marks) + ("zoom",) * bool(zoom)
-        self.tool_names = (*_TOOL_NAMES, *extras)  # type: ignore[misc]
+        self.tool_names = (*_TOOL_NAMES, *extras)
 
     def _environment(self, visit: "Visit", thread: LoopThread) -> Environment:
         from planloop.toolsets.screen.tools import OpenScreen

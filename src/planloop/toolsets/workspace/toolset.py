@@ -233,7 +233,7 @@ class Workspace(Toolset):
         prefix: Put before the name of each of its tools.
     """
 
-    tool_names = TOOL_NAMES
+    tool_names: tuple[str, ...] = TOOL_NAMES
     _reads_as_prose = True
     _instance: type[WorkingCopy] = WorkingCopy
 
@@ -265,7 +265,7 @@ class Workspace(Toolset):
         self._command, self._seconds = read_command(test_command), test_timeout
         self._shell, self._sandbox = shell, sandbox
         if shell:
-            self.tool_names = (*TOOL_NAMES, SHELL)  # type: ignore[misc]
+            self.tool_names = (*TOOL_NAMES, SHELL)
 
     @asynccontextmanager
     async def open(self, folder: Path) -> AsyncIterator[WorkingCopy]:
