@@ -5,7 +5,8 @@ Usage: pip install . -r benchmarks/overhead/requirements.txt
 
 planloop stores its traces; the peers store nothing. Runtimes take turns, and medians are reported.
 `planloop` is ReAct, as the peers are. `planloop_auto` makes the same tool calls from one program,
-so its CPU is for each tool call. It reads /proc, so it needs Linux.
+so its CPU is for each tool call. In both the tool is a write, whose start is synced to the disk;
+in `planloop_reads` it is marked as a read. It reads /proc, so it needs Linux.
 """
 
 import argparse
@@ -48,7 +49,9 @@ def measure(runtime: str, test: str, url: str) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "runtimes", nargs="*", default=["planloop", "planloop_auto", *PEERS, "bare_loop"]
+        "runtimes",
+        nargs="*",
+        default=["planloop", "planloop_reads", "planloop_auto", *PEERS, "bare_loop"],
     )
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()

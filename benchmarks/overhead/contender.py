@@ -23,18 +23,23 @@ async def add(a: int, b: int) -> int:
     return a + b
 
 
-def planloop(model, url, folder, strategy="react"):
-    from planloop import Agent, Budget
+def planloop(model, url, folder, strategy="react", read_only=False):
+    from planloop import Agent, Budget, tool
 
     budget = Budget(llm_calls=1000, tool_calls=1000)
+    tools = [tool(add, read_only=read_only)]
     agent = Agent(
-        f"chat:{model}@{url}", tools=[add], strategy=strategy, budget=budget, store=folder
+        f"chat:{model}@{url}", tools=tools, strategy=strategy, budget=budget, store=folder
     )
 
     async def run():
         return (await agent.arun(TASK)).answer
 
     return run
+
+
+def planloop_reads(model, url, folder):
+    return planloop(model, url, folder, read_only=True)
 
 
 def planloop_auto(model, url, folder):

@@ -227,7 +227,7 @@ exec(sys.argv[1])
 run()
 """
     setting_up = (
-        (ROOT / "docs" / "export.md").read_text("utf-8").split("```py\n")[1].split("```")[0]
+        (ROOT / "docs" / "export.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
     )
     done = subprocess.run(
         [sys.executable, "-c", program, setting_up], capture_output=True, text=True
