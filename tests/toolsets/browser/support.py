@@ -1,6 +1,8 @@
 """A site on loopback whose pages a test writes, and a way to take browser steps on it."""
 
+import base64
 import contextlib
+import hashlib
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -55,6 +57,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+
+def accept_socket(request):
+    """Open a WebSocket, and hold it until the page closes it."""
+    key = request.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+    request.wfile.write(
+        b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+        b"Sec-WebSocket-Accept: %s\r\n\r\n" % base64.b64encode(hashlib.sha1(key.encode()).digest())
+    )
+    with contextlib.suppress(ConnectionError):
+        while request.connection.recv(4096):
+            pass
+    return Reply()
 
 
 def redirect(to):

@@ -1,6 +1,6 @@
 """What a step says that it changed, and programs over a browser."""
 
-from tests.toolsets.browser.support import Reply
+from tests.toolsets.browser.support import Reply, accept_socket
 from tests.toolsets.support import failures, run_programs
 
 PAGE = """<button onclick=hit(1)>Twin</button><button onclick=hit(2)>Twin</button>
@@ -60,3 +60,33 @@ def test_a_program_computes_on_every_line_that_matches(site, browser):
     assert failures(run) == [("not_found", "none")]
     assert "'' Nothing was done" in model.last()
     assert (model.last().count("<page>"), '= "14850"' in model.last()) == (1, True)
+
+
+def test_a_result_says_whether_the_page_sent_more_than_a_safe_request(on, site):
+    site.pages["/socket"] = accept_socket
+    page = """<script>fetch('/seen', {method: 'POST'});
+    const socket = new WebSocket(`ws://${location.host}/socket`);
+    const post = () => void fetch('/save', {method: 'PUT'})</script>
+    <button onclick="fetch('/look')">Send</button><button onclick=post()>Look</button>
+    <button onclick="socket.send('x')">Talk</button>
+    <button onclick="navigator.sendBeacon('/b')">Beacon</button>
+    <label><input type=checkbox onclick="post(); return false">Stubborn</label>
+    <form method=post action=/><button>Weiter</button></form>"""
+    expected = [
+        (("click", "Send"), "ok", False),
+        (("click", "Look"), "ok", True),
+        (("click", '"Nowhere"'), "error", False),
+        (("click", "Talk"), "ok", True),
+        (("click", "Beacon"), "ok", True),
+        (("check", "Stubborn"), "error", True),
+        (("click", "Weiter"), "ok", True),
+    ]
+    done = on(page, *(step for step, *_ in expected), ask=None)
+    assert [(r.outcome, r.facts["sent"]) for r in done.results] == [e[1:] for e in expected]
+
+
+def test_a_delayed_save_is_told_in_the_next_result(on):
+    page = """<button onclick="this.innerText = 'Busy'; setTimeout(async () => {
+    await fetch('/save', {method: 'POST'}); this.innerText = 'Saved'}, 2500)">Go</button>"""
+    done = on(page, ("click", "Go"), ("wait", "Saved"), ("read",))
+    assert sorted(result.facts["sent"] for result in done.results) == [False, False, True]

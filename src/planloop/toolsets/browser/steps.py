@@ -52,6 +52,7 @@ class Step:
     #: Of its several gestures, one has been made.
     partly_done: bool = False
     requests_before: int = 0
+    unsafe_before: int = 0
     #: Tells of a change that the outline does not show, as on a canvas.
     redrew: Callable[[View], Awaitable[bool]] | None = None
 
@@ -79,6 +80,8 @@ class Stepper:
     #: The page as the model last saw it.
     view: View | None = None
     onlooker: Onlooker | None = None
+    #: How many unsafe requests results have told of. None until the first action.
+    _told: int | None = None
 
     async def take(self, action: Action, *, answers_dialog: bool = False) -> ToolResult:
         step, tabs = Step(), self.tabs
@@ -110,8 +113,21 @@ class Stepper:
     def begin(self, step: Step, said: str, before: View | None) -> None:
         """Called by an action just before it touches the page."""
         step.said, step.before = said, step.before or before
-        step.acted, step.requests_before = True, self.tabs.traffic.sent
+        traffic = self.tabs.traffic
+        step.acted, step.requests_before, step.unsafe_before = True, traffic.sent, traffic.unsafe
+        self._told = traffic.unsafe if self._told is None else self._told
         self.waiter.begin_action()
+
+    def start_over(self) -> None:
+        """What the page showed and sent before now was no action's doing."""
+        self.view = self._told = None
+
+    def take_sent(self) -> bool:
+        """Whether anything unsafe went out since the last result, as a delayed save may have."""
+        if self._told is None:
+            return False
+        told, self._told = self._told, self.tabs.traffic.unsafe
+        return self._told > told
 
     async def _act(self, action: Action, step: Step) -> None:
         if self.onlooker and not self.tabs.dialog:
@@ -183,12 +199,16 @@ class Stepper:
             self.onlooker.after(step, view)
         hide = self.secrets.hide
         effect = _effect(step, problem)
+        if effect == "none" and step.acted and self.tabs.traffic.unsafe > step.unsafe_before:
+            effect = "unknown"
         doubt = MAY_HAVE_WORKED if effect == "unknown" else ""
         sentences = [str(problem or step.said), doubt, *self.tabs.take_notes(), self._dialog_note()]
         said = shorten(
             hide(" ".join(" ".join(filter(None, sentences)).split())), self.room // 3 + 200
         )
         facts = step.facts | {"snapshot": self.name, "snapshot_at": len(said) + 2}
+        # A tab that hung or crashed may not have reported its last requests.
+        facts["sent"] = self.take_sent() or (step.acted and not self.tabs.is_usable)
         for name, fact in problem.facts.items() if problem else ():
             facts[name] = hide(fact) if isinstance(fact, str) else fact
         if view:

@@ -6,18 +6,30 @@ from collections.abc import Awaitable
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from playwright.async_api import BrowserContext, Dialog, Download, Error, Page, Request, Response
+from playwright.async_api import (
+    BrowserContext,
+    Dialog,
+    Download,
+    Error,
+    Page,
+    Request,
+    Response,
+    WebSocket,
+)
 
 from planloop.toolsets.browser import scripts
 from planloop.toolsets.browser.errors import Unresponsive
 
 _AWAITED = ("document", "xhr", "fetch", "script", "stylesheet")
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
 class Traffic:
     def __init__(self) -> None:
-        #: How many requests have been sent in all.
+        #: How many requests and socket messages have been sent in all.
         self.sent = 0
+        #: How many of them may have changed something on a server: all but the safe methods.
+        self.unsafe = 0
         #: A socket or a stream is open, by which content may come at any time.
         self.listening = False
         #: The status of the last page that each tab loaded.
@@ -33,8 +45,13 @@ class Traffic:
         source.on("requestfinished", self._ended)
         source.on("requestfailed", self._ended)
 
-    def note_socket(self, _: object) -> None:
+    def note_socket(self, socket: WebSocket) -> None:
         self.listening = True
+        socket.on("framesent", self._messaged)
+
+    def _messaged(self, _: object) -> None:
+        self.sent += 1
+        self.unsafe += 1
 
     @property
     def documents(self) -> int:
@@ -60,6 +77,7 @@ class Traffic:
 
     def _started(self, request: Request) -> None:
         self.sent += 1
+        self.unsafe += request.method not in _SAFE_METHODS
         self.listening |= request.resource_type == "eventsource"
         if request.resource_type in _AWAITED and _endpoint(request) not in self._long_polls:
             self._open[request] = self.sent

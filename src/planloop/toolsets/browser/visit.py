@@ -85,7 +85,7 @@ class Visit:
             if files:
                 step.said += f" Files to upload: {', '.join(files)}."
 
-        self.stepper.view = None
+        self.stepper.start_over()
         return await self.stepper.take(introduce)
 
     async def read(self, query: str | None) -> ToolResult:
@@ -93,7 +93,8 @@ class Visit:
             view = await self._look()
         except Problem as problem:
             return problem.result
-        hide, facts = self.stepper.secrets.hide, {"url": view.snapshot.url}
+        hide = self.stepper.secrets.hide
+        facts = {"url": view.snapshot.url, "sent": self.stepper.take_sent()}
         if not query or not query.strip():
             whole = [hide(str(line)) for line in view.lines]
             return ToolResult(without_references("\n".join(whole)), text=marked(whole), facts=facts)
