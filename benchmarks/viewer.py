@@ -18,7 +18,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from planloop import Agent, Budget, tool
 from planloop.toolsets.browser.engine import installed_chromium
-from planloop.trace.store import Store, read_trace
+from planloop.trace.store import FolderStore, read_trace
 from planloop.viewer.page import saved_page
 from planloop.viewer.server import Viewer
 
@@ -127,7 +127,10 @@ def main() -> None:
             program = installed_chromium()
             browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
             for _ in range(options.repeats):
-                with Viewer(Store(folder)) as viewer, browser.new_page(bypass_csp=True) as page:
+                with (
+                    Viewer(FolderStore(folder)) as viewer,
+                    browser.new_page(bypass_csp=True) as page,
+                ):
                     threading.Thread(target=viewer.serve_forever, daemon=True).start()
                     measure(page, viewer, long, saved)
                     viewer.shutdown()

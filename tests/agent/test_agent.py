@@ -14,7 +14,7 @@ import planloop.bench
 import planloop.jobs
 import planloop.toolsets
 from planloop import Agent, Budget, Toolset, tool
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from tests.support import Script, act, events, program
 
 
@@ -226,7 +226,7 @@ async def test_cancelling_ends_the_trace(tmp_path, how):
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
-    (summary,) = Store(tmp_path).summaries(pytest.fail)
+    (summary,) = FolderStore(tmp_path).summaries(pytest.fail)
     assert (summary.end.status, summary.end.usage["llm_calls"]) == ("cancelled", 1)
 
 

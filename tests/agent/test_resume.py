@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from planloop import Agent, Budget, Context, Model, Toolset, tool
-from planloop.trace.store import Store, read_trace
+from planloop.trace.store import FolderStore, read_trace
 from tests.agent.support import Shop, Site, cut_after, file_of
 from tests.support import Script, act, completion, events, plan, program, step
 
@@ -40,7 +40,7 @@ def test_a_provider_outage(serve, shop, tmp_path):
     assert (run.usage.llm_calls, run.usage.input_tokens, run.usage.usd) == (2, 600, 0.0007)
     assert read_trace(file_of(run, tmp_path)) == run.trace
     assert len(events(run, "program")) == len(events(run, "opened")) == 1
-    (listed,) = Store(tmp_path).summaries(pytest.fail)
+    (listed,) = FolderStore(tmp_path).summaries(pytest.fail)
     assert listed.end.status == "finished"
 
 
@@ -159,7 +159,7 @@ async def test_a_running_run_cannot_be_resumed_and_a_cancelled_one_can(tmp_path)
         started.clear()
         going = asyncio.create_task(begin())
         await started.wait()
-        (listed,) = Store(tmp_path).summaries(pytest.fail)
+        (listed,) = FolderStore(tmp_path).summaries(pytest.fail)
         assert listed.end.status == "unfinished"
         with pytest.raises(ValueError, match="still going"):
             await agent.aresume(listed.start.id)

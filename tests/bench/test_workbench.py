@@ -26,7 +26,7 @@ from planloop.bench.suites.published.workbench import (
     same_state,
     tools_of,
 )
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from planloop.util.values import to_json
 from tests.bench.office_clone import write_clone
 from tests.bench.support import command, lines
@@ -116,7 +116,7 @@ async def test_a_worker_needs_only_the_files_that_are_sent(clone, tmp_path, monk
     shipment = pack(Design(suite=load_suite(clone), arms=[arm], judge=None, check_timeout=0))
     (tmp_path / "clone").rename(tmp_path / "gone")
     player = Player(*shipment.unpack(tmp_path / "worker"))
-    outcome = await player.play(Cell("calendar-1-1", "react", 0), Store(tmp_path / "traces"))
+    outcome = await player.play(Cell("calendar-1-1", "react", 0), FolderStore(tmp_path / "traces"))
     assert outcome.line["verdict"] == "pass"
 
 

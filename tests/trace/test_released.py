@@ -11,7 +11,7 @@ import pytest
 from planloop.runtime.recorder import with_spans
 from planloop.trace.export import conversations
 from planloop.trace.index import TraceIndex
-from planloop.trace.store import Store, read_trace
+from planloop.trace.store import FolderStore, read_trace
 from tests.bench.support import command
 from tests.support import ROOT
 from tests.trace.test_telemetry import provider, spans  # noqa: F401
@@ -29,7 +29,9 @@ FROZEN = [
 def file(request):
     """A copy, among the user's runs."""
     run_id = records(request.param)[0]["id"]
-    return shutil.copy(request.param, Store(Path(os.environ["PLANLOOP_HOME"])).file_for(run_id))
+    return shutil.copy(
+        request.param, FolderStore(Path(os.environ["PLANLOOP_HOME"])).file_for(run_id)
+    )
 
 
 def records(file, kind=None):

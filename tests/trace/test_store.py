@@ -8,7 +8,7 @@ import pytest
 
 from planloop import Agent, Budget, Message, tool
 from planloop.trace.index import TraceIndex
-from planloop.trace.store import Store, TraceError, read_trace
+from planloop.trace.store import FolderStore, TraceError, read_trace
 from tests.support import ROOT, Script, act, events, plan, program, step
 
 
@@ -134,7 +134,7 @@ def test_unknown_fields_and_types_are_passed_over(stored):
 
 def test_a_torn_last_line_is_ignored(stored):
     stored.write_bytes(stored.read_bytes()[:-20])
-    (summary,) = Store(stored.parent).summaries(pytest.fail)
+    (summary,) = FolderStore(stored.parent).summaries(pytest.fail)
     assert (summary.end.status, summary.end.usage["llm_calls"]) == ("unfinished", 1)
 
 

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from planloop.toolsets.browser.engine import _QUIET, _UNSEEN, installed_chromium
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from planloop.viewer.server import Viewer
 from tests.support import serving
 
@@ -22,7 +22,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def viewer(store):
-    with serving(Viewer(Store(store))) as server:
+    with serving(Viewer(FolderStore(store))) as server:
         yield server
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from planloop import Agent, Budget, Model, ToolError, ToolResult, tool
-from planloop.trace.store import Store, read_trace
+from planloop.trace.store import FolderStore, read_trace
 from planloop.viewer.runs import Follower
 from tests.support import ChatServer, Script, act, completion, plan, program, serving, step
 
@@ -56,7 +56,7 @@ def frozen_run(store, name="repaired"):
     """
     file = Path(__file__).with_name("traces") / f"{name}.jsonl"
     trace = read_trace(file)
-    shutil.copy(file, Store(store).file_for(trace[0].id))
+    shutil.copy(file, FolderStore(store).file_for(trace[0].id))
     return SimpleNamespace(id=trace[0].id, trace=trace)
 
 
@@ -160,7 +160,7 @@ def loop_run(store):
     """Its first program makes 500 writes, of which 50 are refused and one is in doubt."""
     trace = _loop_trace()
     lines = (json.dumps(event.record) + "\n" for event in trace)
-    Store(store).file_for(trace[0].id).write_text("".join(lines))
+    FolderStore(store).file_for(trace[0].id).write_text("".join(lines))
     return SimpleNamespace(id=trace[0].id, trace=trace)
 
 

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from planloop.viewer.server import Viewer
 from tests.support import serving
 from tests.viewer.support import TASK, append, cut_after, file_of, react_run
@@ -29,7 +29,7 @@ def data(viewer, path):
 
 
 def test_it_listens_on_loopback_with_a_secret_of_its_own(viewer, store):
-    with Viewer(Store(store)) as other:
+    with Viewer(FolderStore(store)) as other:
         assert other.secret != viewer.secret
     assert viewer.server_address[0] == "127.0.0.1"
 
@@ -73,7 +73,7 @@ def test_no_address_leads_out_of_the_store(viewer, store):
 
 def test_a_trace_from_elsewhere_can_be_named_at_the_start(store, tmp_path):
     file = file_of(store, react_run(store)).rename(tmp_path / "my run.jsonl")
-    with serving(Viewer(Store(store), file)) as viewer:
+    with serving(Viewer(FolderStore(store), file)) as viewer:
         name = viewer.url.partition("#/run/")[2]
         assert data(viewer, f"runs/{name}")["heading"]["task"] == TASK
         assert [run["name"] for run in data(viewer, "runs")["runs"]] == ["file:my run"]

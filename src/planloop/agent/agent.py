@@ -26,7 +26,7 @@ from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import ModelLike
 from planloop.runtime.context import RunContext
 from planloop.strategies import Strategy
-from planloop.trace.store import Store, read_trace
+from planloop.trace.store import FolderStore, read_trace
 from planloop.util.redaction import log_traceback, mask_credentials
 from planloop.util.threads import run_sync
 
@@ -119,7 +119,7 @@ class Agent:
             prompts=prompts,
             approve=approve,
         ).build()
-        self._store = None if store is None else Store(Path(store))
+        self._store = None if store is None else FolderStore(Path(store))
 
     def run(
         self,

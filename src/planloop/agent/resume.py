@@ -24,7 +24,7 @@ from planloop.core.status import CONCLUDED, Status, Stop, Verdict
 from planloop.trace.events import Resumed, RunEnded
 from planloop.trace.index import active_seconds
 from planloop.trace.recording import Recording
-from planloop.trace.store import Store, TraceError, TraceFile
+from planloop.trace.store import FolderStore, TraceError, TraceFile
 
 #: An id or a unique part of one, a trace file, or the run itself.
 RunName: TypeAlias = str | os.PathLike[str] | Run
@@ -38,7 +38,7 @@ def as_setup_error() -> Iterator[None]:
         raise SetupError(str(error)) from None
 
 
-def trace_of(run: RunName, store: Store | None) -> Path:
+def trace_of(run: RunName, store: FolderStore | None) -> Path:
     if not isinstance(run, str | os.PathLike | Run):
         raise TypeError(f"A run is named by its id or its trace file, not {run!r}.")
     name = run.id if isinstance(run, Run) else os.fspath(run)

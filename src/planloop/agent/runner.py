@@ -27,7 +27,7 @@ from planloop.runtime.session import Shared
 from planloop.trace.events import RunEnded, RunStarted, new_run_id, usage_of
 from planloop.trace.index import active_seconds
 from planloop.trace.recording import Recording
-from planloop.trace.store import Store, TraceFile
+from planloop.trace.store import FolderStore, TraceFile
 from planloop.util.threads import being_cancelled
 from planloop.util.values import JsonObject, to_json
 
@@ -67,7 +67,10 @@ class Job:
 
 
 async def perform(
-    setup: Setup, store: Store | None, job: Job, listener: Callable[[Event], None] | None = None
+    setup: Setup,
+    store: FolderStore | None,
+    job: Job,
+    listener: Callable[[Event], None] | None = None,
 ) -> Run:
     """Do a job. Only a mistake in set-up, or a cancellation, is raised."""
     setup.require_ready()
@@ -121,7 +124,7 @@ def share(
     )
 
 
-def _new_file(store: Store, run_id: str) -> TraceFile:
+def _new_file(store: FolderStore, run_id: str) -> TraceFile:
     try:
         return TraceFile.create(store.file_for(run_id))
     except OSError as error:

@@ -25,7 +25,7 @@ from planloop.routines.format.yaml_file import replace_file, written
 from planloop.routines.run.runner import Runner
 from planloop.routines.run.strategy import mended_source
 from planloop.trace.events import RunStarted
-from planloop.trace.store import Store, read_trace
+from planloop.trace.store import FolderStore, read_trace
 from planloop.util.records import text_of
 from planloop.util.threads import run_sync
 from planloop.util.values import to_json
@@ -278,8 +278,8 @@ class Routine:
         return found
 
 
-def _store(folder: PathLike | None) -> Store | None:
-    return None if folder is None else Store(Path(folder))
+def _store(folder: PathLike | None) -> FolderStore | None:
+    return None if folder is None else FolderStore(Path(folder))
 
 
 def _lines(text: str) -> list[str]:

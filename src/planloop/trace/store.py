@@ -55,7 +55,7 @@ def _missing_ending(events: list[Event]) -> RunEnded:
     )
 
 
-class Store:
+class FolderStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().absolute()
 
@@ -190,7 +190,7 @@ _DAY = 24 * 60 * 60
 
 
 def prune(
-    store: Store,
+    store: FolderStore,
     *,
     days: float | None,
     keep: int | None,

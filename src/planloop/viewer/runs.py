@@ -13,7 +13,7 @@ from typing import IO
 from planloop.core.event import Event
 from planloop.core.messages import image_type
 from planloop.trace.events import FORMAT_VERSION, BlobStored, RunStarted, read_event
-from planloop.trace.store import Store, Summary, TraceError, read_trace, summarise
+from planloop.trace.store import FolderStore, Summary, TraceError, read_trace, summarise
 from planloop.util.values import JsonObject, shorten
 from planloop.viewer.outline import Outline
 from planloop.viewer.steps import figure, readable
@@ -126,7 +126,7 @@ class _Entry:
 class Catalogue:
     """A run's name is its file's, without `.jsonl`. A file is read again only if it has changed."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: FolderStore) -> None:
         self._folder = store.folder
         self._outside: dict[str, Path] = {}
         self._entries: dict[str, _Entry] = {}

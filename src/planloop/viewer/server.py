@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote
 
-from planloop.trace.store import Store, TraceError
+from planloop.trace.store import FolderStore, TraceError
 from planloop.util.values import Json
 from planloop.viewer.page import served_page
 from planloop.viewer.runs import Catalogue
@@ -45,7 +45,7 @@ class Viewer(socketserver.ThreadingTCPServer):
     # On Windows this option would let another user's program take the port over.
     allow_reuse_address = os.name != "nt"
 
-    def __init__(self, store: Store, file: Path | None = None, port: int = 0) -> None:
+    def __init__(self, store: FolderStore, file: Path | None = None, port: int = 0) -> None:
         self.catalogue = Catalogue(store)
         first = f"#/run/{quote(self.catalogue.add(file), errors='replace')}" if file else ""
         #: Guards the catalogue. Reading traces is bound by the interpreter anyway.

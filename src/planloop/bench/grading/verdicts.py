@@ -18,7 +18,7 @@ from planloop.core.status import Status, Verdict
 from planloop.core.toolset import Toolset
 from planloop.strategies.replies import ask_until_read
 from planloop.toolsets import Browser
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import as_text, dump, to_json
 
@@ -125,7 +125,7 @@ _LAST_WORD = re.compile(r"\b((?:not|partially|partly) )?(in)?correct\W*\Z", re.I
 
 async def ask_judge(
     judge: Setup,
-    store: Store,
+    store: FolderStore,
     listener: Callable[[Event], None],
     task: str,
     reference: str,

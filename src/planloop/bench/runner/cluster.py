@@ -27,7 +27,7 @@ from planloop.bench.runner.player import Cell, Design, Outcome, Play, Player
 from planloop.bench.suites.environment import file_of, relocated
 from planloop.bench.suites.loader import from_python
 from planloop.core.status import describe
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from planloop.util.threads import in_thread
 from planloop.util.values import JsonObject
 
@@ -167,7 +167,7 @@ class Worker:
 
     async def play(self, cell: Cell) -> tuple[Outcome, Files]:
         with tempfile.TemporaryDirectory(dir=self._scratch.name) as folder:
-            outcome = await self._player.play(cell, Store(Path(folder)))
+            outcome = await self._player.play(cell, FolderStore(Path(folder)))
             return outcome, files_under(Path(folder))
 
     async def allow(self, usd: float) -> float:

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from planloop.agent.setup import SetupError
 from planloop.bench.reports.results import FORMAT_VERSION, RESULTS, TRACES, read_results
 from planloop.bench.runner.player import Cell
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from planloop.util.files import replacement
 from planloop.util.journal import Journal, append_to
 from planloop.util.values import JsonObject, encode, shorten
@@ -39,7 +39,7 @@ class Ledger:
     """Only the process that leads a benchmark writes here, which is why no result is doubled."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.file, self.store = folder, folder / RESULTS, Store(folder / TRACES)
+        self.folder, self.file, self.store = folder, folder / RESULTS, FolderStore(folder / TRACES)
         #: Whether each finished run was graded.
         self.done: dict[Cell, bool] = {}
         #: By every run so far: finished, cut short or the judge's.

@@ -28,7 +28,7 @@ from planloop.core.toolset import Toolset
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.toolset import grounder_named, overrides
 from planloop.trace.events import ModelReplied
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from planloop.util.threads import being_cancelled, call_any
 from planloop.util.values import JsonObject, digest, shorten
 
@@ -74,7 +74,7 @@ class Player:
         #: Dollars, for all of its runs. Once they reach the ceiling, no run calls a model again.
         self.spent, self.ceiling = 0.0, math.inf
 
-    async def play(self, cell: Cell, store: Store) -> Outcome:
+    async def play(self, cell: Cell, store: FolderStore) -> Outcome:
         """Nothing that goes wrong is raised."""
         cap, usd = asyncio.timeout(None), 0.0
 
@@ -115,7 +115,9 @@ class Player:
     def _seed(self, cell: Cell) -> int:
         return int(digest([self._arms[cell.arm].seed, cell.task, cell.repeat])[:7], 16)
 
-    async def _run(self, cell: Cell, store: Store, listener: Callable[[Event], None]) -> JsonObject:
+    async def _run(
+        self, cell: Cell, store: FolderStore, listener: Callable[[Event], None]
+    ) -> JsonObject:
         task, arm, seed = self._tasks[cell.task], self._arms[cell.arm], self._seed(cell)
         async with self.staged(task, seed) as stage:
             setup = self._equipped(self.setups[arm.name], stage.tools)

@@ -14,7 +14,7 @@ from planloop.cli.output import terminal
 from planloop.cli.output.files import saving
 from planloop.cli.output.terminal import line
 from planloop.trace.export import NotPassed, examples_in
-from planloop.trace.store import Store, TraceError, read_trace
+from planloop.trace.store import FolderStore, TraceError, read_trace
 from planloop.util.files import home
 from planloop.util.values import counted
 
@@ -43,7 +43,7 @@ def export(
     """Write the runs that passed their check as chat-format JSON Lines, for fine-tuning."""
     if bool(runs) == every:
         terminal.refuse("Name the runs to export, or give --all.")
-    store = Store(home())
+    store = FolderStore(home())
     try:
         named = dict.fromkeys(store.find(name).resolve() for name in runs or ())
         for file in named:  # before the first line is written

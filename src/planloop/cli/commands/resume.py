@@ -25,7 +25,7 @@ from planloop.jobs.ui_test.job import prepare as prepare_test
 from planloop.toolsets.mcp.address import HIDDEN
 from planloop.trace.events import Resumed, RunStarted
 from planloop.trace.recording import Recording
-from planloop.trace.store import Store, Summary, read_trace
+from planloop.trace.store import FolderStore, Summary, read_trace
 from planloop.util.files import home
 from planloop.util.threads import run_sync
 from planloop.util.values import counted
@@ -92,7 +92,7 @@ def resume(
 ) -> None:
     """Go on with a stored run, repeating nothing that it has done."""
     with terminal.refusing_mistakes():
-        file = Store(home()).find(run).absolute()
+        file = FolderStore(home()).find(run).absolute()
         recording = Recording(read_trace(file))
         manifest, ending = recording.manifest, recording.ending
         spec = _spec_of(manifest, "resume")
@@ -123,7 +123,7 @@ def resume(
 def replay(run: RunName, as_json: JsonFlag = False) -> None:
     """Run a stored run's strategy again over its trace, with no model, key or tool."""
     with terminal.setting_up():
-        recording = Recording(read_trace(Store(home()).find(run)))
+        recording = Recording(read_trace(FolderStore(home()).find(run)))
         manifest = recording.manifest
         setup, _ = _rebuild(_spec_of(manifest, "replay").for_replay(), manifest.task)
     with terminal.showing_notices(), contextlib.redirect_stdout(sys.stderr):

@@ -23,7 +23,7 @@ from planloop.cli.options.groups import (
 from planloop.cli.options.toolsets import BrowserOptions, ToolOptions, WorkspaceOptions, uses_from
 from planloop.cli.output import terminal
 from planloop.toolsets.mcp.address import HIDDEN
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from planloop.util.files import home
 from planloop.util.values import dump, shorten
 
@@ -68,7 +68,7 @@ def save(
     from planloop.routines import Routine
 
     with terminal.refusing_mistakes():
-        routine = Routine.from_run(Store(home()).find(run), inputs=_read_inputs(given))
+        routine = Routine.from_run(FolderStore(home()).find(run), inputs=_read_inputs(given))
         routine.save(file)
     for note in routine.notes:
         terminal.warn(note)

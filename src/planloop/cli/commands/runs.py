@@ -14,7 +14,7 @@ from planloop.cli.output.progress import tracebacks_of
 from planloop.cli.output.terminal import line
 from planloop.cli.output.timeline import Timeline
 from planloop.trace.events import Warned
-from planloop.trace.store import Store, Summary, TraceError, read_trace
+from planloop.trace.store import FolderStore, Summary, TraceError, read_trace
 from planloop.trace.store import prune as prune_store
 from planloop.util.files import home
 from planloop.util.values import as_text, counted, shorten
@@ -30,7 +30,7 @@ def runs(
     as_json: JsonFlag = False,
 ) -> None:
     """List the stored runs, newest first."""
-    store = Store(home())
+    store = FolderStore(home())
     found = store.summaries(terminal.warn)
     if as_json:
         terminal.print_json([summary.record for summary in found[:limit]])
@@ -82,7 +82,7 @@ def show(
 ) -> None:
     """Show a stored run, step by step."""
     try:
-        file = Store(home()).find(run)
+        file = FolderStore(home()).find(run)
         events = read_trace(file)
     except TraceError as error:
         terminal.refuse(str(error))
@@ -149,7 +149,7 @@ def prune(
     if (older_than is None and keep is None) or math.isnan(older_than or 0):
         terminal.refuse("Say which runs to delete: --older-than DAYS, --keep N, or both.")
     deleted = prune_store(
-        Store(home()),
+        FolderStore(home()),
         days=older_than,
         keep=keep,
         waiting_too=waiting_too,

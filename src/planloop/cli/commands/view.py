@@ -12,7 +12,7 @@ from planloop.cli.options.groups import JsonFlag
 from planloop.cli.output import terminal
 from planloop.cli.output.files import saving
 from planloop.cli.output.terminal import line
-from planloop.trace.store import Store, TraceError
+from planloop.trace.store import FolderStore, TraceError
 from planloop.util.files import home
 from planloop.util.terminal import printable
 
@@ -38,7 +38,7 @@ def view(
     """Look at the stored runs in a browser, live ones too."""
     if output and run is None:
         terminal.refuse("Say which run to write: planloop view last -o run.html")
-    store = Store(home())
+    store = FolderStore(home())
     try:
         file = None if run is None else store.find(run)
         if file and output:
@@ -63,7 +63,7 @@ def _save(file: Path, output: Path, *, as_json: bool) -> None:
 
 
 def _serve(
-    store: Store, file: Path | None, port: int, *, launch: bool | None, as_json: bool
+    store: FolderStore, file: Path | None, port: int, *, launch: bool | None, as_json: bool
 ) -> None:
     from planloop.viewer.server import Viewer, has_screen, opened_in_browser
 

@@ -28,7 +28,7 @@ from planloop.trace.events import (
     RunEnded,
     RunStarted,
 )
-from planloop.trace.store import Store, Summary
+from planloop.trace.store import FolderStore, Summary
 from planloop.util.files import home
 from planloop.util.terminal import printable
 from planloop.util.threads import run_sync
@@ -79,7 +79,7 @@ class _Progress:
             ):
                 self._spinner.stop()
             if isinstance(event, RunStarted):
-                self._trace = Store(home()).file_for(event.id)
+                self._trace = FolderStore(home()).file_for(event.id)
                 about = f"run {event.id} · model {event.model} · strategy {event.strategy}"
                 self._console.print(terminal.line((about, "dim")))
             for text in self._timeline.lines(event):
@@ -99,7 +99,7 @@ class _Progress:
 
     def point_to_tracebacks(self) -> None:
         if self._trace and self._tracebacks:
-            stored = self._trace.parent == Store(home()).folder
+            stored = self._trace.parent == FolderStore(home()).folder
             run = self._trace.stem if stored else shlex.quote(str(self._trace))
             said = (
                 f"To see {counted(self._tracebacks, 'traceback')}: planloop show {run} --tracebacks"
@@ -109,7 +109,7 @@ class _Progress:
 
 
 def watch(setup: Setup, job: Job, *, as_json: bool) -> NoReturn:
-    follow(setup, partial(perform, setup, Store(home()), job), as_json=as_json)
+    follow(setup, partial(perform, setup, FolderStore(home()), job), as_json=as_json)
 
 
 def follow(

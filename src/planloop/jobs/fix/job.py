@@ -30,7 +30,7 @@ from planloop.toolsets.workspace.toolset import (
     Workspace,
     read_patterns,
 )
-from planloop.trace.store import Store
+from planloop.trace.store import FolderStore
 from planloop.util.threads import run_sync
 from planloop.util.values import JsonObject, to_json
 
@@ -260,7 +260,7 @@ def fix(
         # The command line can resume it, unless that would take a function of the caller's.
         folder=str(Path.cwd()) if isinstance(strategy, str) else None,
     )
-    fixing, kept = Fixing.of(spec), None if store is None else Store(Path(store))
+    fixing, kept = Fixing.of(spec), None if store is None else FolderStore(Path(store))
     run = run_sync(perform(fixing.setup, kept, spec.job(TASK, fixing.check)))
     judged = fixing.judged
     run.verdict_reason = run.verdict_reason or judged.reason
