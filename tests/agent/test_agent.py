@@ -100,7 +100,6 @@ async def _async_check(run):
         (_async_check, "pass"),
         (lambda run: [], "fail"),
         (lambda run: "fail", "fail"),
-        (lambda run: (False, "wrong cart"), "errored"),
         (lambda run: "wrong cart", "errored"),
         (lambda run: 1 / 0, "errored"),
     ],

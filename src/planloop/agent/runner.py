@@ -144,7 +144,7 @@ async def carry_out(work: Work, job: Job, run_id: str) -> Run:
         async with AsyncExitStack() as stack:
             run = await work_to_ending(work, stack, run_id)
             if job.check and not _found_changed(work):
-                await judge(run, job.check, job.check_timeout)
+                await judge(run, job.check, job.check_timeout, work.shared.writes)
     except SetupError as error:
         run = _ended(work, run_id, Status.ERROR, str(error))
         _end(work, run)

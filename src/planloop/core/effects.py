@@ -1,7 +1,9 @@
 """What a run's calls have changed. Whatever decides that a call may be made again reads this."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from asyncio import Future
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from planloop.core.results import Effect, ToolResult, without_snapshot
 from planloop.core.tools import Tool
@@ -26,6 +28,8 @@ class Write:
     args: JsonObject
     result: ToolResult
     plan: int | None = None
+    #: The threads in which it went on after it timed out.
+    _threads: Sequence[Future[Any]] = field(default=(), repr=False, compare=False)
 
     def is_call(self, tool: Tool, args: JsonObject) -> bool:
         """Whether calling that tool with those arguments would make this write again."""

@@ -106,6 +106,8 @@ def without_snapshot(result: ToolResult) -> str:
 
 def kind_of_status(status: object, otherwise: str = ErrorKind.TOOL_ERROR) -> str:
     """The kind of error that an HTTP status stands for."""
+    if status in (408, 504):
+        return ErrorKind.TIMEOUT
     if status == 401:
         return ErrorKind.UNAUTHORIZED
     return ErrorKind.NOT_FOUND if status in (404, 410) else otherwise

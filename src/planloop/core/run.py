@@ -2,16 +2,21 @@
 
 import asyncio
 import time
+import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from planloop.core.budget import Usage
+from planloop.core.effects import Write
 from planloop.core.event import Event
+from planloop.core.results import ErrorKind
 from planloop.core.status import Status, Verdict, describe
 from planloop.core.toolset import Toolset
+from planloop.util.redaction import mask_credentials
 from planloop.util.threads import being_cancelled, call_any
+from planloop.util.values import shorten, show_call
 
 
 @dataclass(kw_only=True)
@@ -23,7 +28,7 @@ class Run:
         status: How the loop ended.
         reason: Why, for every status but `finished`.
         verdict: What the check found.
-        verdict_reason: What the check raised, or the reason that a built-in check gave.
+        verdict_reason: The reason that the check gave, or why it gave no verdict.
         trace: Every event, so it holds the work so far however the run ended.
     """
 
@@ -52,7 +57,10 @@ class Run:
 Check: TypeAlias = Callable[[Run], object]
 
 CHECK_SECONDS = 600.0
+#: How long a check waits for a write that timed out, unless its own time-out is longer.
+LATE_WRITE_SECONDS = 10.0
 _POLL_SECONDS = 0.25
+_MAX_REASON = 2000
 
 
 class Watchful(ABC):
@@ -69,8 +77,13 @@ class Watchful(ABC):
         return (await self.conclude(run))[0]
 
 
-async def judge(run: Run, check: Check, timeout: float) -> None:
+async def judge(run: Run, check: Check, timeout: float, writes: Sequence[Write] = ()) -> None:
     """Set the run's verdict, trying the check again until it passes or `timeout` is up."""
+    if late := await _still_under_way(writes, max(timeout, LATE_WRITE_SECONDS)):
+        call = shorten(show_call(late.tool, late.args), 200)
+        run.verdict = Verdict.ERRORED
+        run.verdict_reason = f"No check was made: {call} timed out, and may still take effect."
+        return
     deadline = time.monotonic() + timeout
     while True:
         run.verdict, run.verdict_reason = await _try(run, check, max(timeout, CHECK_SECONDS))
@@ -78,6 +91,26 @@ async def judge(run: Run, check: Check, timeout: float) -> None:
         if run.verdict == Verdict.PASS or left <= 0:
             return
         await asyncio.sleep(min(_POLL_SECONDS, left))
+
+
+async def _still_under_way(writes: Sequence[Write], seconds: float) -> Write | None:
+    """A write that timed out, and was not seen to end. A request goes on at its server."""
+    late = [
+        write
+        for index, write in enumerate(writes)
+        if write.result.effect == "unknown" and write.result.error_kind == ErrorKind.TIMEOUT
+        if not write.result.facts.get("killed")
+        # It comes again only on the word of a person, who has looked at what became of it.
+        if write._threads
+        or all((w.tool, w.args) != (write.tool, write.args) for w in writes[index + 1 :])
+    ]
+    if threads := [thread for write in late for thread in write._threads]:
+        await asyncio.wait(threads, timeout=seconds)
+    return next((w for w in late if not w._threads or not all(map(_returned, w._threads))), None)
+
+
+def _returned(thread: asyncio.Future[Any]) -> bool:
+    return thread.done() and thread.result()[1] is None
 
 
 async def _try(run: Run, check: Check, seconds: float) -> tuple[Verdict, str | None]:
@@ -92,14 +125,41 @@ async def _try(run: Run, check: Check, seconds: float) -> tuple[Verdict, str | N
             raise
         if timer.expired():
             return Verdict.ERRORED, f"The check had not returned after {seconds:g} seconds."
-        return Verdict.ERRORED, f"The check raised {describe(error)}"
+        if isinstance(error, AssertionError):
+            line = traceback.extract_tb(error.__traceback__)[-1].line
+            return Verdict.FAIL, _as_reason(str(error) or line or "An assertion failed.")
+        return Verdict.ERRORED, _as_reason(f"The check raised {describe(error)}")
+
+
+def _as_reason(text: str) -> str:
+    return shorten(mask_credentials(text.strip()[: 10 * _MAX_REASON]), _MAX_REASON)
 
 
 def _read(found: object) -> tuple[Verdict, str | None]:
-    # "fail" and (False, "why") are true values in Python, and must not read as a pass.
-    if isinstance(found, str) and found.lower() in list(Verdict):
-        return Verdict(found.lower()), None
-    pair = isinstance(found, tuple) and bool(found) and isinstance(found[0], bool)
-    if pair or (isinstance(found, str) and found):
-        return Verdict.ERRORED, f"The check returned {found!r:.80}; return True or False."
-    return Verdict.PASS if found else Verdict.FAIL, None
+    """Much that means "no" is a true value in Python, such as "fail" or `(False, "why")`."""
+    match found:
+        case (outcome, str() as reason) if _is_outcome(outcome):
+            return _read(outcome)[0], _as_reason(reason) or None
+        case (bool() | Verdict() as outcome, None):
+            return _read(outcome)
+        case str() if found.lower() in list(Verdict):
+            return Verdict(found.lower()), None
+        case None:
+            return Verdict.FAIL, "The check returned None. To pass, it has to return True."
+        case str() | Iterator() if found:
+            pass
+        case [*parts] if any(_is_bool(part) and not part for part in parts):
+            pass
+        case _:
+            return Verdict.PASS if found else Verdict.FAIL, None
+    advice = 'return True, False or (False, "why")'
+    return Verdict.ERRORED, _as_reason(f"The check returned {found!r:.80}; {advice}.")
+
+
+def _is_outcome(first: object) -> bool:
+    """Whether a pair that starts with this is a verdict and its reason, and not a table's row."""
+    return _is_bool(first) or not first or (isinstance(first, str) and first in list(Verdict))
+
+
+def _is_bool(value: object) -> bool:
+    return type(value).__name__ in ("bool", "bool_")  # NumPy's own is no subclass of Python's

@@ -74,7 +74,9 @@ def _raised(tool: Tool, error: BaseException) -> ToolResult:
         return failure(_for_the_model(str(error) or "It failed."), error.kind, effect="none")
     log_traceback(f"The tool {tool.name} raised an exception.", error)
     text = _for_the_model(describe(error))
-    kind = kind_of_status(_http_status(error), ErrorKind.EXCEPTION)
+    # The time-outs of HTTP and database libraries have no common base class.
+    late = any("Timeout" in base.__name__ for base in type(error).__mro__)
+    kind = kind_of_status(_http_status(error), ErrorKind.TIMEOUT if late else ErrorKind.EXCEPTION)
     if tool.read_only or tool.composite:  # the latter's effect is that of its own calls
         return failure(text, kind, effect="none")
     return failure(f"{text}\n{MAY_HAVE_WORKED}", kind, effect="unknown")

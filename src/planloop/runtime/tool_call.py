@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from planloop.runtime.scope import Scope, current_scope
 from planloop.runtime.session import Session
 from planloop.trace.events import CutShort, ToolCalled, ToolReturned
 from planloop.trace.index import Call, ToolUse
+from planloop.util.threads import abandoned
 from planloop.util.values import shorten, show_call, to_json
 
 MAX_DEPTH = 8
@@ -65,6 +66,7 @@ class Invocation:
     past: Call | None = None
     #: How long it ran, now or when it was recorded.
     seconds: float = 0.0
+    threads: list[asyncio.Future[Any]] = field(default_factory=list)
 
     async def result(self) -> ToolResult:
         playback = self.session.shared.playback
@@ -79,7 +81,7 @@ class Invocation:
     ) -> None:
         if result.effect != "none":
             write = Write(path=path, tool=call.tool, args=call.args, result=result, plan=plan)
-            self.session.shared.keep(write)
+            self.session.shared.keep(replace(write, _threads=self.threads))
 
     async def _with_recording(self, playback: Playback) -> ToolResult:
         tool, path = self.tool, self.path
@@ -291,12 +293,15 @@ class Invocation:
             session.recorder.require_written()
         else:
             await session.recorder.sync()
+        token = abandoned.set(self.threads)
         try:
             return await self._run(tool, keywords)
         except asyncio.CancelledError:  # the run may go on, as when the tool around it timed out
             if not tool.read_only:
                 self._keep(CUT_SHORT)
             raise
+        finally:
+            abandoned.reset(token)
 
     async def _run(self, tool: Tool, keywords: dict[str, Any]) -> ToolResult:
         inside = self.scope.inside(self.path)

@@ -17,6 +17,9 @@ _loops: list[asyncio.AbstractEventLoop] = []
 _loops_lock = threading.Lock()
 _here = threading.local()
 
+#: Where `in_thread` lists work that goes on after its caller was cancelled, by its value and error.
+abandoned: contextvars.ContextVar[list[asyncio.Future[Any]]] = contextvars.ContextVar("abandoned")
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loops.clear)  # their threads did not come along
 
@@ -85,7 +88,11 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
             loop.call_soon_threadsafe(deliver, outcome)
 
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    value, error = await done
+    try:
+        value, error = await asyncio.shield(done)
+    except asyncio.CancelledError:
+        abandoned.get([]).append(done)
+        raise
     if error is not None:
         raise error
     result: T = value

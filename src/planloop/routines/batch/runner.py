@@ -253,7 +253,10 @@ def _outcome_of(run: Run, script: Script) -> tuple[Outcome, str | None]:
     judged = run.status == Status.FINISHED and run.verdict != Verdict.ERRORED
     if judged and run.verdict != Verdict.FAIL:
         return "passed", None
-    reason = "Its check failed." if judged else run.reason or run.verdict_reason
+    failed = (
+        f"Its check failed: {run.verdict_reason}" if run.verdict_reason else "Its check failed."
+    )
+    reason = failed if judged else run.reason or run.verdict_reason
     if has_committed(script, run.trace):
         return "unknown", f"{reason} It may have taken effect, in whole or in part."
     if judged:

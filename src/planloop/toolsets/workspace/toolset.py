@@ -199,7 +199,7 @@ class WorkingCopy(Adaptive):
             text = f"Stopped after {self.runner.seconds:g} seconds, and its changes undone."
             # With no sandbox, it may have reached beyond its copy of the files.
             effect: Effect = "none" if self.runner.is_isolated else "unknown"
-            return failure(f"{text}\n{shown}", ErrorKind.TIMEOUT, effect=effect)
+            return failure(f"{text}\n{shown}", ErrorKind.TIMEOUT, effect=effect, killed=True)
         text = f"Exit status {status}.\n{shown}".strip()
         return ToolResult(Ran(status=status, output=output), text=text)
 
