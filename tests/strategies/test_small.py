@@ -153,13 +153,20 @@ def test_the_grammar_of_programs_knows_the_functions(source, allowed):
 
 
 def test_a_text_is_read_before_the_answer_is_given(requests):
-    look, answer = program('print(search("billing"))'), program('finish("Kestrel")')
+    def noted(missing, source):
+        return program(f"# The output says: It is Kestrel's.\n# Still to find: {missing}\n{source}")
+
+    look, answer = program('print(search("billing"))'), noted("nothing.", 'finish("Kestrel")')
     run = small_agent(look, answer, tools=[Documents(ROOT / "examples/handbook")]).run("Whose?")
-    replies = [look, answer, "Kestrel", program('finish(search("billing"))')]
-    assert [[accepts(sent.grammar, reply) for reply in replies] for sent in requests] == [
-        [True, False, False, False],
-        [True, True, True, False],
-    ]
+    allowed = {
+        look: [True, False],
+        answer: [False, True],
+        "Kestrel": [False, True],
+        noted("its office.", 'print(search("Kestrel"))'): [False, True],
+        noted("its office.", 'finish("Kestrel")'): [False, False],
+        program('finish(search("billing"))'): [False, False],
+    }
+    assert {one: [accepts(sent.grammar, one) for sent in requests] for one in allowed} == allowed
     assert run.answer == "Kestrel"
 
 

@@ -61,11 +61,13 @@ _TURNS = (
             "Output:\n[{'text': 'The Blue Barn is by Ida Marsh.'}, {'text': 'Reed, born 1902.'}]",
             _BORN,
         ),
-        '# The painter is Ida Marsh. Her birth is not given.\nprint(find("Ida Marsh"))',
+        "# The output says: The Blue Barn is by Ida Marsh.\n"
+        "# Still to find: when Ida Marsh was born.\n"
+        'print(find("Ida Marsh"))',
     ),
     (
         with_task("Output:\n[{'text': 'Ida Marsh (born 1871) was a painter.'}]", _BORN),
-        '# Ida Marsh was born in 1871.\nfinish("1871")',
+        '# The output says: Ida Marsh was born in 1871.\n# Still to find: nothing.\nfinish("1871")',
     ),
 )
 

@@ -16,7 +16,9 @@ _DEPTH = 2
 # `def_total` or `finish = `, and is lost. `e1` and `item` are the names in a user's examples.
 _BASICS = r"""
 name ::= "the_" [a-z0-9_]{1,24} | "e" [1-9] [0-9]? | "item"
-comment ::= "# " [^\n`]{1,200} "\n"
+found ::= "# The output says: " [^\n`]{1,200} "\n# Still to find: "
+complete ::= found "nothing.\n"
+incomplete ::= found ([^n\n`] | "n" [^o\n`] | "no" [^nt\n`]) [^\n`]{1,100} "\n"
 prose ::= [^`\n] [^`]*
 string ::= "f"? ("\"" ([^"\\\n] | "\\" [^\n])* "\"" | "'" ([^'\\\n] | "\\" [^\n])* "'")
 number ::= "-"? [0-9]{1,16} ("." [0-9]{1,8})?
@@ -32,13 +34,22 @@ expr ::= term (" " operator " " term)*
 
 
 def program_grammar(
-    tools: Mapping[str, Tool], finish: str, output: JsonObject | None, *, has_looked: bool
+    tools: Mapping[str, Tool],
+    finish: str,
+    output: JsonObject | None,
+    *,
+    has_looked: bool,
+    with_notes: bool = False,
 ) -> str:
-    """`tools` are by their names in a program, and `output` is the schema of a typed answer."""
+    """`tools` are by their names in a program, and `output` is the schema of a typed answer.
+
+    Args:
+        with_notes: After a look it says what it has found, as the examples that it is shown do.
+    """
     # Prose can only be printed, which ends the program: what follows depends on reading it.
     looks = [_call(name, tool) for name, tool in tools.items() if gives_prose(tool)]
     values = [_call(name, tool) for name, tool in tools.items() if not gives_prose(tool)]
-    endings = ['"print(" expr ")\\n"', "finish"] if values or has_looked else []
+    endings = ['"print(" expr ")\\n"', "finish"] if values else []
     if looks:
         look = either(looks)
         endings += [
@@ -47,8 +58,12 @@ def program_grammar(
         ]
     ending = either(endings)
     body = f"step0{{1,24}} {ending}? | {ending}" if values else ending
-    # A comment before the first look could only be a guess. After one, it notes what was found.
-    program = f'"```python\\n" {"comment?" if has_looked else ""} ({body}) "```"'
+    if has_looked and with_notes:
+        # Unless it first says what is still to find, it answers with the first fact that it saw.
+        body = f"complete ({body} | finish) | incomplete ({body})"
+    elif has_looked:
+        body = f"{body} | finish"
+    program = f'"```python\\n" ({body}) "```"'
     rules = [
         f"root ::= {program}{' | prose' if has_looked and not output else ''}",
         _finish(finish, output),
@@ -62,7 +77,7 @@ def program_grammar(
 
 def answer_grammar(finish: str, output: JsonObject | None) -> str:
     """A program that calls no tool, and gives the answer."""
-    rules = ['root ::= "```python\\n" comment? finish "```"', _finish(finish, output)]
+    rules = ['root ::= "```python\\n" complete? finish "```"', _finish(finish, output)]
     return "\n".join([*rules, "value ::= name"]) + _BASICS
 
 

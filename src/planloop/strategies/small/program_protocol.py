@@ -63,7 +63,10 @@ class SmallProgramProtocol(ProgramProtocol):
         if self._must_answer:
             return replace(request, grammar=answer_grammar(self._finish, schema))
         tools = {self._functions.name_of(name): tool for name, tool in ctx.tools.items()}
-        grammar = program_grammar(tools, self._finish, schema, has_looked=bool(self._last))
+        has_looked, with_notes = bool(self._last), not ctx.briefing.examples
+        grammar = program_grammar(
+            tools, self._finish, schema, has_looked=has_looked, with_notes=with_notes
+        )
         return replace(request, grammar=grammar)
 
     def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:
