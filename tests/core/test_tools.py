@@ -2,7 +2,6 @@ import asyncio
 import datetime
 import enum
 import functools
-import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -169,7 +168,7 @@ def test_results_become_json():
     def row():
         return Row(datetime.date(2026, 1, 2), Size.SMALL, Path("a"), float("nan"))
 
-    assert call(row).value == {"day": "2026-01-02", "size": "small", "file": "a", "ratio": "NaN"}
+    assert call(row).value == {"day": "2026-01-02", "size": "small", "file": "a", "ratio": None}
 
 
 @pytest.mark.parametrize(
@@ -254,7 +253,7 @@ def test_a_write_whose_result_cannot_be_kept_still_counts_as_done():
     assert call(tool(save, read_only=True)).outcome == "error"
 
 
-@pytest.mark.parametrize("odd", [b"\xff\xfe", "name\udc80", {"k": ["\udc80"]}, {1: {2, 3}}, sys])
+@pytest.mark.parametrize("odd", [b"\xff\xfe", "name\udc80", {"k": ["\udc80"]}, {1: {2, 3}}])
 def test_odd_results_reach_the_trace_file(odd, tmp_path):
     model = Script(act("get"), "Final Answer: ok")
     agent = Agent(model, tools=[tool(lambda: odd, name="get")], strategy="react", store=tmp_path)

@@ -44,7 +44,7 @@ def noting_checks(tool: Tool, note: Callable[[ArgumentsChecked], None]) -> Tool:
         except Exception:
             report(args)
             raise
-        bound = _fingerprint(tool.parameters, to_json(keywords))
+        bound = _fingerprint(tool.parameters, tool.as_bound(args, keywords))
         if bound != _fingerprint(tool.parameters, args):
             report(args, bound=bound)
         return keywords

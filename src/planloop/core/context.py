@@ -10,10 +10,11 @@ from planloop.core.briefing import Briefing
 from planloop.core.budget import Usage
 from planloop.core.effects import Write
 from planloop.core.event import Event
+from planloop.core.hints import Injected
 from planloop.core.messages import Message
 from planloop.core.model import Reply, Request
 from planloop.core.results import ToolResult
-from planloop.core.tools import Injected, Tool
+from planloop.core.tools import Tool
 from planloop.core.window import Window
 from planloop.util.values import Json, JsonObject
 

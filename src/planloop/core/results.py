@@ -5,12 +5,21 @@ from enum import StrEnum
 from typing import Literal, get_args
 
 from planloop.core.messages import MAX_IMAGE_BYTES, image_type
-from planloop.util.values import Json, JsonObject, as_text, is_blank, strings_in, to_json
+from planloop.util.values import (
+    MAX_CHARACTERS,
+    Json,
+    JsonObject,
+    Unconvertible,
+    as_text,
+    is_blank,
+    strings_in,
+    to_json,
+)
 
 Outcome = Literal["ok", "empty", "error"]
 Effect = Literal["none", "done", "unknown"]
 
-MAX_RESULT_CHARACTERS = 20_000_000
+MAX_RESULT_CHARACTERS = MAX_CHARACTERS
 #: What the model is told of an effect that is unknown.
 MAY_HAVE_WORKED = "It may still have taken effect: check, do not repeat."
 
@@ -99,6 +108,11 @@ def refusal(text: str, kind: str = ErrorKind.REFUSED, **facts: Json) -> ToolResu
     return failure(text, kind, effect="none", refused=True, **facts)
 
 
+def lacks_value(result: ToolResult) -> bool:
+    """Whether it is of a write that was skipped, or whose value could not be kept."""
+    return bool(result.facts.get("skipped") or result.facts.get("value_lost"))
+
+
 def without_snapshot(result: ToolResult) -> str:
     """What a result says of its call, less the view of its environment that may follow."""
     return result.text[: result.facts.get("snapshot_at")].rstrip()
@@ -147,19 +161,22 @@ def default_text(value: Json, outcome: Outcome) -> str:
 
 
 def settle(returned: object, *, read_only: bool) -> ToolResult:
-    """Turn whatever a tool returned into a result with a JSON value, an outcome and text."""
+    """Turn whatever a tool returned into a result with a JSON value, an outcome and text.
+
+    Raises Unconvertible, and whatever a generator in it does.
+    """
     if isinstance(returned, bytes) and image_type(returned):
         returned = ToolResult(images=(returned,))
     result = returned if isinstance(returned, ToolResult) else ToolResult(returned)
     images = tuple(result.images)
     if not all(isinstance(i, bytes) and image_type(i) for i in images):
-        raise ValueError("images must be the bytes of PNG, JPEG, GIF or WebP files")
+        raise Unconvertible("images must be the bytes of PNG, JPEG, GIF or WebP files")
     if any(len(image) > MAX_IMAGE_BYTES for image in images):
-        raise ValueError(f"an image is over the limit of {MAX_IMAGE_BYTES:,} bytes")
+        raise Unconvertible(f"an image is over the limit of {MAX_IMAGE_BYTES:,} bytes")
     if result.outcome not in ("ok", "empty", "error"):
-        raise ValueError(f"an outcome is ok, empty or error, not {result.outcome!r}")
+        raise Unconvertible(f"an outcome is ok, empty or error, not {result.outcome!r}")
     if result.effect not in (None, *get_args(Effect)):
-        raise ValueError(f"an effect is none, done or unknown, not {result.effect!r}")
+        raise Unconvertible(f"an effect is none, done or unknown, not {result.effect!r}")
 
     value, text = to_json(result.value), as_text(to_json(result.text or ""))
     outcome = result.outcome
@@ -170,9 +187,12 @@ def settle(returned: object, *, read_only: bool) -> ToolResult:
         outcome = "empty" if read_only and nothing else "ok"
     if images and value is None:
         text = text or "The result is an image."
-    text = text or default_text(value, outcome)
+    try:
+        text = text or default_text(value, outcome)
+    except ValueError as error:  # a number with thousands of digits
+        raise Unconvertible(str(error)) from None
     if len(text) > MAX_RESULT_CHARACTERS:
-        raise ValueError(f"it is over the limit of {MAX_RESULT_CHARACTERS:,} characters")
+        raise Unconvertible(f"it is over the limit of {MAX_RESULT_CHARACTERS:,} characters")
     return replace(
         result,
         value=None if outcome == "error" else value,

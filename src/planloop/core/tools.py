@@ -4,38 +4,23 @@ import difflib
 import functools
 import inspect
 import re
-import typing
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ParamSpec, TypeVar, overload
+from typing import Any, ParamSpec, TypeVar, overload
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PydanticUserError,
-    TypeAdapter,
-    ValidationError,
-    create_model,
-)
-from pydantic.fields import FieldInfo
+from pydantic import ValidationError
 
 from planloop.core.results import ErrorKind, ToolResult, refusal
+from planloop.core.signature import by_keyword, defaults_of, signature_of
 from planloop.core.status import describe
 from planloop.util.redaction import mask_credentials
-from planloop.util.schemas import (
-    described,
-    explain,
-    hints_of,
-    problems_of,
-    show_fields,
-    show_type,
-    tidy,
-)
+from planloop.util.schemas import explain, problems_of, show_fields, show_noted
 from planloop.util.threads import is_async
-from planloop.util.values import Json, JsonObject, as_text, encode, shorten
+from planloop.util.values import Json, JsonObject, Unconvertible, as_text, shorten, to_json
 
 DEFAULT_TIMEOUT = 120.0
+#: With more than this, a model is given an index of its tools, and looks them up.
+MANY_TOOLS = 100
 
 # The widest form that OpenAI, Anthropic and Gemini all accept.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
@@ -45,10 +30,6 @@ AGENT_MARK = "__planloop_agent__"
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-class Injected:
-    """Base of the types that dispatch passes to a tool, and that its schema hides."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +72,7 @@ class Tool:
     @functools.cached_property
     def listing(self) -> str:
         """Its entry in a prompt's list of tools."""
-        returns = f" -> {show_type(self.returns)}" if self.returns else ""
+        returns = f" -> {show_noted(self.returns)}" if self.returns else ""
         notes = [" ".join(self.description.split())] + [
             f"{name}: {' '.join(schema['description'].split())}"
             for name, schema in self.parameters.get("properties", {}).items()
@@ -121,6 +102,16 @@ class Tool:
         return self.validate(
             {k: str(v) if type(v) is int and self.takes_text(k) else v for k, v in args.items()}
         )
+
+    def as_bound(self, args: JsonObject, keywords: dict[str, Any]) -> Json:
+        """The keywords as JSON, less any default that has no such form, like a connection."""
+        fields = self.parameters.get("properties", {})
+        hidden = {k for k, v in fields.items() if isinstance(v, dict) and "default" not in v}
+        shown = {k: v for k, v in keywords.items() if k not in hidden or args.get(k) is not None}
+        try:
+            return to_json(shown)
+        except Unconvertible:  # a validator has made an object of its own
+            return args
 
     def same_call(self, one: JsonObject, other: JsonObject) -> bool:
         """Whether two sets of arguments make the same call, once defaults and types are applied."""
@@ -237,45 +228,23 @@ def make_tool(function: Callable[..., Any] | Tool) -> Tool:
     )
     own_name = type(source.__self__).__name__ if source.__name__ == "__call__" else source.__name__
     name = check_name(options.name or own_name)
-    try:
-        hints = hints_of(source)
-    except NameError as error:
-        raise TypeError(f"A type hint of the tool {name} cannot be resolved: {error}.") from None
-
-    summary, notes = described(source)
-    parameters = _parameters(function)
-    injected = next((p.name for p in parameters if _is_injected(hints.get(p.name))), None)
+    parameters, returns = _parameters(function, source)
+    signature = signature_of(name, source, parameters, options.returns or returns)
+    injected = signature.context_parameter
     if injected and not is_async(function):
         raise TypeError(f"The tool {name} takes the Context, so it must be an async function.")
-    try:
-        arguments = _arguments_model([p for p in parameters if p.name != injected], hints, notes)
-        schema = tidy(arguments.model_json_schema())
-    except PydanticUserError as error:
-        cause = error.message.split(". ")[0]
-        raise TypeError(f"The tool {name} has a parameter with no JSON form: {cause}.") from None
-
-    plain = (p for p in parameters if p.default is not p.empty and p.name != injected)
-    defaults = {p.name: p.default for p in plain if not isinstance(p.default, FieldInfo)}
-
-    def validate(args: JsonObject) -> dict[str, Any]:
-        # JSON mode, so that strict models accept dates and tuples in their JSON form.
-        valid = arguments.model_validate_json(encode(args))
-        named = {str(f.alias): getattr(valid, key) for key, f in arguments.model_fields.items()}
-        # The function's own defaults, not pydantic's copies: a default may be a shared list.
-        unset = {name: value for name, value in defaults.items() if name not in args}
-        return named | unset | (valid.model_extra or {})
-
+    defaults = defaults_of([p for p in parameters if p.name != injected])
     return Tool(
         name=name,
-        description=(options.description or summary).strip(),
-        parameters=schema,
-        returns=_return_schema(options.returns or hints.get("return")),
+        description=(options.description or signature.summary).strip(),
+        parameters=signature.schema(defaults),
+        returns=signature.returns,
         read_only=options.read_only,
         timeout=options.timeout or (None if injected else DEFAULT_TIMEOUT),
         needs_approval=options.needs_approval,
         require_ready=getattr(source, AGENT_MARK, None),
-        validate=validate,
-        function=_by_keyword(function, parameters),
+        validate=functools.partial(signature.validate, defaults),
+        function=by_keyword(function, parameters),
         is_async=is_async(function),
         context_parameter=injected,
     )
@@ -289,61 +258,22 @@ def _definition(function: Callable[..., Any]) -> Any:
     return inner if hasattr(inner, "__name__") else inner.__call__
 
 
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def _parameters(function: Callable[..., Any], source: Any) -> tuple[list[inspect.Parameter], Any]:
+    """The parameters that a call can give, and the return hint."""
     # What a partial has fixed is the user's choice: the model may not see or override it.
     inner = inspect.unwrap(function)
     fixed = inner.keywords if isinstance(inner, functools.partial) else {}
-    return [
-        parameter
-        for parameter in inspect.signature(function).parameters.values()
-        if parameter.name not in fixed and parameter.kind is not parameter.VAR_POSITIONAL
+    # A wrapper's `__signature__` may have other hints than the function that it stands for.
+    hints = getattr(source, "__annotations__", {})
+    signature = inspect.signature(function)
+    parameters = [
+        p
+        if hints.get(p.name, p.annotation) is p.annotation
+        else p.replace(annotation=hints[p.name])
+        for p in signature.parameters.values()
+        if p.name not in fixed
     ]
-
-
-def _is_injected(hint: object) -> bool:
-    return any(
-        inspect.isclass(option) and Injected in option.__mro__
-        for option in (hint, *typing.get_args(hint))
-    )
-
-
-def _arguments_model(
-    parameters: list[inspect.Parameter], hints: dict[str, Any], notes: dict[str, str]
-) -> type[BaseModel]:
-    fields: dict[str, Any] = {}
-    for index, parameter in enumerate(parameters):
-        if parameter.kind is parameter.VAR_KEYWORD:
-            continue
-        hint, default = hints.get(parameter.name, Any), parameter.default
-        if isinstance(default, FieldInfo):
-            hint, default = Annotated[hint, default], parameter.empty
-        if parameter.name in notes:
-            hint = Annotated[hint, Field(description=notes[parameter.name])]
-        # Aliases, since a parameter may have a name that pydantic reserves (`schema`, `_id`).
-        hint = Annotated[hint, Field(alias=parameter.name)]
-        fields[f"argument_{index}"] = hint if default is parameter.empty else (hint, default)
-    open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-    config = ConfigDict(extra="allow" if open_ended else "forbid")
-    return create_model("Arguments", __config__=config, **fields)
-
-
-def _by_keyword(
-    function: Callable[..., Any], parameters: list[inspect.Parameter]
-) -> Callable[..., Any]:
-    positional = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
-    if not positional:
-        return function
-    return lambda **kwargs: function(*[kwargs.pop(name) for name in positional], **kwargs)
-
-
-def _return_schema(hint: Any) -> JsonObject | None:
-    """The shape of the result, which a planner needs in order to take a part of it."""
-    if hint in (None, type(None), ToolResult, bytes):
-        return None
-    try:
-        return tidy(TypeAdapter(hint).json_schema(mode="serialization"))
-    except PydanticUserError:
-        return None
+    return parameters, hints.get("return")
 
 
 class Refusal(Exception):
@@ -358,6 +288,8 @@ def no_such_tool(name: str, known: Collection[str]) -> str:
     text = f"There is no tool {shorten(name, 80)!r}."
     if close := difflib.get_close_matches(name[:80], known, n=1):
         text += f" Did you mean {close[0]}?"
+    if len(known) > MANY_TOOLS:
+        return text
     return f"{text} The tools are: {', '.join(known)}." if known else f"{text} There are no tools."
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import math
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ from planloop.core.tools import Tool
 from planloop.core.window import clip
 from planloop.util.redaction import log_traceback, mask_addresses, mask_credentials
 from planloop.util.threads import being_cancelled, in_thread
-from planloop.util.values import shorten
+from planloop.util.values import Converter, Json, Unconvertible
 
 _MAX_ERROR_CHARACTERS = 2000
 
@@ -32,19 +32,44 @@ async def invoke(tool: Tool, keywords: dict[str, Any]) -> ToolResult:
     try:
         async with timer:
             with unwrapping_stops():
-                returned = await _call(tool, keywords)
+                result = await _call(tool, keywords)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if isinstance(error, asyncio.CancelledError) and being_cancelled():
             raise
         return _timed_out(tool) if timer.expired() else _raised(tool, error)
+    return result
+
+
+async def _call(tool: Tool, keywords: dict[str, Any]) -> ToolResult:
+    """A value is read inside the time limit, and in the thread that made it, as a cursor needs."""
+
+    def blocking() -> object:
+        returned = tool.function(**keywords)
+        is_pending = inspect.isawaitable(returned) or isinstance(returned, AsyncIterator)
+        return returned if is_pending else _kept(tool, returned)
+
+    if tool.is_async:
+        returned = tool.function(**keywords)
+    elif isinstance(returned := await in_thread(blocking), ToolResult):
+        return returned
+    if inspect.isawaitable(returned):
+        returned = await returned
+    if not isinstance(returned, AsyncIterator):
+        return _kept(tool, returned)
+    converter, items = Converter(), list[Json]()
+    async for item in returned:
+        try:
+            converter.append(items, item, returned)
+        except Unconvertible as error:
+            return _not_kept(tool, error)
+    return _kept(tool, items)
+
+
+def _kept(tool: Tool, returned: object) -> ToolResult:
     try:
         result = settle(returned, read_only=tool.read_only)
-    except Exception as error:
-        problem = f"its result could not be kept ({shorten(describe(error), 200)})"
-        if tool.read_only:
-            return failure(f"{tool.name} ran, but {problem}.", ErrorKind.EXCEPTION, effect="none")
-        # The write happened: calling it a failure would invite a second one.
-        return ToolResult(text=f"Done, but {problem}.", effect="done")
+    except Unconvertible as error:
+        return _not_kept(tool, error)
     if result.outcome != "error" or "snapshot" in result.facts:
         return result
     # Such a text may quote a file that the model is to edit, so `token=token` has to stay.
@@ -54,19 +79,15 @@ async def invoke(tool: Tool, keywords: dict[str, Any]) -> ToolResult:
     return replace(result, text=text + doubt)
 
 
-async def _call(tool: Tool, keywords: dict[str, Any]) -> object:
-    if tool.is_async:
-        returned = tool.function(**keywords)
-    else:
-        returned = await in_thread(tool.function, **keywords)
-    if inspect.isawaitable(returned):
-        returned = await returned
-    # A generator's body has not run yet, and must do so inside the time limit.
-    if isinstance(returned, AsyncIterator):
-        return [item async for item in returned]
-    if isinstance(returned, Iterator):
-        return await in_thread(list, returned)
-    return returned
+def _not_kept(tool: Tool, error: Unconvertible) -> ToolResult:
+    problem = f"its result could not be kept ({error})"
+    if tool.read_only:
+        return failure(f"{tool.name} ran, but {problem}.", ErrorKind.EXCEPTION, effect="none")
+    if error.unfinished:
+        text = f"{tool.name} was stopped part of the way, as {problem}. {MAY_HAVE_WORKED}"
+        return failure(text, ErrorKind.EXCEPTION, effect="unknown")
+    # The write happened: calling it a failure would invite a second one.
+    return ToolResult(text=f"Done, but {problem}.", effect="done", facts={"value_lost": True})
 
 
 def _raised(tool: Tool, error: BaseException) -> ToolResult:

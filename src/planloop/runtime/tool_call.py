@@ -11,10 +11,11 @@ from planloop.core.addresses import within
 from planloop.core.budget import WAITED
 from planloop.core.context import Veto
 from planloop.core.effects import Write, combined, list_writes
+from planloop.core.hints import Injected
 from planloop.core.model import stop_for
 from planloop.core.results import ErrorKind, ToolResult, default_text, failure, refusal, without_key
 from planloop.core.status import Halt, Status
-from planloop.core.tools import Injected, Refusal, Tool, bind, no_such_tool
+from planloop.core.tools import Refusal, Tool, bind, no_such_tool
 from planloop.core.window import holds_cut_mark
 from planloop.runtime.differences import changed
 from planloop.runtime.dispatch import invoke

@@ -1,26 +1,38 @@
-"""JSON Schemas: read from hints and docstrings, tidied for providers, and written for prompts."""
+"""JSON Schemas: tidied for providers, written for prompts, and applied to arguments."""
 
+import contextlib
 import functools
-import inspect
 import operator
-import re
 import sys
 import types
 import typing
 from typing import Annotated, Any, TypeAlias
 
-import docstring_parser
 import typing_extensions
 from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from planloop.util.lenient_json import Unreadable, read_whole
 from planloop.util.values import Json, JsonObject, dump, shorten
 
 #: Running text in a result, as against a name or an id that can be passed on unread.
 Prose: TypeAlias = Annotated[str, Field(json_schema_extra={"contentMediaType": "text/plain"})]
 
-_SUBSCHEMAS = ("items", "additionalProperties", "not", "contains", "propertyNames")
-_SUBSCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
+# The keywords that hold a schema or a list of them, and those that hold schemas by name.
+_SUBSCHEMAS = {
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "contentSchema"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("anyOf", "oneOf", "allOf", "not", "if", "then", "else"),
+}
+_NAMED_SUBSCHEMAS = {"properties", "patternProperties", "dependentSchemas"}
+_KINDS: dict[type, tuple[str, ...]] = {
+    type(None): ("null",),
+    bool: ("boolean",),
+    int: ("integer", "number"),
+    float: ("number",),
+    list: ("array",),
+    dict: ("object",),
+}
 _TYPE_NAMES = {"string": "str", "integer": "int", "boolean": "bool"}
 _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
 
@@ -34,6 +46,8 @@ def tidy(schema: JsonObject) -> JsonObject:
     definitions = schema.get("$defs", {})
 
     def visit(node: Json, inside: tuple[str, ...]) -> Json:
+        if isinstance(node, list):
+            return [visit(option, inside) for option in node]
         if not isinstance(node, dict):
             return node
         if "$ref" in node:
@@ -45,10 +59,8 @@ def tidy(schema: JsonObject) -> JsonObject:
         out = {k: v for k, v in node.items() if k not in ("title", "$defs", "discriminator")}
         for key in out.keys() & _SUBSCHEMAS:
             out[key] = visit(out[key], inside)
-        for key in out.keys() & _SUBSCHEMA_LISTS:
-            out[key] = [visit(option, inside) for option in out[key]]
-        if "properties" in out:
-            out["properties"] = {k: visit(v, inside) for k, v in out["properties"].items()}
+        for key in out.keys() & _NAMED_SUBSCHEMAS:
+            out[key] = {name: visit(part, inside) for name, part in out[key].items()}
         return out
 
     return dict(visit(schema, ()))
@@ -71,24 +83,38 @@ def show_type(schema: Json) -> str:
     if "const" in schema or "enum" in schema:
         return " | ".join(dump(choice) for choice in schema.get("enum") or [schema.get("const")])
     if options := schema.get("anyOf") or schema.get("oneOf"):
-        return " | ".join(dict.fromkeys(show_type(option) for option in options))
+        return " | ".join(dict.fromkeys(show_noted(option) for option in options))
+    if "type" not in schema and schema.get("allOf"):
+        return " & ".join(map(show_noted, schema["allOf"]))
     kind = schema.get("type", "any")
     if isinstance(kind, list):
         return " | ".join(show_type(schema | {"type": one}) for one in kind)
     if kind == "array":
         if "prefixItems" in schema:
-            return f"[{', '.join(show_type(item) for item in schema['prefixItems'])}]"
-        return f"list[{show_type(schema['items'])}]" if schema.get("items") else "list"
-    if kind == "object" and schema.get("properties"):
-        return "{" + show_fields(schema, described=True) + "}"
-    if (
-        kind == "object"
-        and isinstance(values := schema.get("additionalProperties"), dict)
-        and values
-    ):
-        return f"dict[str, {show_type(values)}]"
+            return f"[{', '.join(show_noted(item) for item in schema['prefixItems'])}]"
+        return f"list[{show_noted(schema['items'])}]" if schema.get("items") else "list"
+    if kind == "object":
+        return _show_object(schema)
     bounds = "".join(f" {sign} {schema[key]}" for key, sign in _BOUNDS.items() if key in schema)
     return str(schema.get("format") or _TYPE_NAMES.get(kind, kind)) + bounds
+
+
+def _show_object(schema: JsonObject) -> str:
+    if schema.get("properties"):
+        return "{" + show_fields(schema, described=True) + "}"
+    names = schema.get("propertyNames")
+    keys = show_noted({"type": "string"} | names) if isinstance(names, dict) else "str"
+    entries = [(f"str /{p}/", part) for p, part in schema.get("patternProperties", {}).items()]
+    if isinstance(values := schema.get("additionalProperties"), dict) and values:
+        entries.append((keys, values))
+    return " | ".join(f"dict[{key}, {show_noted(part)}]" for key, part in entries) or "object"
+
+
+def show_noted(schema: Json) -> str:
+    """A type with its description, for a place that has no name to hang that on."""
+    is_plain = isinstance(schema, dict) and "properties" not in schema  # a class's is a docstring
+    note = " ".join(schema.get("description", "").split()) if is_plain else ""
+    return f"{show_type(schema)} ({note})" if note else show_type(schema)
 
 
 def show_fields(schema: JsonObject, *, described: bool = False) -> str:
@@ -104,6 +130,48 @@ def show_fields(schema: JsonObject, *, described: bool = False) -> str:
             text += f" ({' '.join(details['description'].split())})"
         shown.append(text)
     return ", ".join(shown)
+
+
+def kinds_of(schema: Json) -> list[str]:
+    """The JSON types that a schema takes; none if it does not say."""
+    if not isinstance(schema, dict):
+        return []
+    if kind := schema.get("type"):
+        return kind if isinstance(kind, list) else [kind]
+    options = [kinds_of(option) for option in schema.get("anyOf") or schema.get("oneOf") or ()]
+    return [kind for option in options for kind in option] if all(options) else []
+
+
+def loosened(value: Json, schema: Json) -> Json:
+    """Allow what loses nothing: JSON in a string where no text fits, and null for "left out"."""
+    if not (kinds := kinds_of(schema)):
+        return value
+    if isinstance(value, str) and "string" not in kinds:
+        with contextlib.suppress(Unreadable):
+            read = read_whole(value)
+            value = read if set(_KINDS.get(type(read), ())) & set(kinds) else value
+    if not isinstance(value, list | dict):
+        return value
+    options = schema.get("anyOf") or schema.get("oneOf") or [schema]
+    fitting = [option for option in options if _KINDS[type(value)][0] in kinds_of(option)]
+    if len(fitting) != 1:
+        return value
+    (schema,) = fitting
+    if isinstance(value, list):
+        items = None if "prefixItems" in schema else schema.get("items")
+        return [loosened(item, items) for item in value]
+    fields, others = schema.get("properties", {}), schema.get("additionalProperties")
+    optional = fields.keys() - schema.get("required", ())
+    return {
+        name: loosened(item, fields.get(name, others))
+        for name, item in value.items()
+        if item is not None or name not in optional or _takes_null(fields[name])
+    }
+
+
+def _takes_null(schema: Json) -> bool:
+    kinds = kinds_of(schema)
+    return "null" in kinds or not kinds or bool(schema.get("nullable"))
 
 
 def problems_of(error: ValidationError) -> list[ErrorDetails]:
@@ -123,33 +191,6 @@ def explain(problems: list[ErrorDetails]) -> str:
             got = shorten(repr(problem["input"]), 80)
             lines.append(f"{where or 'value'}: {problem['msg']} (got {got})")
     return "; ".join(lines)
-
-
-def hints_of(function: Any) -> dict[str, Any]:
-    """The resolved hints. Raises NameError for a parameter's; a return type is only a help."""
-    found = {}
-    for name, written in inspect.get_annotations(function).items():
-        try:
-            found[name] = portable(_resolved(function, written))
-        except NameError:
-            if name != "return":
-                raise
-    return found
-
-
-def _resolved(function: Any, written: Any) -> Any:
-    holder = types.SimpleNamespace(__annotations__={"hint": written})
-    module = getattr(function, "__globals__", {})
-    try:
-        return typing.get_type_hints(holder, module, include_extras=True)["hint"]
-    except NameError:
-        # A postponed hint may name a class that is local to the function making the agent.
-        names: dict[str, Any] = {}
-        frame = inspect.currentframe()
-        while frame := frame and frame.f_back:
-            if frame.f_globals is module:
-                names = dict(frame.f_locals) | names
-        return typing.get_type_hints(holder, module, names, include_extras=True)["hint"]
 
 
 def portable(hint: Any, inside: tuple[Any, ...] = ()) -> Any:
@@ -175,21 +216,3 @@ def portable(hint: Any, inside: tuple[Any, ...] = ()) -> Any:
     if origin is types.UnionType:
         return functools.reduce(operator.or_, arguments)
     return origin[arguments if len(arguments) > 1 else arguments[0]]
-
-
-def described(function: Any) -> tuple[str, dict[str, str]]:
-    """What the docstring says about the function, and about each parameter."""
-    text = inspect.getdoc(function) or ""
-    parsed = docstring_parser.parse(text)
-    parts = [parsed.description or ""]
-    for section in parsed.meta:
-        title = section.args[0].lower()
-        if section.description and title.startswith(("return", "note", "warn")):
-            parts.append(f"{title.capitalize()}: {section.description}")
-    if parsed.style is docstring_parser.DocstringStyle.GOOGLE and parsed.meta:
-        # The parser drops what follows its sections, and that may be "This cannot be undone."
-        paragraphs = re.split(r"\n\n(?=\S)", text)
-        known = re.compile(r"(Arg|Param|Return|Raise|Yield|Example|Attribute|Exception)\w*:")
-        parts += [p for p in paragraphs if not known.search(p) and p.strip() not in parts[0]]
-    notes = {p.arg_name: p.description for p in parsed.params if p.description}
-    return "\n".join(part.strip() for part in parts).strip(), notes

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from planloop.core.context import Context, Origin
-from planloop.core.results import ErrorKind, ToolResult, failure
+from planloop.core.results import ErrorKind, ToolResult, failure, lacks_value
 from planloop.core.window import clip
 from planloop.strategies.plan.conditions import NotComparable
 from planloop.strategies.plan.plan import Plan, Step
@@ -238,8 +238,7 @@ class _Execution:
             return
         if step.expect:
             progress.guards.by_id[step.id].answered = len(results) == len(calls)
-        # A write that a resume skipped has no value, and null must not stand in for it.
-        if any(result.facts.get("skipped") for result in results):
+        if any(map(lacks_value, results)):  # null must not stand in for it
             return
         values = [result.value for result in results]
         value = progress.values[step.id] = values if step.for_each is not None else values[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 from planloop.core.effects import Write
 from planloop.core.tools import Tool
-from planloop.util.values import JsonObject, digest, to_json
+from planloop.util.values import JsonObject, digest
 
 #: The keyword that marks a repeat of an earlier program's write as meant.
 AGAIN = "_again"
@@ -98,6 +98,6 @@ class Repeats:
 def _fingerprint(tool: Tool, args: JsonObject) -> str:
     """The same for two calls that differ only in defaults and types."""
     try:
-        return digest(to_json(tool.bind(args)))
+        return digest(tool.as_bound(args, tool.bind(args)))
     except Exception:
         return digest(args)

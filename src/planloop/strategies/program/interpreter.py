@@ -9,7 +9,7 @@ from planloop.core.addresses import follows
 from planloop.core.briefing import Briefing
 from planloop.core.context import Context, Origin
 from planloop.core.effects import Write
-from planloop.core.results import ToolResult, without_snapshot
+from planloop.core.results import ToolResult, lacks_value, without_snapshot
 from planloop.core.tools import Tool, bad_arguments
 from planloop.core.window import clip
 from planloop.strategies.context_window import reading_room
@@ -255,7 +255,7 @@ class Interpreter:
         await program.system.before_tool()
         result = await self._call(program, tool, args, origin)
         is_used = not (source and source.is_statement(call.offset))
-        if result.facts.get("skipped") and is_used:  # any value would be made up
+        if lacks_value(result) and is_used:  # any value would be made up
             raise _Ended("skipped", f"{call.name}: {result.text}")
         return _value_of(result)
 

@@ -29,7 +29,7 @@ from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.references import as_python, references_in
 from planloop.strategies.replies import spoken, unfenced
 from planloop.util.lenient_json import Unreadable, read_value
-from planloop.util.schemas import show_type
+from planloop.util.schemas import show_noted, show_type
 from planloop.util.values import Json, JsonObject, as_text
 
 MAX_IMAGES = 4
@@ -166,7 +166,7 @@ def list_tools(tools: Iterable[Tool], functions: Functions) -> str:
     for tool in tools:
         fields = {identifier(name): name for name in tool.parameters.get("properties", {})}
         shown = ", ".join(_parameter(name, own, tool.parameters) for name, own in fields.items())
-        returns = f" -> {_type(tool.returns)}" if tool.returns else ""
+        returns = f" -> {_in_python(show_noted(tool.returns))}" if tool.returns else ""
         notes, repeated = [_one_line(tool.description)], []
         for name, own in fields.items():
             note = _one_line(_schema(tool.parameters, own).get("description", ""))
@@ -199,7 +199,11 @@ def _schema(parameters: JsonObject, name: str) -> JsonObject:
 
 
 def _type(schema: Json) -> str:
-    return _JSON_WORD.sub(lambda found: _IN_PYTHON.get(found[1], found[0]), show_type(schema))
+    return _in_python(show_type(schema))
+
+
+def _in_python(shown: str) -> str:
+    return _JSON_WORD.sub(lambda found: _IN_PYTHON.get(found[1], found[0]), shown)
 
 
 def _one_line(text: str) -> str:

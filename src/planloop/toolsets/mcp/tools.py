@@ -1,10 +1,7 @@
 """Turns what a server lists into tools that every provider accepts, with checked arguments."""
 
-import contextlib
 import functools
 import itertools
-import json
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -19,7 +16,7 @@ from referencing import Registry
 from planloop.core.status import describe
 from planloop.core.tools import Tool
 from planloop.toolsets.mcp.connection import Connection
-from planloop.util.schemas import tidy
+from planloop.util.schemas import kinds_of, loosened, tidy
 from planloop.util.values import Json, JsonObject, dump, shorten
 
 # A plan's check knows by these names that text with a reference in it can never fit.
@@ -45,7 +42,7 @@ def checker(schema: JsonObject, tidied: JsonObject) -> Callable[[JsonObject], di
     validator = kind(schema, registry=Registry())  # empty, so that no `$ref` is ever fetched
 
     def validate(args: JsonObject) -> dict[str, Any]:
-        arguments = _loosened(args, tidied)
+        arguments = loosened(args, tidied)
         try:
             found = [p for error in validator.iter_errors(arguments) for p in _problems(error)]
         except Exception:  # a broken schema, or a pattern that Python lacks: the server decides
@@ -56,32 +53,6 @@ def checker(schema: JsonObject, tidied: JsonObject) -> Callable[[JsonObject], di
         return {"arguments": arguments}
 
     return validate
-
-
-def _loosened(args: JsonObject, schema: JsonObject) -> JsonObject:
-    """Allow what loses nothing: "3" for a number, "true" for a flag, null for "left out"."""
-    arguments = dict(args)
-    for name, value in args.items():
-        kinds = _kinds(schema["properties"].get(name))
-        if not kinds:
-            continue
-        if value is None and "null" not in kinds and name not in schema.get("required", ()):
-            del arguments[name]
-        elif isinstance(value, str) and "string" not in kinds:
-            with contextlib.suppress(ValueError, OverflowError, RecursionError):
-                if isinstance(read := json.loads(value), int | float) and math.isfinite(read):
-                    arguments[name] = read
-    return arguments
-
-
-def _kinds(schema: Json) -> list[str]:
-    """The JSON types that a schema takes; none if it does not say."""
-    if not isinstance(schema, dict):
-        return []
-    if kind := schema.get("type"):
-        return kind if isinstance(kind, list) else [kind]
-    options = [_kinds(option) for option in schema.get("anyOf") or schema.get("oneOf") or ()]
-    return [kind for option in options for kind in option] if all(options) else []
 
 
 def _problems(error: Any) -> Iterator[InitErrorDetails]:
@@ -95,7 +66,7 @@ def _problems(error: Any) -> Iterator[InitErrorDetails]:
             if name not in error.schema.get("properties", {}):
                 yield {"type": "extra_forbidden", "loc": (*place, name), "input": given[name]}
     elif error.validator == "type":
-        yield _wrong_type(error, _kinds(error.schema))
+        yield _wrong_type(error, kinds_of(error.schema))
     elif error.validator in ("anyOf", "oneOf") and error.context:
         yield from _union_problems(error)
     else:
@@ -109,7 +80,7 @@ def _union_problems(error: Any) -> Iterator[InitErrorDetails]:
     ruled_out = {inner.schema_path[0] for inner in mistyped}
     rest = [e for e in error.context if e.schema_path and e.schema_path[0] not in ruled_out]
     if mistyped and not rest:
-        yield _wrong_type(error, [kind for inner in mistyped for kind in _kinds(inner.schema)])
+        yield _wrong_type(error, [kind for inner in mistyped for kind in kinds_of(inner.schema)])
     elif len({inner.schema_path[0] for inner in rest}) == 1:
         for inner in rest:
             yield from _problems(inner)
