@@ -33,6 +33,15 @@ _TURNS = (
     ),
     (
         asking(
+            "ship_of(sailor: str) -> str # The ship that a sailor serves on.\n"
+            "port_of(ship: str) -> str # A ship's home port.\n"
+            "depth(port: str) -> int # A port's depth in metres.",
+            "How deep is the port of Kiel?",
+        ),
+        'finish(depth("Kiel"))',
+    ),
+    (
+        asking(
             "wind(pier: str) -> int # The wind on a pier.\n"
             "[write] close(pier: str) # Close a pier.",
             "Close pier B if its wind is over 30.",

@@ -17,6 +17,7 @@ from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import Move
 from planloop.strategies.small.program_examples import asking, shown_programs, with_task
 from planloop.strategies.small.program_grammar import answer_grammar, program_grammar
+from planloop.strategies.small.shapes import gives_prose
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import Json
 
@@ -63,7 +64,9 @@ class SmallProgramProtocol(ProgramProtocol):
         if self._must_answer:
             return replace(request, grammar=answer_grammar(self._finish, schema))
         tools = {self._functions.name_of(name): tool for name, tool in ctx.tools.items()}
-        has_looked, with_notes = bool(self._last), not ctx.briefing.examples
+        # With no text before it, a note on what the output says would be made up.
+        has_read = not self._failure and any(map(gives_prose, tools.values()))
+        has_looked, with_notes = bool(self._last), has_read and not ctx.briefing.examples
         grammar = program_grammar(
             tools, self._finish, schema, has_looked=has_looked, with_notes=with_notes
         )
