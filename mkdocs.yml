@@ -50,6 +50,7 @@ nav:
       - custom-agents.md
   - Operate it:
       - resuming.md
+      - serving.md
       - costs.md
       - debugging.md
       - viewer.md

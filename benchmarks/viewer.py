@@ -18,7 +18,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from planloop import Agent, Budget, tool
 from planloop.toolsets.browser.engine import installed_chromium
-from planloop.trace.store import FolderStore, read_trace
+from planloop.trace.folder import FolderStore, read_trace, stored_file
 from planloop.viewer.page import saved_page
 from planloop.viewer.server import Viewer
 
@@ -107,7 +107,7 @@ def measure(page: Page, viewer: Viewer, long: list[Path], saved: Path) -> None:
         page.goto(f"{viewer.url}#/compare/{long[0].stem}/{long[1].stem}")
         drawn(page, ".relation")
     with timed("long run, save as a file"):
-        saved.write_bytes(saved_page(long[0]))
+        saved.write_bytes(saved_page(stored_file(long[0])))
     with timed("long run, open that file"):
         page.goto(saved.as_uri())
         drawn(page, ROW)

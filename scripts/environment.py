@@ -21,7 +21,7 @@ _HAS_CHROMIUM = (
 
 
 def prepare(*, for_tests: bool) -> None:
-    """Install planloop with its extras into .venv, unless that has been done already."""
+    """Install planloop into .venv, unless that has been done already."""
     if sys.version_info < (3, 11):  # noqa: UP036 - this runs before pip can say so
         sys.exit(f"planloop needs Python 3.11 or later; this is {sys.version.split()[0]}.")
     import tomllib
@@ -37,7 +37,7 @@ def prepare(*, for_tests: bool) -> None:
     for_development = tomllib.loads(project.read_text("utf-8"))["dependency-groups"]["dev"]
     tools = for_development if for_tests else ["pytest"]  # the example for `fix` runs its tests
     run(sys.executable, "-m", "venv", VENV)
-    if not _install("--editable", f"{ROOT}[{'all,ray' if for_tests else 'all'}]", *tools):
+    if not _install("--editable", f"{ROOT}[{'all,ray' if for_tests else 'local'}]", *tools):
         sys.exit("planloop could not be installed.")
     stamp.write_text(wanted)
 
@@ -77,10 +77,12 @@ def prepare_mcp_server() -> None:
 
 
 def prepare_programs() -> None:
-    """Install Chromium, bubblewrap and a virtual screen, where they are missing."""
+    """Install Chromium, Postgres, bubblewrap and a virtual screen, where they are missing."""
     no_browser = not _succeeds(BIN / "python", "-c", _HAS_CHROMIUM)
     missing = ["chromium"] if no_browser else []
     missing += [package for package, program in PACKAGES.items() if not shutil.which(program)]
+    if not shutil.which("initdb") and not any(Path("/usr/lib/postgresql").glob("*/bin/initdb")):
+        missing.append("postgresql")
     if missing and shutil.which("apt-get") and (admin := _as_admin()) is not None:
         print(f"Installing {', '.join(missing)} with apt-get ...", file=sys.stderr, flush=True)
         apt = [*admin, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]

@@ -6,7 +6,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from planloop.models import transport
+from tests import postgres
 from tests.support import Bench, ChatServer, serving
+
+ADDRESS_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST")
 
 settings.register_profile(
     "seeded",
@@ -31,8 +34,8 @@ def _own_folders(request, tmp_path_factory, monkeypatch):
     """No test touches the user's traces or keys. Only a real-model test sees the model cache."""
     folder = tmp_path_factory.mktemp("planloop")
     monkeypatch.setenv("PLANLOOP_HOME", str(folder / "home"))
-    monkeypatch.delenv("PLANLOOP_MODEL", raising=False)
-    monkeypatch.delenv("PLANLOOP_API_KEY", raising=False)
+    for name in ("PLANLOOP_MODEL", "PLANLOOP_API_KEY", "PLANLOOP_STORE", *ADDRESS_VARIABLES):
+        monkeypatch.delenv(name, raising=False)
     if not request.node.get_closest_marker("real_model"):
         monkeypatch.setenv("PLANLOOP_CACHE", str(folder / "cache"))
 
@@ -48,3 +51,18 @@ def serve(monkeypatch):
     monkeypatch.setattr(transport, "FIRST_WAIT", 0.001)
     with ExitStack() as stack:
         yield lambda *replies: stack.enter_context(serving(ChatServer(replies)))
+
+
+@pytest.fixture(scope="session")
+def _postgres_server():
+    if not postgres.programs():
+        pytest.skip("Postgres is not installed")
+    with postgres.postgres_server() as address:
+        yield address
+
+
+@pytest.fixture
+def database(_postgres_server):
+    address = postgres.empty_database(_postgres_server)
+    yield address
+    postgres.drop_connections(address)

@@ -44,7 +44,7 @@ def test_a_page_that_is_wrong_fails(text, complaint, serve, tmp_path):
 @pytest.mark.parametrize("package", [planloop, planloop.jobs], ids=["planloop", "jobs"])
 def test_a_reference_that_lists_its_names_has_them_all(package):
     page = ROOT / "docs" / "api" / f"{package.__name__.rpartition('.')[2]}.md"
-    listed = re.findall(r"^::: .*\.(\w+)$", page.read_text("utf-8"), re.M)
+    listed = re.findall(r"^::: .*\.(\w+)(?<!Options)$", page.read_text("utf-8"), re.M)
     assert sorted(listed) == sorted(package.__all__)
 
 

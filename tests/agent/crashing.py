@@ -14,7 +14,9 @@ from pathlib import Path
 
 from planloop import Agent, ReAct, tool
 from planloop.runtime import tool_call
-from planloop.trace.store import Summary, TraceFile, read_trace
+from planloop.trace.folder import TraceFile, read_trace
+from planloop.trace.questions import pending_in
+from planloop.trace.store import Summary
 from tests.support import act, plan, program, step
 
 PRICES = {"lamp": 58, "kettle": 37, "rug": 90}
@@ -177,12 +179,11 @@ def trial(world, fuse, second_fuse):
         outcome, events = world.outcome()
         if outcome["status"] not in ("paused", "unfinished"):
             break
-        choice = None
-        if outcome["status"] == "paused":  # as a user would: look at the shop, then say
-            item = next(e for e in reversed(events) if e.type == "cut_short").args["item"]
-            choice = "skip" if item in outcome["ordered"] else "retry"
-            choices.append(choice)
-        world.in_a_process(lambda agent, choice=choice: agent.resume(world.trace, unknown=choice))
+        decisions = {}
+        for call in pending_in(events):  # as a user would: look at the shop, then say
+            decisions[call.id] = "skip" if call.args["item"] in outcome["ordered"] else "retry"
+        choices += decisions.values()
+        world.in_a_process(lambda agent, said=decisions: agent.resume(world.trace, decisions=said))
 
     def replay(agent):
         (world.folder / "replayed").write_text(json.dumps(agent.replay(world.trace).answer))

@@ -14,14 +14,15 @@ import planloop.bench
 import planloop.jobs
 import planloop.toolsets
 from planloop import Agent, Budget, Toolset, tool
-from planloop.trace.store import FolderStore
+from planloop.trace.folder import FolderStore
 from tests.support import Script, act, events, program
 
 
 def test_the_public_names():
     assert sorted(planloop.__all__) == [
-        *("Agent", "Budget", "Context", "Decision", "Event", "Message", "Model"),
-        *("ReAct", "Routine", "Run", "ToolError", "ToolResult", "Toolset", "tool"),
+        *("Agent", "Approve", "Budget", "Context", "Decision", "Event", "Message", "Model"),
+        *("Pending", "ReAct", "Routine", "Run", "RunInUse", "RunNotFound", "Store", "StoreError"),
+        *("ToolError", "ToolResult", "Toolset", "ask_user", "tool"),
     ]
     assert [getattr(planloop, name).__name__ for name in planloop.__all__] == planloop.__all__
     assert sorted(planloop.toolsets.__all__) == [
@@ -191,7 +192,7 @@ async def test_events_stream_while_the_run_goes():
         found.append(event)
         if event.type == "tool_call":
             seen.set()
-    assert found == found[-1].run.trace
+    assert [event for event in found if event.seq >= 0] == found[-1].run.trace
     assert found[-1].data["answer"] == found[-1].run.answer == "ok"
 
 
@@ -203,7 +204,7 @@ async def test_a_streamed_replys_pieces_reach_the_stream_but_not_the_trace(serve
     pieces = [event.data for event in found if event.type == "text"]
     assert server.requests[0]["stream"] is True
     assert pieces == [{"offset": 0, "text": "Hel"}, {"offset": 3, "text": "lo"}]
-    assert found[-1].run.trace == [event for event in found if event.type != "text"]
+    assert found[-1].run.trace == [event for event in found if event.seq >= 0]
 
 
 @pytest.mark.parametrize("how", ["close the stream", "cancel the task"])

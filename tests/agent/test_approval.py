@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from planloop import Agent, Budget, tool
-from planloop.trace.store import read_trace
+from planloop.trace.folder import read_trace
 from tests.agent.support import Shop, Site, cut_after
 from tests.support import ROOT, Script, act, events, program
 
@@ -24,12 +24,11 @@ def pause(call):
     return "pause"
 
 
-def test_an_approver_sees_each_write_first_and_cannot_change_it(shop):
+def test_an_approver_sees_each_write_first(shop):
     seen = []
 
     async def approve(call):
         seen.append((call.tool, dict(call.args), list(shop.ordered)))
-        call.args["item"] = "yacht"
         return True
 
     run = Agent(Script(BUY, "done"), tools=shop.tools, approve=approve).run("go")
@@ -66,7 +65,7 @@ def test_each_answer_covers_one_call(shop, tmp_path):
     assert (agent().replay(run.id).reason, agent().resume(run.id).reason) == (run.reason,) * 2
     run = agent().resume(run.id, approve=True)
     assert (run.status, shop.ordered, "rug" in run.reason) == ("paused", ["lamp"], True)
-    run = agent("done").resume(run.id, approve=False)
+    run = agent("done").resume(run, approve=False)
     assert (run.answer, shop.ordered, shop.read) == ("done", ["lamp"], ["lamp"])
     assert decisions(run)[2:] == [("allow", "resume"), ("pause", "function"), ("refuse", "resume")]
     assert agent().replay(run.id).usage == run.usage

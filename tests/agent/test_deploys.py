@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from planloop import Agent, tool
-from planloop.trace.store import read_trace
+from planloop.trace.folder import read_trace
 from tests.agent.support import Shop, Site, cut_after
 from tests.support import ROOT, Script, act, events, plan, program, step
 
@@ -68,7 +68,7 @@ def test_a_restarted_run_pauses_and_resumes_like_any_other(tmp_path):
     agent, _ = agent_for(shop, tmp_path, again, ORDER_PEN, approve=lambda call: "pause")
     assert (agent.resume(paused.id).status, shop.ordered) == ("paused", ["lamp"])
     assert (agent.resume(paused.id, approve=True).status, len(shop.ordered)) == ("paused", 2)
-    run = agent.resume(paused.id, approve=True)
+    run = agent.resume(agent.load(paused.id), approve=True)
     assert (run.answer, shop.ordered) == ("Ordered.", ["lamp", "rug", "pen"])
     assert [end.state for end in events(run, "program_end")] == ["repeat", "finished"]
     assert len(events(run, "restart")) == 1
@@ -142,7 +142,7 @@ def test_a_run_that_waits_in_a_sub_agent_outlives_that_agents_name(tmp_path):
     agent, model = agent_for(shop, tmp_path, program("finish(shopper('Go.'))"), more=new)
     assert (agent.resume(paused.id, approve=True).status, shop.ordered) == ("paused", ["lamp"])
     assert "receipt-lamp" in model.last()
-    run = agent.resume(paused.id, approve=True)
+    run = agent.resume(agent.load(paused.id), approve=True)
     assert (run.answer, shop.ordered) == ("Ordered.", ["lamp", "rug"])
     assert len(events(run, "restart")) == 1
 

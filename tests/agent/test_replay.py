@@ -270,7 +270,7 @@ async def test_racing_branches_replay_and_resume_from_any_line(seed, tmp_path):
         file.write_bytes(b"".join(lines[:kept]))
         calls = [e for e in run.trace[:kept] if e.type == "tool_call" and e.tool == "order"]
         race.ordered = [call.args["item"] for call in calls]
-        run = await agent.aresume(run.id, unknown="skip", budget=Budget(llm_calls=None))
+        run = await agent.aresume(agent.load(run.id), unknown="skip", budget=Budget(llm_calls=None))
         assert run.status in ("finished", "stuck"), run.reason
         assert len(race.ordered) == len(set(race.ordered))
         assert facts(await agent.areplay(run.id)) == facts(run)

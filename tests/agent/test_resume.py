@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from planloop import Agent, Budget, Context, Model, Toolset, tool
-from planloop.trace.store import FolderStore, read_trace
+from planloop.trace.folder import FolderStore, read_trace
 from tests.agent.support import Shop, Site, cut_after, file_of
 from tests.support import Script, act, completion, events, plan, program, step
 

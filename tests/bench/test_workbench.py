@@ -26,7 +26,7 @@ from planloop.bench.suites.published.workbench import (
     same_state,
     tools_of,
 )
-from planloop.trace.store import FolderStore
+from planloop.trace.folder import FolderStore
 from planloop.util.values import to_json
 from tests.bench.office_clone import write_clone
 from tests.bench.support import command, lines

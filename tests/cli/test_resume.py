@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from planloop import Agent
-from planloop.trace.store import TraceFile
+from planloop.trace.folder import FolderStore
 from tests.agent.support import Shop, cut_after, file_of
 from tests.cli.test_commands import COMMAND, planloop
 from tests.support import ROOT, Script, completion, plan, program, step
@@ -193,14 +193,14 @@ def test_prune_spares_what_is_recent_waiting_in_use_or_not_a_trace(home):
     (home / "notes.jsonl").write_text('{"mine": 1}\n')
     for file, days in ages.items():
         os.utime(file, (time.time() - days * 86400,) * 2)
-    held = TraceFile.reopen(file_of(busy, home))
+    held = FolderStore(home).lock(busy.id)
     try:
         assert planloop("prune").returncode == 2
         assert pruned("--keep", "1", "--dry-run") == [old.id, older.id]
         assert pruned("--older-than", "15") == [older.id]
         assert pruned("--older-than", "5", "--keep", "2", "--all") == [killed.id, paused.id]
     finally:
-        held.close()
+        held.release()
     assert sorted(path.stem for path in home.iterdir()) == sorted(
         [new.id, old.id, busy.id] * 2 + ["notes"]
     )

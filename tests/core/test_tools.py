@@ -306,7 +306,6 @@ def test_the_context_is_hidden_from_the_schema():
     assert [e.path for e in events(run, "model_reply")] == ["0", "1/0", "2"]
 
 
-def _sync_with_context(ctx: Context): ...
 def _opaque(lock: threading.Event): ...
 def _unresolved(x: "Missing"): ...  # noqa: F821
 
@@ -315,7 +314,6 @@ def _unresolved(x: "Missing"): ...  # noqa: F821
     ("bad", "hint"),
     [
         (lambda: 1, "name="),
-        (_sync_with_context, "async"),
         (_opaque, "no JSON form"),
         (_unresolved, "Missing"),
         ("search", "function"),

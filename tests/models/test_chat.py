@@ -74,7 +74,7 @@ def test_the_key_is_sent_and_is_in_no_trace_or_reason(serve, monkeypatch, tmp_pa
         {"hang_up": True},
         {"body": "not json"},
         {"body": {"choices": [{"message": 5}]}},
-        {"status": 529},
+        {"status": 500},
     ],
 )
 def test_a_passing_fault_is_tried_four_times(serve, fault):

@@ -143,12 +143,11 @@ def test_anthropics_cap(serve, params, asked, cap, streamed):
 
 
 @pytest.mark.parametrize(
-    ("kind", "taken"), [("chat", True), ("gemini", False), ("responses", False)]
+    ("kind", "wrapped"), [("chat", False), ("gemini", True), ("responses", True)]
 )
-def test_a_schema_that_is_no_object_goes_only_where_it_is_taken(serve, kind, taken):
-    warnings = []
-    request = sent(serve, kind, schema={"type": "array"}, warn=warnings.append)
-    assert ("json_schema" in json.dumps(request), not warnings) == (taken, taken)
+def test_a_schema_that_is_no_object_is_wrapped_where_it_must_be(serve, kind, wrapped):
+    request = json.dumps(sent(serve, kind, schema={"type": "array"}))
+    assert ("json_schema" in request, '"value"' in request) == (True, wrapped)
 
 
 @every_api

@@ -210,8 +210,14 @@ def test_no_key_is_in_the_trace_the_log_or_the_reason(serve, tmp_path, caplog, a
     assert "in-the-query" not in seen
 
 
-@pytest.mark.parametrize(("tokens", "warned"), [(4096, True), (7000, False), (0, False)])
-def test_a_server_that_trims_the_prompt_draws_a_warning(serve, tokens, warned):
+def test_a_reply_to_a_trimmed_prompt_is_not_used(serve):
+    server = serve(completion("hi", usage=(4096, 1)))
+    with pytest.raises(ContextFull, match="context_tokens"):
+        ask(server.model, [Message("user", "word " * 6000)])
+
+
+@pytest.mark.parametrize(("tokens", "warned"), [(10, True), (7000, False), (0, False)])
+def test_a_count_that_no_window_explains_draws_a_warning(serve, tokens, warned):
     server, warnings = serve(completion("hi", usage=(tokens, 1))), []
     ask(server.model, [Message("user", "word " * 6000)], warnings.append)
     assert any("context_tokens" in warning for warning in warnings) == warned

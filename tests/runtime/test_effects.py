@@ -8,7 +8,7 @@ import time
 import pytest
 
 from planloop import Agent, Budget, Context, ToolError, ToolResult, tool
-from planloop.trace.store import read_trace
+from planloop.trace.folder import read_trace
 from tests.agent.support import file_of
 from tests.support import Script, act, completion, events
 

@@ -4,7 +4,8 @@ from pydantic import TypeAdapter
 
 from planloop import Agent, Message, Model
 from planloop.trace.export import NotPassed, conversations, examples_in
-from planloop.trace.store import TraceError
+from planloop.trace.folder import stored_file
+from planloop.trace.store import StoreError
 from tests.support import Script, act, completion, plan, program, step
 from tests.viewer.support import TOOLS, file_of, long_run, react_run
 
@@ -96,10 +97,10 @@ def test_a_long_run_holds_each_reply_once():
 
 def test_a_stored_run_must_have_passed_and_be_whole(tmp_path):
     with pytest.raises(NotPassed, match="is fail"):
-        examples_in(file_of(tmp_path, react_run(tmp_path)))
+        examples_in(stored_file(file_of(tmp_path, react_run(tmp_path))))
     file = file_of(tmp_path, react_run(tmp_path, "kettle"))
-    assert len(examples_in(file)) == 1
+    assert len(examples_in(stored_file(file))) == 1
     lines = file.read_text().splitlines(keepends=True)
     file.write_text("".join(line for line in lines if '"type":"message"' not in line))
-    with pytest.raises(TraceError, match="a part of a prompt is missing"):
-        examples_in(file)
+    with pytest.raises(StoreError, match="a part of a prompt is missing"):
+        examples_in(stored_file(file))

@@ -10,8 +10,8 @@ import pytest
 
 from planloop.runtime.recorder import with_spans
 from planloop.trace.export import conversations
+from planloop.trace.folder import FolderStore, read_trace
 from planloop.trace.index import TraceIndex
-from planloop.trace.store import FolderStore, read_trace
 from tests.bench.support import command
 from tests.support import ROOT
 from tests.trace.test_telemetry import provider, spans  # noqa: F401

@@ -7,8 +7,9 @@ import stat
 import pytest
 
 from planloop import Agent, Budget, Message, tool
+from planloop.trace.folder import FolderStore, read_trace
 from planloop.trace.index import TraceIndex
-from planloop.trace.store import FolderStore, TraceError, read_trace
+from planloop.trace.store import StoreError
 from tests.support import ROOT, Script, act, events, plan, program, step
 
 
@@ -148,7 +149,7 @@ def test_a_torn_last_line_is_ignored(stored):
 )
 def test_a_bad_trace_is_named(stored, old, new, hint):
     stored.write_bytes(stored.read_bytes().replace(old, new))
-    with pytest.raises(TraceError, match=f"{stored.name}.*{hint}"):
+    with pytest.raises(StoreError, match=f"{stored.name}.*{hint}"):
         read_trace(stored)
 
 

@@ -268,7 +268,7 @@ def test_a_value_survives_the_trip_to_a_program_and_back(pair):
         tool(lambda value: got.append(value), name="put"),
     ]
     Agent(Script(program("put(get()[0]); finish('ok')")), tools=tools).run("Copy")
-    assert values.dump(got) == values.dump([expected])
+    assert values.digest(got) == values.digest([expected])
 
 
 def test_to_json_never_gives_a_values_text():

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from planloop.toolsets.browser.engine import _QUIET, _UNSEEN, installed_chromium
-from planloop.trace.store import FolderStore
+from planloop.trace.folder import FolderStore
 from planloop.viewer.server import Viewer
 from tests.support import serving
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from planloop import Agent, Budget, Model, ToolError, ToolResult, tool
-from planloop.trace.store import FolderStore, read_trace
+from planloop.trace.folder import FolderStore, read_trace, stored_file
 from planloop.viewer.runs import Follower
 from tests.support import ChatServer, Script, act, completion, plan, program, serving, step
 
@@ -87,7 +87,7 @@ def file_of(store, run):
 
 
 def steps_of(file):
-    return Follower(file).changes()["steps"]
+    return Follower(stored_file(file)).changes()["steps"]
 
 
 def append(file, *records):

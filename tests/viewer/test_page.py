@@ -11,6 +11,7 @@ from queue import Queue
 from playwright.sync_api import expect
 
 from planloop import Agent, ToolResult
+from planloop.trace.folder import stored_file
 from planloop.viewer.page import saved_page
 from planloop.viewer.server import opened_in_browser
 from tests.support import Script, act, events, program, serving
@@ -254,7 +255,7 @@ def test_outside_text_stays_text(page, viewer, store, tmp_path):
     run = Agent(Script(program(source), MARKUP), tools=[echo], store=store).run(MARKUP)
     append(file_of(store, run), (MARKUP, MARKUP, {"<b>": MARKUP}))
     saved = tmp_path / "run.html"
-    saved.write_bytes(saved_page(file_of(store, run)))
+    saved.write_bytes(saved_page(stored_file(file_of(store, run))))
     shown = MARKUP.partition("\x1b")[0] + "\\x1b[2J\\u202e"
     routes = ["", f"#/compare/{run.id}/{run.id}", f"#/run/{run.id}"]
     for address in [*(viewer.url + route for route in routes), saved.as_uri()]:
@@ -272,7 +273,7 @@ def test_outside_text_stays_text(page, viewer, store, tmp_path):
 
 def test_a_saved_run_needs_nothing_else(page, store, tmp_path):
     file, saved = file_of(store, frozen_run(store)), tmp_path / "run.html"
-    saved.write_bytes(saved_page(file))
+    saved.write_bytes(saved_page(stored_file(file)))
     file.unlink()
     asked = []
     page.on("request", lambda request: asked.append(request.url))

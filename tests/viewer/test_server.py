@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from planloop.trace.store import FolderStore
+from planloop.trace.folder import FolderStore, stored_file
 from planloop.viewer.server import Viewer
 from tests.support import serving
 from tests.viewer.support import TASK, append, cut_after, file_of, react_run
@@ -73,7 +73,7 @@ def test_no_address_leads_out_of_the_store(viewer, store):
 
 def test_a_trace_from_elsewhere_can_be_named_at_the_start(store, tmp_path):
     file = file_of(store, react_run(store)).rename(tmp_path / "my run.jsonl")
-    with serving(Viewer(FolderStore(store), file)) as viewer:
+    with serving(Viewer(FolderStore(store), stored_file(file))) as viewer:
         name = viewer.url.partition("#/run/")[2]
         assert data(viewer, f"runs/{name}")["heading"]["task"] == TASK
         assert [run["name"] for run in data(viewer, "runs")["runs"]] == ["file:my run"]

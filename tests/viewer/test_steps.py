@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from planloop import Agent
 from planloop.trace.events import Planned
-from planloop.trace.store import TraceError
+from planloop.trace.folder import stored_file
+from planloop.trace.store import StoreError
 from planloop.viewer.outline import Graph
 from planloop.viewer.runs import Follower
 from tests.support import ROOT, Script, act, plan, step
@@ -37,7 +38,7 @@ def titled(steps, start):
 
 
 def test_the_frozen_trace_opens():
-    run = Follower(FROZEN).changes()
+    run = Follower(stored_file(FROZEN)).changes()
     usage = run["heading"]["usage"]
     assert run["damage"] is None
     assert sum(one["kind"] == "model" for one in run["steps"]) == usage["llm_calls"]
@@ -110,7 +111,7 @@ def test_a_node_stands_after_all_that_it_waits_for(shape):
 
 def test_a_pause_is_shown_and_takes_no_time(store):
     file = file_of(store, paused_and_resumed(store))
-    run = Follower(file).changes()
+    run = Follower(stored_file(file)).changes()
     assert (run["heading"]["status"], run["heading"]["answer"]) == ("finished", "Done.")
     assert [one["tag"] for one in titled(run["steps"], "Approval")] == ["put off", "allowed"]
     assert run["steps"][-1]["at"] < 3600
@@ -152,7 +153,7 @@ def test_a_sub_agent_that_was_paused_is_taken_up_again(store):
 def test_a_file_read_as_it_grows_adds_up_to_the_whole(store, tmp_path):
     whole, growing = file_of(store, frozen_run(store)), tmp_path / "growing.jsonl"
     data = whole.read_bytes()
-    follower, cursor, steps, messages = Follower(growing), "", {}, {}
+    follower, cursor, steps, messages = Follower(stored_file(growing)), "", {}, {}
     for size in [*range(data.index(b"\n"), len(data), 97), len(data)]:
         with growing.open("ab") as file:
             file.write(data[file.tell() : size])
@@ -161,7 +162,7 @@ def test_a_file_read_as_it_grows_adds_up_to_the_whole(store, tmp_path):
         cursor = changes["cursor"]
         steps |= {one["id"]: one for one in changes["steps"]}
         messages |= changes["messages"]
-    expected = Follower(whole).changes()
+    expected = Follower(stored_file(whole)).changes()
     assert (list(steps.values()), messages) == (expected["steps"], expected["messages"])
     assert follower.changes(cursor)["steps"] == []
     assert [found for _, found in follower.images()] == [("image/png", IMAGE)]
@@ -169,7 +170,7 @@ def test_a_file_read_as_it_grows_adds_up_to_the_whole(store, tmp_path):
 
 def test_a_replaced_file_is_read_again(store):
     first, second = (file_of(store, react_run(store, name)) for name in ("lamp", "kettle"))
-    follower = Follower(first)
+    follower = Follower(stored_file(first))
     cursor = follower.changes()["cursor"]
     second.replace(first)
     changes = follower.changes(cursor)
@@ -189,7 +190,7 @@ def test_damage_is_named_and_the_steps_before_it_are_kept(store, record):
     file = file_of(store, run)
     before = steps_of(file)
     append(file, record)
-    changes = Follower(file).changes()
+    changes = Follower(stored_file(file)).changes()
     assert changes["damage"] == f"{file} is damaged at line {len(run.trace) + 1}."
     assert changes["steps"] == before
 
@@ -197,7 +198,7 @@ def test_damage_is_named_and_the_steps_before_it_are_kept(store, record):
 def test_a_newer_version_is_named(tmp_path):
     file = tmp_path / "new.jsonl"
     file.write_text(json.dumps(json.loads(FROZEN.read_bytes().splitlines()[0]) | {"format": 2}))
-    with pytest.raises(TraceError, match=r"new\.jsonl has format version 2"):
+    with pytest.raises(StoreError, match=r"new\.jsonl has format version 2"):
         steps_of(file)
 
 
@@ -205,4 +206,4 @@ def test_a_blob_that_is_no_image_is_never_served_as_one(store):
     run = Agent(Script(act("x"), "Final Answer: no"), strategy="react", store=store).run("Hm")
     blob = {"id": "page", "media_type": "image/svg+xml", "content": "PHN2Zy8+"}
     append(file_of(store, run), ("", "blob", blob))
-    assert Follower(file_of(store, run)).image("page") is None
+    assert Follower(stored_file(file_of(store, run))).image("page") is None

@@ -1,34 +1,35 @@
 """`Agent`, the entry point. A run goes on through `spec`, `runner` and `work`, in that order."""
 
-import asyncio
-import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
-from contextlib import AsyncExitStack
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from functools import partial
+from typing import Any, Unpack
 
+from planloop.agent.options import ResumeOptions, RunOptions, job_for, resumption_for, typed
 from planloop.agent.replay import replay
-from planloop.agent.resume import Resumption, RunName, as_setup_error, resume, trace_of
-from planloop.agent.runner import Job, perform
-from planloop.agent.setup import Setup, ToolLike
+from planloop.agent.resume import Resumption, RunName, loaded, resume, stored_run
+from planloop.agent.runner import checked_metadata, perform
+from planloop.agent.setup import Instructions, Setup, SetupError, ToolLike
 from planloop.agent.spec import RunSpec
 from planloop.agent.work import Work
-from planloop.core.approval import Approver, Unknown
-from planloop.core.briefing import Output
+from planloop.core.approval import Approver
 from planloop.core.budget import Budget, OverBudget
 from planloop.core.event import Event
 from planloop.core.results import ErrorKind, failure
-from planloop.core.run import Check, Run
+from planloop.core.run import Run
 from planloop.core.status import Halt, Status, Stop, describe
 from planloop.core.tools import AGENT_MARK, check_name, tool
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import ModelLike
 from planloop.runtime.context import RunContext
+from planloop.runtime.recorder import Listener
 from planloop.strategies import Strategy
-from planloop.trace.store import FolderStore, read_trace
+from planloop.trace.store import Query, RunNotFound, Traces
+from planloop.trace.stores import StoreLike, optional_store
 from planloop.util.redaction import log_traceback, mask_credentials
-from planloop.util.threads import run_sync
+from planloop.util.threads import in_thread, run_sync
 
 
 def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
@@ -40,7 +41,8 @@ def delegate_to(setup: Setup) -> Callable[[RunContext, str], Awaitable[Any]]:
         """
         session = ctx.session
         folder = session.folder / f"agent-{ctx.path.replace('/', '-')}"
-        work = Work(setup=setup, task=task, shared=session.shared, folder=folder, parent=ctx)
+        own = await setup.for_deps(ctx.deps)
+        work = Work(setup=own, task=task, shared=session.shared, folder=folder, parent=ctx)
         try:
             async with AsyncExitStack() as stack:
                 return await work.do(stack)
@@ -82,14 +84,18 @@ class Agent:
             async function of `(ctx, task)`.
         protocol: How ReAct steps are written: `native`, `text`, `json` or `xml`. By default, the
             one that suits the model.
-        instructions: Added to the system prompt.
+        instructions: Added to the system prompt: text, or a function of the run's `deps`.
         budget: Limits on each run.
         approve: A function, sync or async, that sees each writing call first. It returns True to
-            allow it, False or a reason to refuse it, or "pause" to leave it for `resume`.
-        store: A folder for traces. By default they are kept in memory only.
+            allow it, an `Approve` with other arguments, False or a reason to refuse it, or "pause"
+            to leave it for `resume`.
+        store: Where traces are kept: a folder, a `postgresql://` address or a `Store`. By default,
+            in memory only.
         reading_window: How many characters of one result the model sees at a time.
         examples: Worked examples, each with a `task`, its `steps` and its `answer`.
         prompts: Replacements for the built-in prompts, by name.
+        fallback: A model, or a list of them, to take over when `model` is down.
+        ask_model: A cheaper model for a program's `ask` and a plan's `extract`.
     """
 
     def __init__(
@@ -99,16 +105,20 @@ class Agent:
         tools: Iterable[ToolLike] = (),
         strategy: str | Strategy = "auto",
         protocol: str | None = None,
-        instructions: str | None = None,
+        instructions: Instructions | None = None,
         budget: Budget | None = None,
         approve: Approver | None = None,
-        store: str | os.PathLike[str] | None = None,
+        store: StoreLike | None = None,
         reading_window: int = DEFAULT_READING_WINDOW,
         examples: Iterable[Mapping[str, Any]] = (),
         prompts: Mapping[str, str] | None = None,
+        fallback: ModelLike | Sequence[ModelLike] | None = None,
+        ask_model: ModelLike | None = None,
     ) -> None:
         self._setup = RunSpec(
             model=model,
+            fallback=fallback,
+            ask_model=ask_model,
             tools=tools,
             strategy=strategy,
             protocol=protocol,
@@ -119,127 +129,128 @@ class Agent:
             prompts=prompts,
             approve=approve,
         ).build()
-        self._store = None if store is None else FolderStore(Path(store))
+        self._store = optional_store(store)
 
-    def run(
-        self,
-        task: str,
-        *,
-        check: Check | None = None,
-        check_timeout: float = 0,
-        output: Any = None,
-        after: Run | None = None,
-    ) -> Run:
-        """Do a task, and wait for it. This also works inside a running event loop.
+    def run(self, task: str, **options: Unpack[RunOptions]) -> Run:
+        """Do a task, and wait for it. This also works inside a running event loop."""
+        return run_sync(perform(self._setup, self._store, job_for(task, options)))
 
-        Args:
-            check: A function of the run that looks at what changed. It gives the verdict.
-            check_timeout: Seconds for which to keep trying a check that has not passed.
-            output: The answer's type: a pydantic model, or any type that pydantic can validate.
-            after: An earlier run that this one follows up.
-        """
-        job = job_for(task, check, check_timeout, output, after)
-        return run_sync(perform(self._setup, self._store, job))
-
-    async def arun(
-        self,
-        task: str,
-        *,
-        check: Check | None = None,
-        check_timeout: float = 0,
-        output: Any = None,
-        after: Run | None = None,
-    ) -> Run:
+    async def arun(self, task: str, **options: Unpack[RunOptions]) -> Run:
         """Like `run`, on the caller's event loop."""
-        job = job_for(task, check, check_timeout, output, after)
-        return await perform(self._setup, self._store, job)
+        return await perform(self._setup, self._store, job_for(task, options))
 
-    def stream(
-        self,
-        task: str,
-        *,
-        check: Check | None = None,
-        check_timeout: float = 0,
-        output: Any = None,
-        after: Run | None = None,
-    ) -> AsyncGenerator[Event, None]:
+    def stream(self, task: str, **options: Unpack[RunOptions]) -> AsyncGenerator[Event, None]:
         """Like `arun`, but yield each event as it happens. Closing the stream cancels the run.
 
         The last event has the type `run_end`, and its `run` is the finished `Run`.
         """
-        return self._stream(
-            replace(job_for(task, check, check_timeout, output, after), streams=True)
-        )
+        from planloop.agent.streaming import stream
 
-    async def _stream(self, job: Job) -> AsyncGenerator[Event, None]:
-        queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        running = asyncio.create_task(perform(self._setup, self._store, job, queue.put_nowait))
-        running.add_done_callback(lambda _: queue.put_nowait(None))
-        try:
-            while event := await queue.get():
-                yield event
-            await running
-        finally:
-            running.cancel()
-            await asyncio.wait([running])
+        job = replace(job_for(task, options), streams=True)
+        start = partial(perform, self._setup, self._store, job)
+        return stream(self._setup, start, is_typed=bool(job.output))
 
-    def resume(
-        self,
-        run_id: RunName,
-        *,
-        approve: bool | None = None,
-        unknown: Unknown | None = None,
-        check: Check | None = None,
-        check_timeout: float = 0,
-        output: Any = None,
-        budget: Budget | None = None,
-    ) -> Run:
+    def resume(self, run_id: RunName, **options: Unpack[ResumeOptions]) -> Run:
         """Go on with a stored run. No recorded call is made again.
 
-        A run that is over is returned as it ended. One that is still going raises ValueError.
+        A run that is over is returned as it ended. One that is still going raises `RunInUse`.
 
         Args:
             run_id: An id in this agent's store, a trace file, or a `Run`.
-            approve: The answer for the call that the run is paused on.
-            unknown: `retry` or `skip` a write that was cut short. By default the run pauses.
-            output: The answer's type, if the run had one.
-            budget: New limits. What the run has already used counts against them.
         """
-        return run_sync(
-            self.aresume(
-                run_id,
-                approve=approve,
-                unknown=unknown,
-                check=check,
-                check_timeout=check_timeout,
-                output=output,
-                budget=budget,
-            )
-        )
+        return run_sync(self.aresume(run_id, **options))
 
-    async def aresume(
-        self,
-        run_id: RunName,
-        *,
-        approve: bool | None = None,
-        unknown: Unknown | None = None,
-        check: Check | None = None,
-        check_timeout: float = 0,
-        output: Any = None,
-        budget: Budget | None = None,
-    ) -> Run:
+    async def aresume(self, run_id: RunName, **options: Unpack[ResumeOptions]) -> Run:
         """Like `resume`, on the caller's event loop."""
-        said = Resumption(
-            approve=approve,
-            unknown=unknown,
-            budget=budget,
-            check=check,
-            check_timeout=check_timeout,
-            output=_typed(output),
-        )
-        return await resume(self._setup, trace_of(run_id, self._store), said)
+        return await self._resume(run_id, resumption_for(run_id, options))
 
-    def replay(self, run_id: RunName, *, output: Any = None) -> Run:
+    def stream_resume(
+        self, run_id: RunName, **options: Unpack[ResumeOptions]
+    ) -> AsyncGenerator[Event, None]:
+        """Like `aresume`, but yield each new event as `stream` does."""
+        from planloop.agent.streaming import stream
+
+        said = replace(resumption_for(run_id, options), streams=True)
+        return stream(self._setup, partial(self._resume, run_id, said), is_typed=bool(said.output))
+
+    async def _resume(
+        self, run_id: RunName, said: Resumption, listener: Listener | None = None
+    ) -> Run:
+        stored = await in_thread(stored_run, run_id, self._store)
+        return await resume(self._setup, stored, said, listener)
+
+    def load(self, run_id: str, *, output: Any = None) -> Run:
+        """A run in this agent's store, as it stands. Raises `RunNotFound`.
+
+        Args:
+            run_id: Its whole id.
+            output: The answer's type. Without it, a typed answer is JSON data.
+        """
+        store = self._require_store(run_id)
+        return loaded(store.events(run_id), store, typed(output))
+
+    async def aload(self, run_id: str, *, output: Any = None) -> Run:
+        """Like `load`, without blocking the caller's event loop."""
+        return await in_thread(self.load, run_id, output=output)
+
+    def runs(
+        self,
+        *,
+        status: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        conversation: str | None = None,
+        limit: int | None = None,
+    ) -> list[Run]:
+        """The stored runs that match all that is given, newest first.
+
+        Args:
+            status: Such as `paused`, for those that wait for a person.
+            metadata: Values that a run's own must include.
+            conversation: A run's `conversation`.
+        """
+        store, found = self._require_store(conversation or ""), []
+        if status is not None and status not in list(Status):
+            raise SetupError(f"There is no status {status!r}. They are: {', '.join(Status)}.")
+        query = Query(status and str(status), checked_metadata(metadata or {}), conversation)
+        for summary in store.summaries(logging.getLogger("planloop").warning, query)[:limit]:
+            with suppress(RunNotFound):  # it has just been deleted
+                found.append(self.load(summary.start.id))
+        return [run for run in found if status in (None, run.status)]
+
+    async def aruns(
+        self,
+        *,
+        status: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        conversation: str | None = None,
+        limit: int | None = None,
+    ) -> list[Run]:
+        """Like `runs`, without blocking the caller's event loop."""
+        return await in_thread(
+            self.runs, status=status, metadata=metadata, conversation=conversation, limit=limit
+        )
+
+    def delete(self, run_id: str) -> list[str]:
+        """Delete every turn of a run's conversation, and return their ids.
+
+        If one of them is still going, it raises `RunInUse` and deletes none.
+        """
+        from planloop.trace.deletion import delete_conversation
+
+        return delete_conversation(self._require_store(run_id), run_id)
+
+    async def adelete(self, run_id: str) -> list[str]:
+        """Like `delete`, without blocking the caller's event loop."""
+        return await in_thread(self.delete, run_id)
+
+    def _require_store(self, run_id: str) -> Traces:
+        if not isinstance(run_id, str):
+            raise TypeError(f"A run's id is text, not a {type(run_id).__name__}.")
+        if self._store is None:
+            raise SetupError("This agent has no store= in which to look for runs.")
+        return self._store
+
+    def replay(self, run_id: RunName, *, output: Any = None, deps: Any = None) -> Run:
         """Run the strategy again over a recording, with no model, key, toolset or tool.
 
         If anything has changed, the status is `error` and the reason shows the first difference.
@@ -247,17 +258,17 @@ class Agent:
         Args:
             run_id: An id in this agent's store, a trace file, or a `Run`.
             output: The answer's type, if the run had one.
+            deps: For instructions that are a function. Without them, the recorded text is used.
         """
-        return run_sync(self.areplay(run_id, output=output))
+        return run_sync(self.areplay(run_id, output=output, deps=deps))
 
-    async def areplay(self, run_id: RunName, *, output: Any = None) -> Run:
+    async def areplay(self, run_id: RunName, *, output: Any = None, deps: Any = None) -> Run:
         """Like `replay`, on the caller's event loop."""
         if isinstance(run_id, Run):
             events = run_id.trace
         else:
-            with as_setup_error():
-                events = read_trace(trace_of(run_id, self._store))
-        return (await replay(self._setup, events, _typed(output))).run
+            events = await in_thread(lambda: stored_run(run_id, self._store).events())
+        return (await replay(self._setup, events, typed(output), deps)).run
 
     def as_tool(
         self,
@@ -277,11 +288,3 @@ class Agent:
         return tool(
             delegate_to(setup), name=check_name(name), description=description, read_only=read_only
         )
-
-
-def job_for(task: str, check: Check | None, timeout: float, output: Any, after: Run | None) -> Job:
-    return Job(task=task, check=check, check_timeout=timeout, output=_typed(output), after=after)
-
-
-def _typed(output: Any) -> Output | None:
-    return None if output in (None, str) else Output(output)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from planloop.agent.resume import require_output
-from planloop.agent.runner import share, work_to_ending
+from planloop.agent.runner import Job, share, work_to_ending
 from planloop.agent.setup import Setup
 from planloop.agent.work import Work
 from planloop.core.briefing import Output
@@ -19,8 +20,9 @@ from planloop.runtime.playback import Diverged
 from planloop.runtime.scope import current_scope
 from planloop.trace.events import RunEnded, usage_of
 from planloop.trace.index import active_seconds
+from planloop.trace.questions import pending_in
 from planloop.trace.recording import Recording
-from planloop.util.values import JsonObject, as_text, to_json
+from planloop.util.values import as_text, to_json
 
 
 @dataclass(frozen=True)
@@ -34,27 +36,28 @@ async def replay(
     setup: Setup,
     events: Sequence[Event],
     output: Output | None,
-    earlier: Sequence[JsonObject] | None = None,
+    deps: Any = None,
 ) -> Replayed:
-    """`earlier` stands in for the turns that the recorded run followed up."""
     recording = Recording(events)
     manifest, ending = recording.manifest, recording.ending
     require_output(recording, output)
-    shared = share(None, None, recording=recording)
+    if deps is None and not isinstance(setup.instructions, str):
+        setup = replace(setup, instructions=manifest.instructions)
+    shared = share(None, None, Job(task=manifest.task, deps=deps), recording=recording)
     playback = shared.playback
     assert playback is not None
     work = Work(
-        setup=setup,
+        setup=await setup.for_deps(deps),
         task=manifest.task,
         shared=shared,
         folder=Path(),  # nothing is opened, so nothing uses it
         output=output,
-        earlier=manifest.earlier if earlier is None else earlier,
+        manifest=manifest,
     )
     outer_scope = current_scope.set(None)
     try:
         async with AsyncExitStack() as stack:
-            run = await work_to_ending(work, stack, manifest.id)
+            run = await work_to_ending(work, stack)
     finally:
         current_scope.reset(outer_scope)
 
@@ -64,7 +67,7 @@ async def replay(
                 playback.differ(problem)
             playback.require_used("")
     usage = usage_of(recording.events, active_seconds(recording.events))
-    run = replace(run, trace=recording.events, usage=usage)
+    run = replace(run, trace=recording.events, usage=usage, pending=pending_in(recording.events))
     if isinstance(halt := shared.halt_flag.halt, Diverged):
         return Replayed(replace(run, status=halt.status, reason=halt.reason, answer=None), True)
     if ending:

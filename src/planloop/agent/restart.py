@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from planloop.core.addresses import enclosing, ordinal_in, within
 from planloop.core.context import Context
-from planloop.core.effects import Write, list_writes
+from planloop.core.effects import list_writes
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool
 from planloop.core.window import clip
@@ -44,7 +44,7 @@ async def from_the_record(ctx: RunContext, playback: Playback) -> Context:
         return ctx
     _recall_writes(ctx, recording, restart.seq)
     calls = _finished(recording, agent, restart.seq)
-    done = [_write(call, result) for call, result in calls if result.effect == "done"]
+    done = [call.as_write(result) for call, result in calls if result.effect == "done"]
 
     def once_only(tool: Tool, args: JsonObject, again: bool) -> str | None:
         if again:
@@ -80,19 +80,15 @@ def _finished(recording: Recording, agent: str, before: int) -> list[tuple[ToolC
     ]
 
 
-def _write(call: ToolCalled, result: ToolResult) -> Write:
-    return Write(path=call.path, tool=call.tool, args=call.args, result=result)
-
-
 def _recall_writes(ctx: RunContext, recording: Recording, before: int) -> None:
     known = {write.path for write in ctx.writes}
     for call, result in _finished(recording, ctx.path, before):
         if result.effect != "none" and call.path not in known and call.path not in recording.opened:
-            ctx.session.shared.keep(_write(call, result))
+            ctx.session.shared.keep(call.as_write(result))
 
 
 def _account(ctx: Context, calls: list[tuple[ToolCalled, ToolResult]]) -> str:
-    writes = [_write(call, result) for call, result in calls if result.effect != "none"]
+    writes = [call.as_write(result) for call, result in calls if result.effect != "none"]
     others = [(call, result) for call, result in calls if result.effect == "none"][-_MOST_LISTED:]
     texts = shared_out([result.text for _, result in others], reading_room(ctx))
     lines = [

@@ -1,54 +1,44 @@
 """Finds a stored run, and goes on with it."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
 from planloop._version import VERSION
+from planloop.agent.conversation import Earlier
+from planloop.agent.decisions import Decisions, Settlement
 from planloop.agent.runner import Job, Parted, carry_out, share
 from planloop.agent.setup import Setup, SetupError
 from planloop.agent.work import Work
-from planloop.core.approval import Unknown
 from planloop.core.briefing import Output
 from planloop.core.budget import Budget, Usage, from_record
 from planloop.core.context import Context
 from planloop.core.event import Event
 from planloop.core.run import Check, Run
 from planloop.core.status import CONCLUDED, Status, Stop, Verdict
+from planloop.runtime.recorder import Listener
+from planloop.trace import writer as writers
 from planloop.trace.events import Resumed, RunEnded
-from planloop.trace.index import active_seconds
+from planloop.trace.index import active_seconds, ending_of
+from planloop.trace.questions import pending_in
 from planloop.trace.recording import Recording
-from planloop.trace.store import FolderStore, TraceError, TraceFile
+from planloop.trace.store import StoredRun, Summary, Traces
+from planloop.trace.stores import find_run
+from planloop.trace.writer import Writer
+from planloop.util.threads import in_thread
 
 #: An id or a unique part of one, a trace file, or the run itself.
 RunName: TypeAlias = str | os.PathLike[str] | Run
 
 
-@contextmanager
-def as_setup_error() -> Iterator[None]:
-    try:
-        yield
-    except TraceError as error:
-        raise SetupError(str(error)) from None
-
-
-def trace_of(run: RunName, store: FolderStore | None) -> Path:
+def stored_run(run: RunName, store: Traces | None) -> StoredRun:
+    """It blocks, and raises StoreError."""
     if not isinstance(run, str | os.PathLike | Run):
         raise TypeError(f"A run is named by its id or its trace file, not {run!r}.")
-    name = run.id if isinstance(run, Run) else os.fspath(run)
-    if isinstance(run, os.PathLike) or name.endswith(".jsonl"):
-        if store is None or Path(name).is_file():
-            return Path(name).absolute()
-    elif store is None:
-        raise SetupError(f"This agent has no store= in which to look for the run {name}.")
-    with as_setup_error():
-        return store.find(name)
+    return find_run(run.id if isinstance(run, Run) else run, store)
 
 
 def require_output(recording: Recording, output: Output | None) -> None:
@@ -60,83 +50,103 @@ def require_output(recording: Recording, output: Output | None) -> None:
 class Resumption:
     """What the user says on resuming."""
 
-    approve: bool | None = None
-    unknown: Unknown | None = None
+    decisions: Decisions = field(default_factory=Decisions)
+    deps: Any = None
     budget: Budget | None = None
     check: Check | None = None
     check_timeout: float = 0
     output: Output | None = None
     #: False for a strategy with no model, which could not be told what has been done.
     may_restart: bool = True
+    streams: bool = False
 
     def __post_init__(self) -> None:
-        if self.approve is not None and not isinstance(self.approve, bool):
-            raise TypeError(f"On a resume, approve= takes True or False, not {self.approve!r}.")
-        if self.unknown is not None and self.unknown not in get_args(Unknown):
-            raise SetupError(f'unknown= takes "retry" or "skip", not {self.unknown!r}.')
         if self.budget is not None and not isinstance(self.budget, Budget):
             raise TypeError(f"budget= takes a Budget, not {self.budget!r}.")
 
 
 async def resume(
-    setup: Setup, trace: Path, said: Resumption, listener: Callable[[Event], None] | None = None
+    setup: Setup, run: StoredRun, said: Resumption, listener: Listener | None = None
 ) -> Run:
     """Only a mistake in set-up, such as a run that is still going, or a cancellation is raised."""
-    with as_setup_error():
-        file = TraceFile.reopen(trace)
+    if not await in_thread(run.traces.has, run.key):  # or its lock would leave a file behind
+        raise run.traces.no_run(run.key)
+    writer = await writers.reopen(run)
     try:
-        recording = Recording(file.earlier)
-        manifest, ending = recording.manifest, recording.ending
-        job = Job(
-            task=manifest.task,
-            check=said.check,
-            check_timeout=said.check_timeout,
-            output=said.output,
-            may_restart=said.may_restart,
-        )
-        if ending and is_settled(ending, has_check=bool(job.check)):
-            return _as_it_ended(recording, ending, said.output)
-        require_output(recording, said.output)
-        setup = setup.with_budget(_budget(setup.budget, recording, said.budget))
-        setup.require_ready()
-        go_on = partial(_go_on, file, recording, said, listener)
-        try:
-            return await go_on(setup, job, None)
-        except Parted as parted:
-            job = replace(job, may_restart=False)
-            if ending and ending.status in CONCLUDED:  # it needs only its check
-                over = _as_it_ended(recording, ending, said.output)
-                setup = replace(setup, strategy=partial(_end_as, over), custom=False)
-            return await go_on(setup, job, str(parted))
+        recording = Recording(await in_thread(run.events))
+        settlement, ending = said.decisions.settle(recording), recording.ending
+        if ending and (
+            is_settled(ending, has_check=bool(said.check))
+            or (settlement.is_repeat and ending.status == Status.PAUSED)
+        ):
+            await writer.close()
+            return _unchanged(loaded(recording.events, run.traces, said.output), listener)
+        return await _take_up(setup, run, said, listener, writer, recording, settlement)
     finally:
-        file.close()
+        await writer.close()
 
 
-async def _go_on(
-    file: TraceFile,
-    recording: Recording,
-    said: Resumption,
-    listener: Callable[[Event], None] | None,
+def _unchanged(run: Run, listener: Listener | None) -> Run:
+    if listener and (ending := ending_of(run.trace)):
+        ending.run = run
+        listener(ending)
+    return run
+
+
+async def _take_up(
     setup: Setup,
-    job: Job,
-    parted_at: str | None,
+    run: StoredRun,
+    said: Resumption,
+    listener: Listener | None,
+    writer: Writer,
+    recording: Recording,
+    settlement: Settlement,
 ) -> Run:
-    shared = share(file, listener, recording=recording, unknown=said.unknown, parted_at=parted_at)
-    seconds, budget = round(active_seconds(recording.events), 6), asdict(setup.budget)
-    shared.recorder.add(
-        Resumed(planloop=VERSION, model=setup.model.name, budget=budget, seconds=seconds)
-    )
-    if said.approve is not None:
-        shared.approvals.answer(said.approve)
-    work = Work(
-        setup=setup,
-        task=job.task,
-        shared=shared,
-        folder=file.path.with_suffix(""),
-        output=job.output,
-        earlier=recording.manifest.earlier,
-    )
-    return await carry_out(work, job, recording.manifest.id)
+    manifest, ending = recording.manifest, recording.ending
+    require_output(recording, said.output)
+    if manifest.has_deps and said.deps is None:
+        raise SetupError("This run was given deps=, which are never stored: pass them again.")
+    setup = await setup.for_deps(said.deps)
+    setup = setup.with_budget(_budget(setup.budget, recording, said.budget))
+    setup.require_ready()
+    earlier = Earlier.up_to(said.decisions.seen, run.traces)
+    conversation = await earlier.conversation(manifest.after, setup) if manifest.after else None
+    same = ("check", "check_timeout", "output", "may_restart", "deps", "streams")
+    job = Job(task=manifest.task, **{name: getattr(said, name) for name in same})
+
+    async def go_on(setup: Setup, job: Job, parted_at: str | None) -> Run:
+        shared = share(
+            writer,
+            listener,
+            job,
+            conversation=conversation,
+            recording=recording,
+            doubts=settlement.doubts,
+            parted_at=parted_at,
+        )
+        seconds, budget = round(active_seconds(recording.events), 6), asdict(setup.budget)
+        shared.recorder.add(
+            Resumed(planloop=VERSION, model=setup.model.name, budget=budget, seconds=seconds)
+        )
+        for path, decided in settlement.approvals.items():
+            shared.approvals.settle(path, decided)
+        work = Work(
+            setup=setup,
+            task=job.task,
+            shared=shared,
+            folder=run.files,
+            output=job.output,
+            manifest=manifest,
+        )
+        return await carry_out(work, job, earlier)
+
+    try:
+        return await go_on(setup, job, None)
+    except Parted as parted:
+        if ending and ending.status in CONCLUDED:  # it needs only its check
+            over = loaded(recording.events, run.traces, said.output)
+            setup = replace(setup, strategy=partial(_end_as, over), custom=False)
+        return await go_on(setup, replace(job, may_restart=False), str(parted))
 
 
 async def _end_as(over: Run, ctx: Context, task: str) -> Any:
@@ -157,7 +167,10 @@ def _budget(own: Budget, recording: Recording, given: Budget | None) -> Budget:
     return replace(chosen, plan_tokens=first.plan_tokens)  # it is part of each recorded request
 
 
-def _as_it_ended(recording: Recording, ending: RunEnded, output: Output | None) -> Run:
+def loaded(events: list[Event], store: Traces, output: Output | None) -> Run:
+    """A stored run as it stands."""
+    summary = Summary.of(events)
+    manifest, ending = summary.start, summary.end
     answer: Any = ending.answer
     if output and ending.status == Status.FINISHED:
         try:
@@ -165,13 +178,17 @@ def _as_it_ended(recording: Recording, ending: RunEnded, output: Output | None) 
         except ValidationError:
             raise SetupError(f"This run's answer is not of the type {output.shape}.") from None
     return Run(
-        id=recording.manifest.id,
-        task=recording.manifest.task,
+        id=manifest.id,
+        task=manifest.task,
         answer=answer,
         status=Status(ending.status),
         reason=ending.reason,
         verdict=Verdict(ending.verdict),
         verdict_reason=ending.verdict_reason,
         usage=from_record(Usage, ending.usage),
-        trace=recording.events,
+        trace=events,
+        pending=pending_in(events),
+        metadata=dict(manifest.metadata),
+        conversation=manifest.first_turn,
+        _store=str(store),
     )

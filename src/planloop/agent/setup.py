@@ -3,7 +3,7 @@
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
@@ -19,9 +19,12 @@ from planloop.core.status import describe
 from planloop.core.tools import Tool, is_marked, make_tool
 from planloop.core.toolset import Toolset
 from planloop.strategies import Strategy
+from planloop.util.threads import call_any
 from planloop.util.values import JsonObject
 
 ToolLike: TypeAlias = Callable[..., Any] | Toolset | Tool
+#: Text, or a function (sync or async) that makes it from the run's `deps`.
+Instructions: TypeAlias = str | Callable[[Any], str | Awaitable[str]]
 
 
 class SetupError(ValueError):
@@ -40,7 +43,7 @@ class Setup:
     strategy_name: str
     custom: bool
     protocol: str
-    instructions: str
+    instructions: Instructions
     budget: Budget
     reading_window: int
     examples: Sequence[Example]
@@ -63,6 +66,18 @@ class Setup:
             if tool.require_ready:
                 tool.require_ready()
 
+    async def for_deps(self, deps: Any) -> "Setup":
+        """With its instructions as text."""
+        if isinstance(self.instructions, str):
+            return self
+        try:
+            text = await call_any(self.instructions, deps)
+        except Exception as error:
+            raise SetupError(f"The instructions function raised {describe(error)}") from error
+        if not isinstance(text, str):
+            raise SetupError(f"The instructions function returned {type(text).__name__}, not text.")
+        return replace(self, instructions=text)
+
     def with_budget(self, budget: Budget) -> "Setup":
         require_price(self.model, budget)
         return replace(self, budget=budget)
@@ -70,8 +85,9 @@ class Setup:
 
 def require_price(backend: Backend, budget: Budget) -> None:
     if budget.usd is not None and backend.find_price() is None:
+        unpriced = next(one for one in backend.members if one.price is None)
         raise SetupError(
-            f"The budget is in dollars, but the price of {backend.name} is not known. "
+            f"The budget is in dollars, but the price of {unpriced.name} is not known. "
             "Give one with Model(price=...), or --price."
         )
 

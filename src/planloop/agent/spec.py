@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from planloop.agent.runner import Job
 from planloop.agent.setup import (
+    Instructions,
     Loader,
     Setup,
     SetupError,
@@ -23,7 +24,7 @@ from planloop.core.run import Check
 from planloop.core.tools import make_tool
 from planloop.core.toolset import Toolset
 from planloop.core.window import DEFAULT_READING_WINDOW
-from planloop.models.spec import Model, ModelLike, resolve
+from planloop.models.spec import Model, ModelLike, resolve, with_others
 from planloop.runtime.approval import ask_the_user
 from planloop.strategies import Strategy, strategy_named
 from planloop.strategies.examples import read_examples
@@ -46,7 +47,7 @@ _IN_MANIFEST = (
 )
 _IN_RECORD = (
     *("kind", "folder", "strategy", "price", "approve_writes", "check", "check_timeout"),
-    "options",
+    *("options", "fallback", "ask_model"),
 )
 
 
@@ -59,11 +60,15 @@ class RunSpec:
     price: Mapping[str, float] | Sequence[float] | None = None
     small: bool | None = None
     context_tokens: int | None = None
+    #: They may hold a key, so they are never stored.
+    headers: Mapping[str, str] | None = None
+    fallback: ModelLike | Sequence[ModelLike] | None = None
+    ask_model: ModelLike | None = None
 
     tools: Iterable[ToolLike] = ()
     strategy: str | Strategy = "auto"
     protocol: str | None = None
-    instructions: str | None = None
+    instructions: Instructions | None = None
     budget: Budget | None = None
     reading_window: int = DEFAULT_READING_WINDOW
     examples: Iterable[Mapping[str, Any]] = ()
@@ -97,6 +102,7 @@ class RunSpec:
         plain = [make_tool(item) for item in tools if not isinstance(item, Toolset)]
         require_unique(known_names([*plain, *toolsets]))
         backend, params = resolve(self._model())
+        backend = with_others(backend, self.fallback, self.ask_model)
         budget = self.budget or Budget()
         require_price(backend, budget)
         return Setup(
@@ -142,7 +148,14 @@ class RunSpec:
             "check": self.check if isinstance(self.check, str) else None,
             "check_timeout": self.check_timeout,
             "options": self.options,
-        }
+        } | self._other_models()
+
+    def _other_models(self) -> JsonObject:
+        """Their names. As for the manifest's own model, a query is left out: it may hold a key."""
+        given = self.fallback if isinstance(self.fallback, list | tuple) else [self.fallback]
+        fallback = [one.partition("?")[0] for one in given if isinstance(one, str)]
+        asked = self.ask_model.partition("?")[0] if isinstance(self.ask_model, str) else None
+        return {k: v for k, v in {"fallback": fallback, "ask_model": asked}.items() if v}
 
     @classmethod
     def from_manifest(cls, manifest: RunStarted) -> Self | None:
@@ -175,7 +188,8 @@ class RunSpec:
 
     def without_model(self) -> Self:
         budget = self.budget and replace(self.budget, usd=None)  # which would need a price
-        return replace(self, model=_no_model, params=None, price=None, budget=budget)
+        unset: JsonObject = dict.fromkeys(("params", "price", "headers", "fallback", "ask_model"))
+        return replace(self, model=_no_model, budget=budget, **unset)
 
     def _load(self) -> tuple[str | Strategy, Check | None, list[ToolLike]]:
         """The strategy, the check and the tools, with each that is given by name loaded."""
@@ -192,7 +206,7 @@ class RunSpec:
         return strategy, check or self.uses.check, [*self.tools, *named]
 
     def _model(self) -> Model:
-        names = ("params", "price", "small", "context_tokens")
+        names = ("params", "price", "small", "context_tokens", "headers")
         options = {name: getattr(self, name) for name in names}
         if not isinstance(self.model, Model):
             return Model(self.model, **options)
@@ -205,8 +219,8 @@ class RunSpec:
             raise SetupError(f"There is no protocol {self.protocol!r}. Use {', '.join(PROTOCOLS)}.")
         if not isinstance(self.budget, Budget | None):
             raise TypeError(f"budget= takes a Budget, not {self.budget!r}.")
-        if not isinstance(self.instructions or "", str):
-            raise TypeError(f"instructions= takes text, not {self.instructions!r}.")
+        if not isinstance(self.instructions or "", str) and not callable(self.instructions):
+            raise TypeError(f"instructions= takes text or a function, not {self.instructions!r}.")
         if self.approve is not None and not callable(self.approve):
             raise TypeError(f"approve= takes a function of the call, not {self.approve!r}.")
         if self.reading_window < MIN_READING_WINDOW:

@@ -12,45 +12,39 @@ from planloop.agent.setup import Setup
 from planloop.core.briefing import Briefing, Output
 from planloop.core.budget import Budget, Meter, OverBudget
 from planloop.core.event import Event
-from planloop.core.messages import Message
+from planloop.core.messages import Attachment, Message
 from planloop.core.model import Complete, ModelError, Reply, Request
 from planloop.core.results import ToolResult
-from planloop.core.run import Check, Run, Watchful
+from planloop.core.run import Check, Watchful
 from planloop.core.status import Halt, Status, Stop, unwrapping_stops
-from planloop.core.window import Window, clip
+from planloop.core.tools import Tool, make_tool, tool
+from planloop.core.window import Window
 from planloop.runtime.context import RunContext
 from planloop.runtime.recorder import Recorder
 from planloop.runtime.scope import Scope, current_scope
 from planloop.runtime.session import LostEnvironments, Session, Shared
 from planloop.strategies.examples import read_examples
 from planloop.strategies.replies import conform
-from planloop.trace.events import Opened, RunEnded, RunStarted, Stopped
-from planloop.trace.index import TraceIndex, text_of
-from planloop.util.values import JsonObject, as_text, show_call, to_json
+from planloop.trace.conversation import Conversation, reference_to
+from planloop.trace.events import Opened, RunStarted, Stopped
+from planloop.util.values import to_json
 
 
-def turns_up_to(run: Run, room: int) -> list[JsonObject]:
-    """Every turn's task and answer. Only the last keeps its steps, in `room` characters."""
-    start = run.trace[0]
-    assert isinstance(start, RunStarted)
-    end = next((event for event in reversed(run.trace) if isinstance(event, RunEnded)), None)
-    calls = [(call, result) for call, result in TraceIndex(run.trace).finished() if call.counted]
-    share = max(room // max(len(calls), 1), 200)
-    steps = [
-        f"{clip(show_call(call.tool, call.args), 200)} "
-        f"{'FAILED:' if result.outcome == 'error' else '='} {clip(text_of(result), share)}"
-        for call, result in calls[-max(room // 200, 1) :]
-    ]
-    answer = as_text(end.answer) if end and not run.reason else f"(none: {run.reason})"
-    this = {"id": run.id, "task": run.task, "answer": answer, "steps": steps}
-    return [*(turn | {"steps": []} for turn in start.earlier), this]
-
-
-def describe_turns(turns: Sequence[JsonObject]) -> str:
-    lines = []
-    for turn in turns:
+def earlier_turns(manifest: RunStarted) -> str:
+    """What its prompts have for them. The first release copied them into the manifest."""
+    lines = [reference_to(manifest.after)] if manifest.after else []
+    for turn in manifest.earlier:
         lines += [f"Earlier task: {turn['task']}", *turn["steps"], f"Its answer: {turn['answer']}"]
     return "\n".join(lines)
+
+
+def _searching_tool(conversation: Conversation | None) -> Tool:
+    @tool(read_only=True)
+    def search_conversation(words: str) -> list[str]:
+        """The earlier turns of this conversation that hold all of these words, oldest first."""
+        return conversation.search(words) if conversation else []
+
+    return make_tool(search_conversation)
 
 
 _UNLIMITED = Budget(llm_calls=None, tool_calls=None)
@@ -64,7 +58,10 @@ class Work:
     #: Where toolsets may keep this work's files.
     folder: Path
     output: Output | None = None
-    earlier: Sequence[JsonObject] = ()
+    #: The run's own. A sub-agent has none.
+    manifest: RunStarted | None = None
+    #: A resume and a replay take them from the recording.
+    attachments: Sequence[Attachment] = ()
     #: The context of the tool that started it, if it is a sub-agent's.
     parent: RunContext | None = None
     equipment: Equipment = field(default_factory=Equipment)
@@ -77,9 +74,16 @@ class Work:
     def recorder(self) -> Recorder:
         return self.shared.recorder
 
+    def learn_secrets(self) -> None:
+        for model in self.setup.model.members:
+            self.recorder.redactor.watch(model.secrets)
+
     async def do(self, stack: AsyncExitStack) -> Any:
         """Return the answer or raise Stop. The environments stay open until `stack` closes."""
         setup, playback, path = self.setup, self.shared.playback, self._path
+        self.learn_secrets()
+        if playback and not self.parent:
+            self.attachments = playback.recording.attachments()
         opened = playback.opening_of(path) if playback else None
         if playback and not opened and (self.parent or not playback.goes_on):
             await playback.catch_up(current_scope.get() or Scope(self.recorder), path, None)
@@ -162,6 +166,18 @@ class Work:
     async def _context(self, meter: Meter, complete: Complete, opened: Opened | None) -> RunContext:
         setup, tools = self.setup, self.equipment.tools
         whole = self._recall(opened) if opened else await self.equipment.observations(self.task)
+        attached: Sequence[Attachment] = ()
+        if self.attachments:
+            from planloop.agent.attachments import fitted, reading_tool
+
+            attached = fitted(self.attachments, setup.model.context_tokens)
+            # A small model answers better from the prompt, if all of the text is there.
+            if not setup.model.traits.small or attached != list(self.attachments):
+                reader = reading_tool(self.attachments, tools)
+                tools = {**tools, reader.name: reader}
+        if self.manifest and self.manifest.searches_turns:
+            search = _searching_tool(self.shared.conversation)
+            tools = {**tools, search.name: tools.get(search.name, search)}
         window = Window(setup.reading_window, frozenset(tools))
         seen = [window.cut(result, f"{self._path}o{index}") for index, result in whole.items()]
         opening = Message(
@@ -172,14 +188,16 @@ class Work:
         if not opened:
             self._record_opening(opening, whole)
         lasting = [result.text for result in seen if not result.facts.get("snapshot")]
+        earlier = earlier_turns(self.manifest) if self.manifest else ""
         briefing = Briefing(
-            instructions=setup.instructions,
-            background="\n\n".join(filter(None, [describe_turns(self.earlier), *lasting])),
+            instructions=str(setup.instructions),
+            background="\n\n".join(filter(None, [earlier, *lasting])),
             snapshot="\n\n".join(result.text for result in seen if result.facts.get("snapshot")),
             prompts=setup.prompts,
             examples=setup.examples
             or (read_examples(opened.examples) if opened else self.equipment.examples),
             images=opening.images,
+            attachments=attached,
             observations=seen,
             output=self.output,
             protocol=setup.protocol,
@@ -206,7 +224,7 @@ class Work:
     def _record_opening(self, opening: Message, whole: dict[int, ToolResult]) -> None:
         store = self.recorder.message
         opened = Opened(
-            tools=[tool.record for tool in self.equipment.tools.values()],
+            tools=[one.record for one in self.equipment.tools.values()],
             observation=store(opening) if whole else None,
             toolsets=self.equipment.record,
             observations=[

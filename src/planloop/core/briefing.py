@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter
 
+from planloop.core.messages import Attachment
 from planloop.core.results import ToolResult
 from planloop.util.schemas import portable, show_type, tidy
 from planloop.util.values import Json, JsonObject, encode
@@ -62,11 +63,13 @@ class Briefing:
     """What an agent knows before its first call, apart from the task and the tools."""
 
     instructions: str = ""
-    #: Earlier turns and the toolsets' opening observations.
+    #: A reference to the earlier turns, which the context fills in; and opening observations.
     background: str = ""
     #: The opening observations that a compaction drops, along with the images.
     snapshot: str = ""
     images: tuple[bytes, ...] = ()
+    #: The task's files, cut to fit. A compaction keeps them.
+    attachments: Sequence[Attachment] = ()
     #: The opening observations one by one, each with its `facts`.
     observations: Sequence[ToolResult] = ()
     output: Output | None = None
@@ -76,4 +79,4 @@ class Briefing:
     thought: str | None = "what to do next"
     protocol: str
     small: bool
-    plan_tokens: int
+    plan_tokens: int | None

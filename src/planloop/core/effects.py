@@ -21,6 +21,7 @@ class Write:
         args: Its arguments.
         result: What it gave. Its `effect` is `done` or `unknown`.
         plan: The number of the plan or program that made it.
+        proposed: The model's own arguments, if an approver changed them.
     """
 
     path: str
@@ -28,12 +29,17 @@ class Write:
     args: JsonObject
     result: ToolResult
     plan: int | None = None
+    proposed: JsonObject | None = None
     #: The threads in which it went on after it timed out.
     _threads: Sequence[Future[Any]] = field(default=(), repr=False, compare=False)
 
     def is_call(self, tool: Tool, args: JsonObject) -> bool:
         """Whether calling that tool with those arguments would make this write again."""
-        return self.tool == tool.name and tool.same_call(self.args, args)
+        return self.tool == tool.name and any(map(tool.same_as(args), self.forms))
+
+    @property
+    def forms(self) -> list[JsonObject]:
+        return [self.args] if self.proposed is None else [self.args, self.proposed]
 
     def __str__(self) -> str:
         call = clip(show_call(self.tool, self.args), 300)

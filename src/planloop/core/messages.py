@@ -1,11 +1,12 @@
 """What is said to a model and by it."""
 
 import base64
+import os
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeAlias
 
-from planloop.util.values import Json, JsonObject, digest, digest_bytes
+from planloop.util.values import Json, JsonObject, digest, digest_bytes, dump
 
 MAX_IMAGE_BYTES = 20 * 1024 * 1024
 
@@ -28,6 +29,32 @@ def image_text(data: bytes) -> str:
     return base64.b64encode(data).decode("ascii")
 
 
+PDF = "application/pdf"
+
+#: A file's path, its bytes, or its name and its bytes.
+AttachmentLike: TypeAlias = str | os.PathLike[str] | bytes | tuple[str, bytes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attachment:
+    """A file that came with a task, as the text and images that any model can take."""
+
+    name: str
+    media_type: str
+    text: str = ""
+    images: tuple[bytes, ...] = ()
+    #: The file itself, for a provider that takes it in place of those.
+    pdf: bytes = b""
+
+    @cached_property
+    def shown(self) -> str:
+        """Its part of a message's content."""
+        count = f' images="{len(self.images)}"' if self.images else ""
+        opening = f"<attachment name={dump(self.name)}{count}"
+        text = self.text.strip().replace("</attachment", "<\\/attachment")
+        return f"{opening}>\n{text}\n</attachment>" if text else f"{opening}/>"
+
+
 @dataclass(frozen=True)
 class ToolCall:
     """A native tool call. `arguments` stays text when the model's JSON could not be read."""
@@ -46,6 +73,8 @@ class Message:
     content: str = ""
     _: KW_ONLY
     images: tuple[bytes, ...] = ()
+    #: Attached PDFs, which `content` and `images` already show. The trace keeps them apart.
+    pdfs: tuple[Attachment, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     is_error: bool = False

@@ -1,14 +1,15 @@
 """The line between the context and a model: a request goes in and a reply comes out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from planloop.core.messages import Message
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
+from planloop.util.redaction import Redactor
 from planloop.util.values import JsonObject
 
 
@@ -29,6 +30,10 @@ class Request:
     #: If set, stream the reply and give this each piece of its text, with the piece's offset.
     #: A retry starts again from offset 0.
     on_text: Callable[[int, str], None] | None = None
+    #: The word that the trace has for it. The context sets this.
+    purpose: str = ""
+    #: Another model can take it, so an outage is not waited out.
+    has_fallback: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,18 @@ class Reply:
     output_tokens: int | None = None
     #: Its cost, where the backend knows more than `Price` does: cache writes, long prompts' rates.
     usd: float | None = None
+    #: The model that gave it, where an agent has several.
+    backend: "Backend | None" = None
+
+    def redacted(self, redactor: Redactor) -> "Reply":
+        """As the trace will have it, so that a resume and a replay act on the same reply."""
+        message = self.message
+        said = [message.content, *(call.arguments for call in message.tool_calls)]
+        if (clean := redactor.redact(said)) is said:
+            return self
+        pairs = zip(message.tool_calls, clean[1:], strict=True)
+        calls = tuple(replace(call, arguments=arguments) for call, arguments in pairs)
+        return replace(self, message=replace(message, content=clean[0], tool_calls=calls))
 
 
 @dataclass(frozen=True)
@@ -63,15 +80,19 @@ class Traits:
     protocol: str
     #: It needs short prompts, worked examples and constrained plans.
     small: bool = False
-    #: The output cap of a planning call. A hosted model's reasoning counts against it too.
-    plan_tokens: int = 8192
+    #: The output cap of a planning call. A server might refuse any, or spend it on reasoning.
+    plan_tokens: int | None = None
 
 
-SMALL = Traits(protocol="json", small=True, plan_tokens=512)
+SMALL = Traits(protocol="json", small=True)
 
 
 class ModelError(Exception):
     """The model gave no usable reply, and asking again would not help."""
+
+
+class Outage(ModelError):
+    """The model is down, overloaded or out of quota. Another model may answer."""
 
 
 class ContextFull(ModelError):
@@ -104,8 +125,13 @@ class Backend(ABC):
     #: False where it is known in advance that it cannot see them.
     takes_images = True
 
-    #: Its API key, which is taken out of what tools return.
-    key: str | None = None
+    #: Its keys, which no trace or tool result may hold.
+    secrets: Collection[str] = ()
+
+    @property
+    def members(self) -> "Sequence[Backend]":
+        """The models that may answer for it."""
+        return [self]
 
     def find_price(self) -> Price | None:
         """Its price, after a search too slow to make unless a dollar budget needs it."""

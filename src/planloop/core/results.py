@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal, get_args
 
 from planloop.core.messages import MAX_IMAGE_BYTES, image_type
+from planloop.util.redaction import Redactor
 from planloop.util.values import (
     MAX_CHARACTERS,
     Json,
@@ -12,7 +13,6 @@ from planloop.util.values import (
     Unconvertible,
     as_text,
     is_blank,
-    strings_in,
     to_json,
 )
 
@@ -22,9 +22,6 @@ Effect = Literal["none", "done", "unknown"]
 MAX_RESULT_CHARACTERS = MAX_CHARACTERS
 #: What the model is told of an effect that is unknown.
 MAY_HAVE_WORKED = "It may still have taken effect: check, do not repeat."
-
-# Anything shorter is a placeholder such as "ollama", and a word that results may well hold.
-_SHORTEST_KEY = 16
 
 
 class ErrorKind(StrEnum):
@@ -133,22 +130,12 @@ def default_effect(outcome: Outcome, *, read_only: bool) -> Effect:
     return "unknown" if outcome == "error" else "done"
 
 
-def without_key(result: ToolResult, key: str | None) -> ToolResult:
-    """A tool that reads the environment or a settings file must not put the key in the trace."""
-    if not key or len(key) < _SHORTEST_KEY:
+def without_key(result: ToolResult, redactor: Redactor) -> ToolResult:
+    """A tool that reads the environment or a settings file must not show the model a key."""
+    parts = [result.value, result.text, result.facts]
+    if (clean := redactor.redact(parts)) is parts:
         return result
-    if not any(key in text for text in strings_in([result.value, result.text, result.facts])):
-        return result
-    value, text, facts = _replaced([result.value, result.text, result.facts], key)
-    return replace(result, value=value, text=text, facts=facts)
-
-
-def _replaced(value: Json, key: str) -> Json:
-    if isinstance(value, dict):
-        return {name: _replaced(item, key) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_replaced(item, key) for item in value]
-    return value.replace(key, "[key]") if isinstance(value, str) else value
+    return replace(result, value=clean[0], text=clean[1], facts=clean[2])
 
 
 def default_text(value: Json, outcome: Outcome) -> str:

@@ -4,10 +4,11 @@ import asyncio
 import time
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from planloop.core.approval import Pending
 from planloop.core.budget import Usage
 from planloop.core.effects import Write
 from planloop.core.event import Event
@@ -30,6 +31,9 @@ class Run:
         verdict: What the check found.
         verdict_reason: The reason that the check gave, or why it gave no verdict.
         trace: Every event, so it holds the work so far however the run ended.
+        pending: The calls that wait for a person's decision.
+        metadata: What it was given as `metadata=`, over that of the turn before it.
+        conversation: The id of the first turn: its own, unless it was given `after=`.
     """
 
     id: str
@@ -41,6 +45,15 @@ class Run:
     verdict_reason: str | None = None
     usage: Usage
     trace: list[Event] = field(repr=False)
+    pending: list[Pending] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    conversation: str = ""
+    #: The name of the store that it is in.
+    _store: str | None = field(default=None, repr=False, compare=False)
+    #: The traces of its earlier turns that are not in that store.
+    _unstored: Mapping[str, Sequence[Event]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
     _environments: list[tuple[Toolset, Any]] = field(default_factory=list, repr=False)
 
     def environment(self, toolset: Toolset | type[Toolset]) -> Any:

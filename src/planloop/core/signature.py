@@ -98,7 +98,8 @@ def defaults_of(parameters: Parameters) -> dict[str, Any]:
 
 def _fields(parameters: Parameters, hints: dict[str, Any]) -> tuple[dict[str, Any], Any]:
     """Each argument's hint and whether it may be left out; and the hint of any other keywords."""
-    fields, others = {}, None
+    fields: dict[str, Any] = {}
+    others = None
     for parameter in parameters:
         hint, default = hints.get(parameter.name, Any), parameter.default
         if parameter.kind is Parameter.VAR_POSITIONAL:
@@ -206,7 +207,7 @@ class _Keys:
         return self.hint(found) if typing.get_origin(found) else self.value(found)
 
     def value(self, value: Any) -> Hashable:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in _LITERALS:
             return kind, value
         if kind in (list, tuple):
@@ -215,7 +216,7 @@ class _Keys:
             return kind, *map(self.value, value.items())
         if kind is FieldInfo:
             return kind, self.value(value._attributes_set), self.value(value.metadata)
-        if dataclasses.is_dataclass(kind) and _is_global(kind):  # such as a bound, or a validator
+        if hasattr(kind, "__dataclass_fields__") and _is_global(kind):  # a bound, or a validator
             return kind, *(self.value(getattr(value, f.name)) for f in dataclasses.fields(kind))
         self.held.append(value)
         if not self._is_in_module:

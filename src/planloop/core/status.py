@@ -14,6 +14,8 @@ class Status(StrEnum):
     PAUSED = "paused"
     CANCELLED = "cancelled"
     ERROR = "error"
+    #: Only on a run that was loaded: it is still going, or its process was killed.
+    UNFINISHED = "unfinished"
 
 
 #: Endings that the strategy came to by itself, and would come to again.

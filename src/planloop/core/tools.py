@@ -27,6 +27,7 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _OPTIONS = "__planloop_tool__"
 #: The attribute in which an agent's function keeps `Tool.require_ready`.
 AGENT_MARK = "__planloop_agent__"
+QUESTION_MARK = "__planloop_question__"
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -52,6 +53,8 @@ class Tool:
     #: means that the call cannot be made.
     propose: Callable[..., Awaitable[ToolResult]] | None = field(default=None, repr=False)
     needs_approval: bool = False
+    #: It is never run: its result is the user's answer to its `question`.
+    asks_user: bool = False
     #: Set if the tool is an agent. It raises if that agent cannot run, as for want of a key.
     require_ready: Callable[[], None] | None = field(default=None, repr=False)
     #: Validates JSON arguments and gives the keywords for `function`; raises ValidationError.
@@ -113,12 +116,17 @@ class Tool:
         except Unconvertible:  # a validator has made an object of its own
             return args
 
-    def same_call(self, one: JsonObject, other: JsonObject) -> bool:
-        """Whether two sets of arguments make the same call, once defaults and types are applied."""
-        try:
-            return one == other or self.bind(one) == self.bind(other)
-        except Exception:
-            return False
+    def same_as(self, args: JsonObject) -> Callable[[JsonObject], bool]:
+        """Tells whether other arguments make this call, once defaults and types are applied."""
+        bound = functools.cache(lambda: self.bind(args))
+
+        def is_same(other: JsonObject) -> bool:
+            try:
+                return other == args or self.bind(other) == bound()
+            except Exception:
+                return False
+
+        return is_same
 
 
 @dataclass(frozen=True)
@@ -176,8 +184,8 @@ def tool(
             else by resuming the run, which pauses.
         name: The name that the model uses; by default the function's.
         description: What the model is told about it; by default the docstring.
-        timeout: Seconds to wait for it. The default is 120, or no limit if it takes the Context;
-            `math.inf` lifts it.
+        timeout: Seconds to wait for it. The default is 120, or no limit if it is async and takes
+            the Context; `math.inf` lifts it.
         returns: The type of its value, where the return hint cannot say, as with `ToolResult`.
     """
     if timeout is not None and not timeout > 0:
@@ -231,8 +239,6 @@ def make_tool(function: Callable[..., Any] | Tool) -> Tool:
     parameters, returns = _parameters(function, source)
     signature = signature_of(name, source, parameters, options.returns or returns)
     injected = signature.context_parameter
-    if injected and not is_async(function):
-        raise TypeError(f"The tool {name} takes the Context, so it must be an async function.")
     defaults = defaults_of([p for p in parameters if p.name != injected])
     return Tool(
         name=name,
@@ -240,8 +246,9 @@ def make_tool(function: Callable[..., Any] | Tool) -> Tool:
         parameters=signature.schema(defaults),
         returns=signature.returns,
         read_only=options.read_only,
-        timeout=options.timeout or (None if injected else DEFAULT_TIMEOUT),
+        timeout=options.timeout or (None if injected and is_async(function) else DEFAULT_TIMEOUT),
         needs_approval=options.needs_approval,
+        asks_user=hasattr(function, QUESTION_MARK),
         require_ready=getattr(source, AGENT_MARK, None),
         validate=functools.partial(signature.validate, defaults),
         function=by_keyword(function, parameters),

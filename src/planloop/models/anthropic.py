@@ -4,12 +4,30 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile, groupby, takewhile
 
-from planloop.core.messages import Message, ToolCall, image_text, image_type
+from planloop.core.messages import Attachment, Message, ToolCall, image_text, image_type
 from planloop.core.model import ContextFull, Request
 from planloop.core.tools import Tool
-from planloop.models.api import Api, array, lower_cap, past_arguments, past_id, past_name
+from planloop.models.api import (
+    Api,
+    array,
+    lower_cap,
+    past_arguments,
+    past_id,
+    past_name,
+    with_tool_images,
+)
 from planloop.models.providers import Tokens
-from planloop.models.replies import ENDED_EARLY, PassingFault, Reader, Reading, number, refusal
+from planloop.models.replies import (
+    ENDED_EARLY,
+    CapRefused,
+    PassingFault,
+    Reader,
+    Reading,
+    number,
+    refusal,
+)
+from planloop.models.schemas import as_parameters
+from planloop.models.transport import Endpoint
 from planloop.util.schemas import tidy
 from planloop.util.values import Json, JsonObject, dump, encode
 
@@ -21,12 +39,14 @@ _DELTAS = {
     "input_json_delta": ("partial_json", "input"),
 }
 
+_CUT_OFF = ("max_tokens", "pause_turn")
 _KEPT = ("type", "enum", "const", "required", "description")
 # Without these a schema would mean something else, not just allow more.
 _UNFIT = {"prefixItems", "patternProperties"}
 VERSION = "2026-10-21"
 #: The API demands a cap, and thinking counts against it.
 DEFAULT_CAP = 16384
+_LEAST_CAP = 1024
 # Above this a reply may take over ten minutes, and the API wants it streamed.
 _MOST_UNSTREAMED = 21333
 _PROMPT = encode({"role": "user", "content": "Go on."})
@@ -72,6 +92,8 @@ class AnthropicReader(Reader):
             raise ContextFull("The model's context window filled up before its reply ended.")
         if reason == "schema_enforcement_failed":
             raise PassingFault("The model's reply did not follow its schema.")
+        if reason not in (None, "end_turn", "stop_sequence", "tool_use", *_CUT_OFF):
+            raise PassingFault(f"The server left the reply unfinished, as {reason!r:.60}.")
         for (index, field), pieces in self._pieces.items():
             block, text = self._blocks[index], "".join(pieces)
             if text:
@@ -87,7 +109,7 @@ class AnthropicReader(Reader):
             "assistant",
             text_of(blocks),
             tool_calls=calls,
-            cut_off=reason in ("max_tokens", "pause_turn"),
+            cut_off=reason in _CUT_OFF,
             opaque=self._signed({"blocks": blocks} if needed else {}),
         )
         return Reading(message, _tokens(self._usage))
@@ -145,6 +167,7 @@ def _strict(node: Json) -> JsonObject:
 class AnthropicApi(Api):
     reader = AnthropicReader
     path = "/messages"
+    _default_cap = DEFAULT_CAP
 
     @staticmethod
     def base_path(given: str) -> str:
@@ -161,10 +184,24 @@ class AnthropicApi(Api):
         return strict_schema(schema)
 
     def _tool(self, tool: Tool) -> JsonObject:
-        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+        schema = as_parameters(tool.parameters)
+        return {"name": tool.name, "description": tool.description, "input_schema": schema}
+
+    async def ask(self, endpoint: Endpoint, request: Request) -> Reading:
+        """A server that refuses our own cap, as against the user's, is offered a lower one."""
+        cap = self._default_cap
+        while True:
+            try:
+                return await super().ask(endpoint, request)
+            except CapRefused:
+                is_ours = not request.max_tokens and "max_tokens" not in self._fixed
+                if not is_ours or cap <= _LEAST_CAP:
+                    self._default_cap = DEFAULT_CAP  # the prompt was at fault
+                    raise
+                self._default_cap = cap = cap // 2
 
     def _add_options(self, body: JsonObject, request: Request) -> None:
-        body["max_tokens"] = cap = _cap(body, request.max_tokens)
+        body["max_tokens"] = cap = _cap(body, request.max_tokens, self._default_cap)
         if cap > _MOST_UNSTREAMED:
             body["stream"] = True
         if request.schema:
@@ -180,7 +217,8 @@ class AnthropicApi(Api):
 
     def _history(self, messages: Sequence[Message]) -> Iterator[bytes]:
         """Turns that alternate, and that start and end with the user's."""
-        said = [(m.role == "assistant", self._written(m)) for m in dropwhile(_is_system, messages)]
+        turns = with_tool_images(dropwhile(_is_system, messages), lambda result: result.is_error)
+        said = [(message.role == "assistant", self._written(message)) for message in turns]
         said = [pair for pair in said if pair[1]]
         if said and said[0][0]:
             yield _PROMPT
@@ -193,7 +231,8 @@ class AnthropicApi(Api):
     def _items(self, message: Message) -> list[JsonObject]:
         if message.role == "assistant":
             return self._reply_blocks(message)
-        blocks = [*_text(message.content), *map(_image, message.images)]
+        images = () if message.is_error else message.images  # a failed result takes only text
+        blocks = [*map(_document, message.pdfs), *_text(message.content), *map(_image, images)]
         if message.role != "tool":
             return blocks
         result = {"type": "tool_result", "tool_use_id": past_id(message.tool_call_id)}
@@ -212,14 +251,14 @@ class AnthropicApi(Api):
         return [*thinking, *said] if said else []
 
 
-def _cap(body: JsonObject, asked: int | None) -> int:
+def _cap(body: JsonObject, asked: int | None, default: int) -> int:
     own, thinking = body.get("max_tokens"), body.get("thinking")
     # The cap must be above a thinking budget.
     budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
     spare = budget if isinstance(budget, int) else 0
     if asked:
         return lower_cap(own, asked + spare)
-    return own if isinstance(own, int) else DEFAULT_CAP + spare
+    return own if isinstance(own, int) else default + spare
 
 
 def _in_order(blocks: Iterable[JsonObject], calls: Iterator[JsonObject]) -> Iterator[JsonObject]:
@@ -242,6 +281,11 @@ def _text(text: str) -> list[JsonObject]:
 def _image(image: bytes) -> JsonObject:
     source = {"type": "base64", "media_type": image_type(image), "data": image_text(image)}
     return {"type": "image", "source": source}
+
+
+def _document(pdf: Attachment) -> JsonObject:
+    source = {"type": "base64", "media_type": pdf.media_type, "data": image_text(pdf.pdf)}
+    return {"type": "document", "source": source, "title": pdf.name}
 
 
 def _call(call: ToolCall) -> JsonObject:

@@ -2,10 +2,12 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar, TypeVar
 
-from planloop.core.messages import Message, ToolCall, image_text, image_type
+from planloop.core.messages import PDF, Attachment, Message, ToolCall, image_text, image_type
 from planloop.core.model import Request
 from planloop.core.tools import Tool
 from planloop.models.providers import PRESETS, Preset
@@ -14,6 +16,8 @@ from planloop.models.transport import Endpoint
 from planloop.util.values import Json, JsonObject, digest, encode
 
 T = TypeVar("T")
+
+_READ_PDFS = ("openai", "anthropic", "openrouter")
 
 
 class Api(ABC):
@@ -40,9 +44,22 @@ class Api(ABC):
     def headers(key: str | None, *, hosted: bool) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if key else {}
 
+    @property
+    def needs_object(self) -> bool:
+        """Whether a reply's schema must have an object at its root, and no tuple."""
+        return True
+
     def fit_schema(self, schema: JsonObject) -> JsonObject | None:
         """A reply's schema in a form that the API takes, or None if it has none."""
-        return schema if schema.get("type") == "object" else None
+        return schema
+
+    def with_pdfs(self, request: Request, hosted: bool) -> list[Message]:
+        """A vendor that reads PDFs gets them in place of their text and their pages' images."""
+        is_native = hosted and self._preset.vendor in _READ_PDFS
+        return [
+            (_without_extracts(one) if is_native else replace(one, pdfs=())) if one.pdfs else one
+            for one in request.messages
+        ]
 
     async def ask(self, endpoint: Endpoint, request: Request) -> Reading:
         """Send one request, whose schema already fits."""
@@ -60,7 +77,7 @@ class Api(ABC):
         history = array(self._history(request.messages))
         data = b'{"%b":%b,%b' % (self.history_field.encode(), history, encode(body)[1:])
         return await endpoint.post(
-            data, lambda: self.reader(request, self._model), stream="stream" in body
+            data, lambda: self.reader(request, self._model), "stream" in body, request.has_fallback
         )
 
     @abstractmethod
@@ -90,6 +107,18 @@ class Api(ABC):
         return opaque if ours else {}
 
 
+def _without_extracts(message: Message) -> Message:
+    text, pages = message.content, {image for pdf in message.pdfs for image in pdf.images}
+    for pdf in message.pdfs:
+        text = text.replace(pdf.shown, replace(pdf, text="", images=()).shown, 1)
+    return replace(message, content=text, images=tuple(i for i in message.images if i not in pages))
+
+
+def pdf_fields(pdf: Attachment) -> JsonObject:
+    """As both of OpenAI's APIs name them."""
+    return {"filename": pdf.name, "file_data": f"data:{PDF};base64,{image_text(pdf.pdf)}"}
+
+
 def kept(message: Message, name: str, make: Callable[[], T]) -> T:
     """A value made from a message. Like a cached property, it lives as long as the message."""
     held = vars(message)
@@ -97,6 +126,25 @@ def kept(message: Message, name: str, make: Callable[[], T]) -> T:
         held[name] = make()
     value: T = held[name]
     return value
+
+
+def with_tool_images(
+    messages: Iterable[Message], is_text_only: Callable[[Message], bool]
+) -> Iterator[Message]:
+    """Where a tool's result holds only text, its images follow the last one as a user message."""
+    shown: list[Message] = []
+    for message in messages:
+        if shown and message.role != "tool":
+            yield from shown
+            shown = []
+        yield message
+        if message.images and message.role == "tool" and is_text_only(message):
+            shown.append(kept(message, "its images", partial(_images_of, message)))
+    yield from shown
+
+
+def _images_of(result: Message) -> Message:
+    return Message("user", f"Images from the call {result.tool_call_id}:", images=result.images)
 
 
 def array(items: Iterable[bytes]) -> bytes:

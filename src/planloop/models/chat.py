@@ -1,13 +1,22 @@
 """The Chat Completions API: its replies, as servers really send them, and its requests."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from planloop.core.messages import Message, ToolCall
 from planloop.core.model import ModelError, Request
 from planloop.core.tools import Tool
-from planloop.models.api import Api, data_url, kept, lower_cap, past_arguments, past_name
+from planloop.models.api import (
+    Api,
+    data_url,
+    kept,
+    lower_cap,
+    past_arguments,
+    past_name,
+    pdf_fields,
+    with_tool_images,
+)
 from planloop.models.replies import (
     ENDED_EARLY,
     FILTERED,
@@ -17,11 +26,16 @@ from planloop.models.replies import (
     openai_tokens,
     refusal,
 )
+from planloop.models.schemas import as_parameters
 from planloop.util.values import Json, JsonObject, as_text, dump
 
 #: Reasoning that a server wants back with the history.
 ECHOED = ("reasoning_content", "reasoning_details", "extra_content")
 
+# The words that servers have for a normal end. With any other, the text may be only a part.
+_WHOLE = {"", "stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence"}
+_WHOLE |= {"end_turn", "tool_use", "tool_call", "complete"}
+_CUT_OFF = ("length", "max_tokens", "model_length")
 _CAPS = ("max_completion_tokens", "max_tokens")
 # What Google documents for a call that its model did not sign.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -53,8 +67,9 @@ class ChatReader(Reader):
     def _finish(self) -> Reading:
         if self._ending == "content_filter":
             raise ModelError(FILTERED)
-        if self._ending == "error":
-            raise PassingFault("The server failed while it was writing the reply.")
+        ending = as_text(self._ending or "").lower()
+        if ending not in (*_WHOLE, *_CUT_OFF):
+            raise PassingFault(f"The server left the reply unfinished, as {ending!r:.60}.")
         if self._whole is None and not self._ending:
             raise PassingFault(ENDED_EARLY if self._deltas else "The reply has no choices.")
         said = _merged(self._deltas) if self._whole is None else self._whole
@@ -64,7 +79,7 @@ class ChatReader(Reader):
             "assistant",
             _text(said.get("content")),
             tool_calls=tuple(map(self._read_call, said.get("tool_calls") or ())),
-            cut_off=self._ending == "length",
+            cut_off=ending in _CUT_OFF,
             opaque=self._signed({name: said[name] for name in ECHOED if said.get(name)}),
         )
         return Reading(message, openai_tokens(self._usage, "prompt_tokens", "completion_tokens"))
@@ -127,13 +142,16 @@ class ChatApi(Api):
     reader = ChatReader
     path = "/chat/completions"
 
-    def fit_schema(self, schema: JsonObject) -> JsonObject | None:
-        # Self-hosted servers take any root.
-        return super().fit_schema(schema) if self._preset.vendor else schema
+    @property
+    def needs_object(self) -> bool:
+        return bool(self._preset.vendor)  # self-hosted servers take any root
 
     def _tool(self, tool: Tool) -> JsonObject:
         function = {"name": tool.name, "description": tool.description}
-        return {"type": "function", "function": function | {"parameters": tool.parameters}}
+        return {
+            "type": "function",
+            "function": function | {"parameters": as_parameters(tool.parameters)},
+        }
 
     def _add_options(self, body: JsonObject, request: Request) -> None:
         if request.on_text:
@@ -148,7 +166,7 @@ class ChatApi(Api):
 
     def _history(self, messages: Sequence[Message]) -> Iterable[bytes]:
         turns: list[Message] = []
-        for message in _with_tool_images(messages):
+        for message in with_tool_images(messages, lambda _: True):
             last = turns[-1] if turns else None
             # Many chat templates refuse two turns of one role in a row.
             if last and last.role == message.role != "tool" and not last.tool_calls:
@@ -177,31 +195,17 @@ class ChatApi(Api):
         return item | {"extra_content": extra} if extra else item
 
 
-def _with_tool_images(messages: Sequence[Message]) -> Iterator[Message]:
-    """A tool message holds only text, so its images follow the last one as a user message."""
-    shown: list[Message] = []
-    for message in messages:
-        if shown and message.role != "tool":
-            yield from shown
-            shown = []
-        yield message
-        if message.images and message.role == "tool":
-            shown.append(kept(message, "its images", partial(_images_of, message)))
-    yield from shown
-
-
-def _images_of(result: Message) -> Message:
-    return Message("user", f"Images from the call {result.tool_call_id}:", images=result.images)
-
-
 def _joined(first: Message, second: Message) -> Message:
     text = "\n\n".join(filter(None, [first.content, second.content]))
-    return replace(second, content=text, images=first.images + second.images)
+    return replace(
+        second, content=text, images=first.images + second.images, pdfs=first.pdfs + second.pdfs
+    )
 
 
 def _content(message: Message) -> Json:
-    if not message.images or message.role != "user":
+    if not (message.images or message.pdfs) or message.role != "user":
         return message.content
     text = [{"type": "text", "text": message.content}] if message.content else []
     urls = map(data_url, message.images)
-    return [*text, *({"type": "image_url", "image_url": {"url": url}} for url in urls)]
+    files = [{"type": "file", "file": pdf_fields(pdf)} for pdf in message.pdfs]
+    return [*files, *text, *({"type": "image_url", "image_url": {"url": url}} for url in urls)]

@@ -9,6 +9,7 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from planloop.core.model import SMALL, Backend, Complete, ModelError, Price, Rep
 from planloop.core.status import describe
 from planloop.models import hub
 from planloop.models.chat import ChatApi
-from planloop.models.replies import check_count
+from planloop.models.counts import CountCheck
+from planloop.models.credentials import Credentials
 from planloop.models.transport import open_endpoint
 from planloop.util.threads import Slots, in_thread
 from planloop.util.values import JsonObject
@@ -35,7 +37,7 @@ _CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
 
 
 class LocalBackend(Backend):
-    traits = SMALL
+    traits = replace(SMALL, plan_tokens=512)
     price = Price(0, 0, 0)
     takes_images = False
     context_tokens: int = CONTEXT_TOKENS
@@ -58,11 +60,10 @@ class LocalBackend(Backend):
     @asynccontextmanager
     async def connect(self, warn: Warn) -> AsyncIterator[Complete]:
         server = await in_thread(_server_for, self._source, self.context_tokens)
-        headers = ChatApi.headers(server.key, hosted=False)
+        credentials = Credentials(server.key, {}, partial(ChatApi.headers, hosted=False))
+        counts = CountCheck(warn)
         # No time limit: it cannot go away, and a long prompt on a slow CPU takes many minutes.
-        async with open_endpoint(
-            server.url, headers, server.key, self._slots, timed=False
-        ) as endpoint:
+        async with open_endpoint(server.url, credentials, self._slots, timed=False) as endpoint:
 
             async def complete(request: Request) -> Reply:
                 fixed = self._fixed | ({"stop": list(request.stop)} if request.stop else {})
@@ -72,7 +73,7 @@ class LocalBackend(Backend):
                     fixed["grammar"], request = request.grammar, replace(request, schema=None)
                 request, api = _as_plain_text(request, warn), ChatApi(self.name, fixed)
                 reply = (await api.ask(endpoint, request)).reply()
-                check_count(request, reply, warn)
+                counts.check(request, reply)
                 return reply
 
             yield complete
@@ -86,8 +87,8 @@ def _as_plain_text(request: Request, warn: Warn) -> Request:
         if message.images:
             warn("The embedded model cannot see images, so they were left out of its prompt.")
             text += "\n[An image is left out here: this model cannot see it.]"
-        same = text == message.content
-        messages.append(message if same else replace(message, content=text, images=()))
+        same = text == message.content and not message.pdfs
+        messages.append(message if same else replace(message, content=text, images=(), pdfs=()))
     return replace(request, messages=messages)
 
 

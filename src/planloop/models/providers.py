@@ -12,11 +12,13 @@ class Preset:
     #: Its name in `remote`.
     api: str
     base_url: str | None = None
-    #: Where the vendor's key is kept. It is sent only to `base_url`.
+    #: Where the vendor's key is kept. It is never sent to an address in a model string.
     key_variables: tuple[str, ...] = ()
     #: The vendor's name in genai-prices. Only a hosted service has one.
     vendor: str | None = None
     _: KW_ONLY
+    #: Where the vendor's own client looks for another address, to which the key then goes.
+    url_variable: str | None = None
     #: The name under which a Chat Completions server takes an output cap.
     cap: str = "max_completion_tokens"
     #: What it demands of a past tool call, even one that its model did not make.
@@ -26,9 +28,19 @@ class Preset:
 PRESETS = {
     "chat": Preset("chat"),
     "responses": Preset("responses"),
-    "openai": Preset("responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",), "openai"),
+    "openai": Preset(
+        "responses",
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+        "openai",
+        url_variable="OPENAI_BASE_URL",
+    ),
     "anthropic": Preset(
-        "anthropic", "https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",), "anthropic"
+        "anthropic",
+        "https://api.anthropic.com/v1",
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        "anthropic",
+        url_variable="ANTHROPIC_BASE_URL",
     ),
     "gemini": Preset(
         "chat",
@@ -48,7 +60,13 @@ PRESETS = {
     "openrouter": Preset(
         "chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openrouter"
     ),
-    "ollama": Preset("chat", "http://127.0.0.1:11434/v1", ("OLLAMA_API_KEY",), cap="max_tokens"),
+    "ollama": Preset(
+        "chat",
+        "http://127.0.0.1:11434/v1",
+        ("OLLAMA_API_KEY",),
+        url_variable="OLLAMA_HOST",
+        cap="max_tokens",
+    ),
 }
 
 

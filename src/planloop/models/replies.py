@@ -9,10 +9,10 @@ from email.utils import parsedate_to_datetime
 from itertools import count
 
 from planloop.core.messages import Message, ToolCall
-from planloop.core.model import ContextFull, ModelError, Reply, Request, Warn
+from planloop.core.model import ContextFull, ModelError, Outage, Reply, Request
 from planloop.models.providers import Tokens
 from planloop.util.lenient_json import Unreadable, read_whole
-from planloop.util.values import Json, JsonObject, as_text, dump, shorten
+from planloop.util.values import Json, JsonObject, as_text, shorten
 
 _NO_CREDIT = {"insufficient_quota", "enforced_spend_limit_reached", "billing_error"}
 _TOO_LONG = {"context_length_exceeded", "exceed_context_size_error"}
@@ -23,6 +23,7 @@ _STATUSES = {
     r"not_found_error|model_not_found": 404,
     r"request_too_large": 413,
     r"rate_limit\w*": 429,
+    r"overloaded\w*": 529,
     r"invalid_\w+|\w+_policy\w*|\w*image\w*|data_residency_mismatch": 400,
 }
 
@@ -33,6 +34,13 @@ _SAYS_TOO_LONG = re.compile(
     r"|(exceed\w*|longer than|greater than) [\w' ]{0,30}context[ _](window|size|length|limit)"
     r"|context (window|size|length) (has been |is )?(exceeded|only)",
     re.I,
+)
+# What a chat template says once Ollama has trimmed the prompt.
+_SAYS_TASK_DROPPED = re.compile(r"no user query found in messages", re.I)
+_NAMES_THE_CAP = re.compile(r"max_(completion_|output_|new_)?tokens|in the completion")
+ENLARGE_THE_WINDOW = (
+    "Enlarge its context window (for Ollama, set OLLAMA_CONTEXT_LENGTH), or give the window's size "
+    "as Model(context_tokens=...) so that the history is compacted."
 )
 _SAYS_NO_IMAGES = re.compile(
     r"(image(s|_url| inputs?)?|vision|multimodal)\W+(is |are )?(not|only) supported"
@@ -49,9 +57,13 @@ _NAMES_THE_SCHEMA = re.compile(
 class PassingFault(ModelError):
     """A fault that may be gone if the same request is sent again."""
 
-    def __init__(self, text: str, wait: float | None = None) -> None:
+    def __init__(self, text: str, wait: float | None = None, *, is_busy: bool = False) -> None:
         super().__init__(text)
-        self.wait = wait
+        self.wait, self.is_busy = wait, is_busy
+
+
+class CapRefused(ContextFull):
+    """The server has no room for the output cap, whether or not it has for the prompt."""
 
 
 class SchemaRefused(ModelError):
@@ -81,7 +93,8 @@ def fault_of(status: int, headers: Mapping[str, str], body: Json) -> ModelError:
     passing = status in (408, 409, 429) or status >= 500
     if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
         cause = "is limiting the rate of requests" if status == 429 else "failed"
-        return PassingFault(f"The server {cause} {said}.", _asked_wait(headers, details))
+        wait = _asked_wait(headers, details)
+        return PassingFault(f"The server {cause} {said}.", wait, is_busy=status in (429, 503, 529))
     if status in (404, 405) or 300 <= status < 400:
         return ModelError(f"The server has no such model or address {said}: check both.")
     kind = SchemaRefused if _NAMES_THE_SCHEMA.search(as_text(details)) else ModelError
@@ -106,11 +119,19 @@ def _lasting_fault(status: int, details: JsonObject, said: str) -> ModelError | 
     words = "" if status == 429 else as_text(details)[:4000]
     daily = any("PerDay" in code for code in codes)
     if status == 402 or daily or codes & _NO_CREDIT or _SAYS_NO_CREDIT.search(words):
-        return ModelError(f"The account is out of credit or quota {said}.")
+        return Outage(f"The account is out of credit or quota {said}.")
     if status in (401, 403) or "API_KEY_INVALID" in codes:
         return ModelError(f"The server refused the API key, or needs one {said}.")
+    if status in (400, 422) and _NAMES_THE_CAP.search(words):
+        return CapRefused(
+            f"The server refused the cap on output, or has no room for it beside the prompt {said}."
+        )
     if status == 413 or codes & _TOO_LONG or _SAYS_TOO_LONG.search(words):
         return ContextFull(f"The prompt is longer than the model's context window {said}.")
+    if _SAYS_TASK_DROPPED.search(words):
+        return ContextFull(
+            f"The server dropped the task to fit its window {said}. {ENLARGE_THE_WINDOW}"
+        )
     if _SAYS_NO_IMAGES.search(words):
         return ModelError(
             f"The model cannot take images {said}. Use one that can, or tools that return text."
@@ -138,9 +159,6 @@ FILTERED = "The provider's content filter blocked the reply."
 ENDED_EARLY = "The reply's stream ended early."
 
 _MISSHAPEN = (AttributeError, TypeError, LookupError, ValueError)
-
-# No server's window is smaller than this, so a shorter prompt was not trimmed.
-_LEAST_TRIMMED_WORDS = 1500
 
 
 @dataclass(frozen=True)
@@ -241,30 +259,3 @@ def _arguments(given: Json) -> JsonObject | str:
     except Unreadable:
         return as_text(given)
     return {} if value is None else value if isinstance(value, dict) else as_text(given)
-
-
-def check_count(request: Request, reply: Reply, warn: Warn) -> None:
-    if not reply.input_tokens:
-        return
-    words = sum(message.words for message in request.messages)
-    if words > _LEAST_TRIMMED_WORDS and reply.input_tokens < words * 0.9:
-        warn(
-            "The server counted fewer tokens than the prompt has words, so it probably trimmed "
-            "the prompt. Enlarge its context window (for Ollama, set OLLAMA_CONTEXT_LENGTH), or "
-            "give the window's size as Model(context_tokens=...) so that the history is compacted."
-        )
-    elif not reply.message.tool_calls and _too_few_for_tools(request, reply.input_tokens):
-        warn(
-            "The server counted too few tokens to have shown the model its tools: its template "
-            "probably has no place for them. Use the protocol text or json, or mark the model "
-            "as small."
-        )
-
-
-def _too_few_for_tools(request: Request, counted: int) -> bool:
-    if not request.tools or len(request.messages) > 2:  # later, the history would hide the gap
-        return False
-    text = sum(len(message.content) for message in request.messages)
-    tools = sum(len(dump(tool.record)) for tool in request.tools)
-    # A long prompt's own count is too uncertain to show whether the tools were added to it.
-    return counted < min(text / 4, text / 6 + 100) + tools / 12

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Sequence
 from planloop.core.messages import Message, ToolCall
 from planloop.core.model import ModelError, Request
 from planloop.core.tools import Tool
-from planloop.models.api import Api, data_url, lower_cap, past_arguments, past_id, past_name
+from planloop.models.api import (
+    Api,
+    data_url,
+    lower_cap,
+    past_arguments,
+    past_id,
+    past_name,
+    pdf_fields,
+)
 from planloop.models.replies import (
     ENDED_EARLY,
     FILTERED,
@@ -15,6 +23,7 @@ from planloop.models.replies import (
     openai_tokens,
     refusal,
 )
+from planloop.models.schemas import as_parameters
 from planloop.util.values import Json, JsonObject, dump
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
@@ -103,7 +112,7 @@ class ResponsesApi(Api):
     def _tool(self, tool: Tool) -> JsonObject:
         # Strict mode would make every optional argument a required one.
         named = {"type": "function", "name": tool.name, "description": tool.description}
-        return named | {"parameters": tool.parameters, "strict": False}
+        return named | {"parameters": as_parameters(tool.parameters), "strict": False}
 
     def _add_options(self, body: JsonObject, request: Request) -> None:
         if request.schema:
@@ -139,8 +148,13 @@ def _call(call: ToolCall) -> JsonObject:
 
 
 def _content(message: Message) -> Json:
-    if not message.images:
+    if not message.images and not message.pdfs:
         return message.content
     text = [{"type": "input_text", "text": message.content}] if message.content else []
     urls = map(data_url, message.images)
-    return [*text, *({"type": "input_image", "image_url": url, "detail": "auto"} for url in urls)]
+    files = [{"type": "input_file"} | pdf_fields(pdf) for pdf in message.pdfs]
+    return [
+        *files,
+        *text,
+        *({"type": "input_image", "image_url": url, "detail": "auto"} for url in urls),
+    ]

@@ -13,6 +13,7 @@ from planloop.core.model import (
     Backend,
     Complete,
     ModelError,
+    Outage,
     Price,
     Reply,
     Request,
@@ -20,6 +21,7 @@ from planloop.core.model import (
     Warn,
 )
 from planloop.core.status import describe
+from planloop.models.credentials import Key
 from planloop.models.providers import PRESETS
 from planloop.util.threads import Slots, call_any
 from planloop.util.values import JsonObject
@@ -28,6 +30,8 @@ ModelFunction: TypeAlias = Callable[[list[Message]], str | Awaitable[str]]
 
 _REMOTE = (f"{kind}:NAME{'' if one.base_url else '@BASE_URL'}" for kind, one in PRESETS.items())
 _FORMS = f"local, local:FILE.gguf, local:HUB/REPO, {', '.join(_REMOTE)}, human, or a function"
+# Where the vendors' clients take headers. In a body they would do nothing, and be recorded.
+_HEADER_PARAMS = ("headers", "extra_headers", "default_headers")
 # The runtime builds these; a user's value would break the conversation.
 _RESERVED = ("messages", "tools", "stream", "model", "input", "system")
 
@@ -38,11 +42,12 @@ class Model:
     Args:
         spec: A string such as `local`, `anthropic:NAME` or `chat:NAME@BASE_URL`, or a function
             (sync or async) from a list of messages to the reply's text.
-        params: Sent with each request as they are, such as `{"temperature": 0}`.
+        params: Sent with each request as they are, such as `{"service_tier": "auto"}`.
         price: Dollars for a million tokens: `{"input": 1, "output": 5}`, with `"cached"` if cached
             input costs less. By default, a hosted model's listed price.
         api_key: By default the vendor's usual variable, or `PLANLOOP_API_KEY` for an address that
-            you give.
+            you give. A function, sync or async, is asked before each request.
+        headers: Sent with each request, and never recorded.
         small: Give it short prompts, worked examples and constrained replies, as a model of a few
             billion parameters needs. By default, true for `local` only.
         concurrency: The most requests in flight at once, over all runs that use this object.
@@ -55,24 +60,29 @@ class Model:
         *,
         params: Mapping[str, Any] | None = None,
         price: Mapping[str, float] | Sequence[float] | None = None,
-        api_key: str | None = None,
+        api_key: Key | None = None,
+        headers: Mapping[str, str] | None = None,
         small: bool | None = None,
         concurrency: int = 256,
         context_tokens: int | None = None,
     ) -> None:
-        self._params = _checked_params(params or {})
+        params, headers = dict(params or {}), dict(headers or {})
+        for name in _HEADER_PARAMS:
+            headers |= params.pop(name, None) or {}
+        self._params = _checked_params(params)
         self._again = partial(
             Model,
             spec,
             params=self._params,
             price=price,
             api_key=api_key,
+            headers=headers,
             small=small,
             concurrency=concurrency,
             context_tokens=context_tokens,
         )
         slots = Slots(_checked_count("concurrency", concurrency))
-        self._backend = _backend_for(spec, self._params, api_key, slots)
+        self._backend = _backend_for(spec, self._params, api_key, headers, slots)
         traits = self._backend.traits
         if small is not None and small != traits.small:
             self._backend.traits = SMALL if small else Traits(protocol=traits.protocol)
@@ -98,8 +108,25 @@ def resolve(model: ModelLike) -> tuple[Backend, JsonObject]:
     return model._backend, model._params
 
 
+def with_others(
+    own: Backend, fallback: ModelLike | Sequence[ModelLike] | None, reader: ModelLike | None
+) -> Backend:
+    """An agent's model, with those that take over from it and the one that serves `ask`."""
+    if fallback is None and reader is None:
+        return own
+    from planloop.models.router import Router
+
+    listed: Any = fallback if isinstance(fallback, list | tuple) else [fallback]
+    others = [resolve(one)[0] for one in listed if one is not None]
+    return Router([own, *others], None if reader is None else resolve(reader)[0])
+
+
 def _backend_for(
-    spec: str | ModelFunction, params: JsonObject, api_key: str | None, slots: Slots
+    spec: str | ModelFunction,
+    params: JsonObject,
+    api_key: Key | None,
+    headers: Mapping[str, str],
+    slots: Slots,
 ) -> Backend:
     # Each backend is imported only when it is asked for, which keeps `import planloop` quick.
     if callable(spec):
@@ -118,7 +145,7 @@ def _backend_for(
     if kind in PRESETS:
         from planloop.models.remote import RemoteBackend, locate
 
-        return RemoteBackend(locate(kind, rest, api_key), params, slots)
+        return RemoteBackend(locate(kind, rest, api_key), params, headers, slots)
     raise ValueError(f"There is no kind of model called {kind!r}. Use {_FORMS}.")
 
 
@@ -168,7 +195,7 @@ class FunctionBackend(Backend):
             async with self._slots:
                 text = await call_any(self._function, list(request.messages))
         except (Exception, SystemExit) as error:
-            raise ModelError(f"The model function raised {describe(error)}") from error
+            raise Outage(f"The model function raised {describe(error)}") from error
         if not isinstance(text, str):
             raise ModelError(f"The model function returned {type(text).__name__}, not text.")
         return Reply(Message("assistant", text))

@@ -3,21 +3,28 @@
 import asyncio
 import json
 import random
-import urllib.request
-from collections.abc import AsyncIterator, Callable, Mapping
+import ssl
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlsplit
 
-from planloop.core.model import ModelError
+from planloop.core.model import ModelError, Outage
 from planloop.core.status import describe
+from planloop.models.credentials import Credentials
 from planloop.models.replies import PassingFault, Reader, Reading, error_in, fault_of
+from planloop.util.network import proxy_for, tls_for
+from planloop.util.redaction import KEY_MASK
 from planloop.util.threads import Slots
 from planloop.util.values import Json
 
 ATTEMPTS = 4
+#: For a server that says it is busy. The waits add up to about a minute.
+ATTEMPTS_IF_BUSY = 9
+ATTEMPTS_WITH_FALLBACK = 2
 FIRST_WAIT = 0.5
 MAX_WAIT = 120.0
+MAX_WAIT_WITH_FALLBACK = 5.0
 CONNECT_SECONDS = 30.0
 REQUEST_SECONDS = 600.0
 STREAM_SECONDS = 3600.0
@@ -62,14 +69,25 @@ class Endpoint:
     """One address that takes JSON. Whatever it fails with, the key is not in the text."""
 
     def __init__(
-        self, session: "aiohttp.ClientSession", url: str, key: str | None, slots: Slots, timed: bool
+        self,
+        session: "aiohttp.ClientSession",
+        url: str,
+        credentials: Credentials,
+        slots: Slots,
+        timed: bool,
     ) -> None:
         self._session, self._url, self._slots, self._timed = session, url, slots, timed
-        self._host = urlsplit(url).netloc
-        self._proxy = _proxy_for(url)
-        self._secrets = _secrets(url, key, self._proxy)
+        self._host, self._credentials = urlsplit(url).netloc, credentials
+        self._proxy = proxy_for(url)  # once: aiohttp would look it up anew for each request
+        self._secrets = _secrets(url, self._proxy)
 
-    async def post(self, data: bytes, new_reader: Callable[[], Reader], stream: bool) -> Reading:
+    async def post(
+        self,
+        data: bytes,
+        new_reader: Callable[[], Reader],
+        stream: bool,
+        has_fallback: bool = False,
+    ) -> Reading:
         """Send `data` until a reader makes a reply of the answer. Raises ModelError."""
         attempt = 1
         while True:
@@ -77,13 +95,14 @@ class Endpoint:
                 async with self._slots:  # not held through a wait
                     return await self._once(data, new_reader(), stream)
             except PassingFault as fault:
-                backoff = FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1)
+                backoff = FIRST_WAIT * 2 ** min(attempt - 1, 5) * random.uniform(0.85, 1.1)
                 wait = backoff if fault.wait is None else fault.wait
                 text = self._redacted(str(fault))
-                if wait > MAX_WAIT:
-                    raise ModelError(f"{text} It asks for a wait of {wait:.0f} seconds.") from None
-                if attempt == ATTEMPTS:
-                    raise ModelError(f"{text} It was tried {attempt} times.") from None
+                most = ATTEMPTS_IF_BUSY if fault.is_busy and fault.wait is None else ATTEMPTS
+                if wait > (MAX_WAIT_WITH_FALLBACK if has_fallback else MAX_WAIT):
+                    raise Outage(f"{text} It asks for a wait of {wait:.0f} seconds.") from None
+                if attempt >= (ATTEMPTS_WITH_FALLBACK if has_fallback else most):
+                    raise Outage(f"{text} It was tried {attempt} times.") from None
             except ModelError as fault:
                 raise type(fault)(self._redacted(str(fault))) from None
             await asyncio.sleep(wait)
@@ -98,7 +117,9 @@ class Endpoint:
             async with self._session.post(
                 self._url,
                 data=data,
+                headers=await self._credentials.headers(),
                 proxy=self._proxy,
+                ssl=self._tls(),
                 allow_redirects=False,
                 timeout=timeout if self._timed else aiohttp.ClientTimeout(),
             ) as response:
@@ -107,7 +128,10 @@ class Endpoint:
                 else:
                     await self._read_whole(response, reader)
         except aiohttp.ClientSSLError as error:
-            raise ModelError(f"No secure connection to {self._host}: {error}") from None
+            advice = "Add your authority's certificate to the system's store, or set SSL_CERT_FILE."
+            raise ModelError(f"No secure connection to {self._host}: {error}. {advice}") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise PassingFault(f"The proxy answered with HTTP {error.status}.") from None
         except aiohttp.SocketTimeoutError:
             raise PassingFault(f"{self._host} stalled for {STALL_SECONDS:g} seconds.") from None
         except aiohttp.ClientPayloadError:
@@ -116,8 +140,14 @@ class Endpoint:
             why = describe(error)
             raise PassingFault(f"{self._host} could not be reached ({why}).") from None
         except TimeoutError:
-            raise ModelError(f"{self._host} did not finish its reply in {total:g} s.") from None
+            raise Outage(f"{self._host} did not finish its reply in {total:g} s.") from None
         return reader.result()
+
+    def _tls(self) -> "ssl.SSLContext | bool":
+        try:
+            return tls_for(self._url)
+        except OSError as error:
+            raise ModelError(f"The bundle of certificates cannot be read: {error}.") from None
 
     async def _read_whole(self, response: "aiohttp.ClientResponse", reader: Reader) -> None:
         body = bytearray()
@@ -163,24 +193,24 @@ class Endpoint:
         return fault_of(response.status, response.headers, _json_or_text(text))
 
     def _redacted(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
+        for secret in (*self._credentials.secrets, *self._secrets):
+            text = text.replace(secret, KEY_MASK).replace(json.dumps(secret)[1:-1], KEY_MASK)
         return text
 
 
 @asynccontextmanager
 async def open_endpoint(
-    url: str, headers: Mapping[str, str], key: str | None, slots: Slots, *, timed: bool = True
+    url: str, credentials: Credentials, slots: Slots, *, timed: bool = True
 ) -> AsyncIterator[Endpoint]:
     import aiohttp
 
-    # `slots` is the one limit on connections. aiohttp's SSL context is shared by all sessions.
+    # `slots` is the one limit on connections.
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
         cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"Content-Type": "application/json", **headers},
+        headers={"Content-Type": "application/json"},
     ) as session:
-        yield Endpoint(session, url, key, slots, timed)
+        yield Endpoint(session, url, credentials, slots, timed)
 
 
 def _limit(size: int, most: int) -> None:
@@ -188,21 +218,12 @@ def _limit(size: int, most: int) -> None:
         raise ModelError(f"The reply is over {most:,} bytes long.")
 
 
-def _secrets(url: str, key: str | None, proxy: str | None) -> list[str]:
+def _secrets(url: str, proxy: str | None) -> list[str]:
     query = urlsplit(url).query
-    found = [key, json.dumps(key or "")[1:-1], query, urlsplit(proxy or "").password]
+    found = [query, urlsplit(proxy or "").password]
     found += [value for _, value in parse_qsl(query)]
     # A placeholder such as "x" is no secret, and replacing it would garble every word.
     return [secret for secret in found if secret and len(secret) > 5]
-
-
-def _proxy_for(url: str) -> str | None:
-    """The proxy that the environment names. aiohttp would look it up anew for each request."""
-    parts = urlsplit(url)
-    if parts.hostname in ("localhost", "127.0.0.1", "::1"):
-        return None
-    proxy = urllib.request.getproxies().get(parts.scheme)
-    return None if not proxy or urllib.request.proxy_bypass(parts.netloc) else proxy
 
 
 def _json_or_text(text: str) -> Json:

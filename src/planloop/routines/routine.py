@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeAlias, TypeVar
 
-from planloop.agent.resume import Resumption, RunName, as_setup_error, resume, trace_of
+from planloop.agent.decisions import Decisions
+from planloop.agent.resume import Resumption, RunName, resume, stored_run
 from planloop.agent.runner import perform
 from planloop.agent.setup import SetupError, ToolLike
 from planloop.agent.spec import RunSpec
-from planloop.core.approval import Approver, Unknown
+from planloop.core.approval import Approver, Choice, Unknown
 from planloop.core.budget import Budget
 from planloop.core.run import Run
 from planloop.models import ModelLike
@@ -25,7 +26,8 @@ from planloop.routines.format.yaml_file import replace_file, written
 from planloop.routines.run.runner import Runner
 from planloop.routines.run.strategy import mended_source
 from planloop.trace.events import RunStarted
-from planloop.trace.store import FolderStore, read_trace
+from planloop.trace.folder import read_trace
+from planloop.trace.stores import StoreLike, optional_store
 from planloop.util.records import text_of
 from planloop.util.threads import run_sync
 from planloop.util.values import to_json
@@ -80,8 +82,7 @@ class Routine:
             run: A `Run`, or a trace file.
             inputs: For each input, the value that it had in the run.
         """
-        with as_setup_error():
-            trace = run.trace if isinstance(run, Run) else read_trace(Path(run))
+        trace = run.trace if isinstance(run, Run) else read_trace(Path(run))
         script, notes = distil(trace, to_json(dict(inputs or {})))
         return cls(yaml_file.read(written(script), "The routine"), Path.cwd(), notes)
 
@@ -130,7 +131,7 @@ class Routine:
         mend: ModelLike | None = None,
         budget: Budget | None = None,
         approve: Approver | None = None,
-        store: PathLike | None = None,
+        store: StoreLike | None = None,
     ) -> Run:
         """Run it once. A mistake in these arguments or in the routine raises before any step.
 
@@ -141,7 +142,7 @@ class Routine:
         runner = self._runner(tools, check, check_timeout, mend, budget, approve)
         runner.require_fit()
         setup, job = runner.prepare({} if inputs is None else inputs)
-        return await perform(setup, _store(store), job)
+        return await perform(setup, optional_store(store), job)
 
     run = _waiting(arun)
     """Like `arun`, and waits for the run."""
@@ -151,30 +152,30 @@ class Routine:
         run: RunName,
         *,
         tools: Iterable[ToolLike] = (),
+        decisions: Mapping[str, Choice] | None = None,
         approve: bool | None = None,
         unknown: Unknown | None = None,
         check: RoutineCheck | None = None,
         check_timeout: float = 0,
         mend: ModelLike | None = None,
-        store: PathLike | None = None,
+        store: StoreLike | None = None,
     ) -> Run:
         """Go on with a stored run of it, as `Agent.resume` does."""
-        file = trace_of(run, _store(store))
-        with as_setup_error():
-            start = read_trace(file)[0]
+        stored = stored_run(run, optional_store(store))
+        start = stored.events()[0]
         spec = RunSpec.from_manifest(start) if isinstance(start, RunStarted) else None
         if not spec or spec.kind != "routine":
-            raise SetupError(f"{file} is not the run of a routine.")
+            raise SetupError(f"{stored.key} is not the run of a routine.")
         runner = self._runner(tools, check, check_timeout, mend, None, None)
         setup, job = runner.prepare(spec.options["inputs"])
+        seen = run if isinstance(run, Run) else None
         said = Resumption(
-            approve=approve,
-            unknown=unknown,
+            decisions=Decisions(by_id=decisions, approve=approve, unknown=unknown, seen=seen),
             check=job.check if check else None,
             check_timeout=check_timeout,
             may_restart=False,
         )
-        return run_sync(resume(setup, file, said))
+        return run_sync(resume(setup, stored, said))
 
     async def amap(
         self,
@@ -193,7 +194,7 @@ class Routine:
         mend: ModelLike | None = None,
         budget: Budget | None = None,
         approve: Approver | None = None,
-        store: PathLike | None = None,
+        store: StoreLike | None = None,
     ) -> Batch:
         """Run it for each row. The options that `arun` has apply to each.
 
@@ -218,7 +219,7 @@ class Routine:
         )
         runner = self._runner(tools, check, check_timeout, mend, budget, approve)
         file = None if results is None else Results(Path(results), self._source.script)
-        batching = Batching(runner, self._rows(rows), _store(store), file, options)
+        batching = Batching(runner, self._rows(rows), optional_store(store), file, options)
         await batching.go()
         return Batch(**vars(batching.batch), mended=self._with(batching.runner.source))
 
@@ -276,10 +277,6 @@ class Routine:
                 raise ValueError(f"A batch has at most {MAX_ROWS:,} rows.")
             found.append(Row(number, {name: to_json(row[name]) for name in names}))
         return found
-
-
-def _store(folder: PathLike | None) -> FolderStore | None:
-    return None if folder is None else FolderStore(Path(folder))
 
 
 def _lines(text: str) -> list[str]:

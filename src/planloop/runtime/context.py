@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from types import MappingProxyType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from planloop.core.briefing import Briefing
 from planloop.core.budget import DEAD_END, MAX_REFUSALS, NUDGE_AT, STUCK_AT, Usage, is_wait, nudge
@@ -60,6 +60,10 @@ class RunContext(Context):
     @property
     def tools(self) -> Mapping[str, Tool]:
         return MappingProxyType(self._tools)
+
+    @property
+    def deps(self) -> Any:
+        return self.session.shared.deps
 
     @property
     def briefing(self) -> Briefing:
@@ -191,30 +195,54 @@ class RunContext(Context):
         session, scope = self.session, self._scope
         path = scope.next_path()
         request = replace(
-            request, messages=tuple(request.messages), on_text=session.recorder.on_text(path)
+            request,
+            messages=tuple(request.messages),
+            on_text=session.recorder.on_text(path),
+            purpose=purpose,
         )
         playback = session.shared.playback
         if playback and (
             recorded := await self._recorded_reply(playback, request, purpose, scope, path)
         ):
             return recorded
-        session.admit(scope, path, lambda: self._start_model_call(request))
+        session.admit(scope, path, lambda: self._start_model_call(self._filled_in(request)))
         session.recorder.request(request, path, purpose=purpose, model=session.model.name)
         session.recorder.require_written()
         started = time.monotonic()
         try:
-            reply = await session.complete(request)
+            reply = (await self._complete(request)).redacted(session.recorder.redactor)
         except ModelError as error:
             failed = ModelFailed(error=str(error), context_full=isinstance(error, ContextFull))
             session.recorder.add(failed, path)
             await session.shared.hand_over(scope)
             raise stop_for(failed.error, failed.context_full) from error
-        usd, estimate = self._charge(request, reply)
+        usd, estimate = self._charge(self._filled_in(request), reply)
         seconds = time.monotonic() - started
         session.recorder.reply(reply, path, usd=usd, seconds=seconds, estimate=estimate)
         session.lost_environments.note_reply(path, self._depth)
         await session.shared.hand_over(scope)
         return reply
+
+    def _filled_in(self, request: Request) -> Request:
+        """With the earlier turns in place of the reference to them, which is what a trace keeps."""
+        if conversation := self.session.shared.conversation:
+            for at, message in enumerate(messages := list(request.messages)):
+                if message.role == "user" and conversation.reference in message.content:
+                    text = message.content.replace(conversation.reference, conversation.text, 1)
+                    messages[at] = replace(message, content=text)
+                    return replace(request, messages=messages)
+        return request
+
+    async def _complete(self, request: Request) -> Reply:
+        """A window may be smaller than was known, and earlier turns are the first to give way."""
+        conversation = self.session.shared.conversation
+        while True:
+            sent = self._filled_in(request)
+            try:
+                return await self.session.complete(sent)
+            except ContextFull:
+                if sent is request or not conversation or not conversation.halve():
+                    raise
 
     async def _recorded_reply(
         self, playback: Playback, request: Request, purpose: str, scope: Scope, path: str
@@ -287,7 +315,8 @@ class RunContext(Context):
         origin = Origin(-1, step=call.step, program=call.program, line=call.line)
         token = current_scope.set(scope)
         try:
-            await self.call(call.tool, call.args, origin=origin)
+            args = call.args if call.proposed is None else call.proposed
+            await self.call(call.tool, args, origin=origin)
         finally:
             current_scope.reset(token)
 
@@ -316,7 +345,7 @@ class RunContext(Context):
 
     def _charge(self, request: Request, reply: Reply) -> tuple[float | None, JsonObject | None]:
         """Charge a reply to the budget. Returns its cost if that is known, and any estimate."""
-        price = self.session.model.price
+        price = (reply.backend or self.session.model).price
         # An unreported count is estimated, or it would switch the limit off. Usage keeps None.
         read, written = reply.input_tokens, reply.output_tokens
         if read is None:

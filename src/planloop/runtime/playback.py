@@ -1,6 +1,6 @@
 """Answers calls from a recording: all of them in a replay, the old ones in a resume."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import NoReturn
@@ -37,14 +37,14 @@ class Playback:
         halt_flag: HaltFlag,
         *,
         goes_on: bool,
-        unknown: Unknown | None = None,
+        doubts: Mapping[str, Unknown] | None = None,
         parted_at: str | None = None,
     ) -> None:
         self.recording = recording
         #: This is a resume: what was not recorded is done for real.
         self.goes_on = goes_on
-        #: What to do with a write that was cut short.
-        self.unknown = unknown
+        #: What a person has said to do with writes of unknown effect, by their addresses.
+        self._doubts = doubts or {}
         #: Where the strategy parted from the record. If set, no call is expected to come round.
         self.parted_at = parted_at
         self._halt_flag = halt_flag
@@ -115,11 +115,10 @@ class Playback:
             self.order.mark_done(call.answer.seq)
 
     def consent(self, path: str) -> str:
-        """What to do here with a call that repeats a write of unknown effect."""
-        said = self.recording.doubts.get(path)
-        if said is None:  # `unknown=` answers a pause that the user saw, and no later one
-            return "pause"
-        return self.unknown or "pause" if said.choice == "pause" else said.choice
+        """What to do here with a write of unknown effect. A word holds until the write starts."""
+        said, call = self.recording.doubts.get(path), self.recording.calls.get(path)
+        is_unused = said and said.choice != "pause" and not (call and call.start.seq > said.seq)
+        return said.choice if said and is_unused else self._doubts.get(path, "pause")
 
     def sample(self, path: str, source: str) -> Json:
         """The next recorded sample at this address. Raises StopIteration if there is none."""

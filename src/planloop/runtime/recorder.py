@@ -1,6 +1,6 @@
-"""Writes a run's events: to memory, to its file, to OpenTelemetry and to whoever listens."""
+"""Writes a run's events: to memory, to its store, to OpenTelemetry and to whoever listens."""
 
-import asyncio
+import copy
 import logging
 import sys
 import time
@@ -10,20 +10,23 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from planloop.core.event import Event
-from planloop.core.messages import Message, image_id, image_text, image_type
+from planloop.core.messages import Attachment, Message, image_id, image_text, image_type
 from planloop.core.model import Reply, Request
 from planloop.core.status import Status, Stop
 from planloop.trace.events import (
+    Attached,
     BlobStored,
     MessageStored,
     ModelReplied,
     ModelRequested,
+    RunEnded,
     TextArrived,
     ToolCalled,
     ToolReturned,
     Warned,
 )
-from planloop.trace.store import TraceFile
+from planloop.trace.writer import Writer
+from planloop.util.redaction import Redactor
 from planloop.util.values import Json, JsonObject, digest, digest_bytes, encode
 
 logger = logging.getLogger("planloop")
@@ -48,16 +51,16 @@ class Recorder:
 
     def __init__(
         self,
-        file: TraceFile | None,
+        writer: Writer | None,
         listener: Callable[[Event], None] | None = None,
         *,
         streams: bool = False,
         earlier: Sequence[Event] = (),
     ) -> None:
         self.events = list(earlier)
-        #: Set once the file can no longer be written.
-        self.fault: str | None = None
-        self._file, self._listener, self._streams = file, listener, streams
+        #: Every event passes through it.
+        self.redactor = Redactor()
+        self._writer, self._listener, self._streams = writer, listener, streams
         self._stored = {
             e.id for e in earlier if isinstance(e, MessageStored | BlobStored | ModelReplied)
         }
@@ -71,9 +74,10 @@ class Recorder:
         self.held: list[Event] | None = [] if earlier else None
 
     def add(self, event: Event, path: str = "") -> None:
-        """Append an event. Unless it is held, it has reached the operating system on return."""
+        """Append an event. Only `sync` makes sure that it would survive a crash."""
         event.seq, event.path = len(self.events), path
         event.type, event.time = event.kind, round(time.time(), 6)
+        event = self._redacted(event)
         self.events.append(event)
         if self.held is None:
             self._publish([event])
@@ -82,10 +86,17 @@ class Recorder:
 
     def note(self, event: Event, path: str) -> None:
         """Append an event that a resume comes to again, unless it is there from before."""
-        if self._old_notes and self._old_notes[key := _note_key(event, path)]:
+        if self._old_notes and self._old_notes[key := _note_key(self._redacted(event), path)]:
             self._old_notes[key] -= 1
         else:
             self.add(event, path)
+
+    def _redacted(self, event: Event) -> Event:
+        data = event.data
+        if (clean := self.redactor.redact(data)) is not data:
+            event = copy.copy(event)
+            vars(event).update(clean)
+        return event
 
     def on_text(self, path: str) -> Callable[[int, str], None] | None:
         """What takes a reply's pieces to the listener, if it wants them. They are not recorded."""
@@ -99,31 +110,43 @@ class Recorder:
         )
 
     def _publish(self, events: Sequence[Event]) -> None:
-        if self._file and not self.fault:
-            try:
-                self._file.append(b"".join(encode(event.record) + b"\n" for event in events))
-            except OSError as error:
-                self._fail(self._file, error)
+        if self._writer:
+            self._writer.append([encode(event.record) for event in events])
         if self._listener:
             for event in events:
                 self._listener(event)
 
-    def _fail(self, file: TraceFile, error: OSError) -> None:
-        self.fault = f"The trace {file.path} could not be written: {error.strerror}."
+    @property
+    def fault(self) -> str | None:
+        """Set once the store has failed."""
+        return self._writer.fault if self._writer else None
 
     @property
     def is_stored(self) -> bool:
-        return self._file is not None
+        return self._writer is not None
 
     async def sync(self) -> None:
-        """Wait until every event is on the disk, or stop the run."""
+        """Wait until every event would survive a crash, or stop the run."""
         self.require_written()
-        if self._file:
-            try:
-                await asyncio.to_thread(self._file.sync)
-            except OSError as error:
-                self._fail(self._file, error)
+        if self._writer:
+            await self._writer.sync()
             self.require_written()
+
+    def leave_no_mark(self) -> None:
+        """Only the listener hears of what is held, and of all that follows."""
+        self._writer = None
+
+    async def end(self, ending: RunEnded) -> Callable[[], None]:
+        """Store the ending and give the run up. Returns what tells the listener of it.
+
+        That comes last, so that whoever hears of a pause can resume the run at once.
+        """
+        self.release()
+        listener, self._listener = self._listener, None
+        self.add(ending)
+        if self._writer:
+            await self._writer.close()
+        return lambda: listener(self.events[-1]) if listener else None
 
     def release(self) -> None:
         if (held := self.held) is not None:
@@ -136,21 +159,26 @@ class Recorder:
         if self.fault:
             raise Stop(Status.ERROR, self.fault)
 
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
-
     def warn(self, text: str) -> None:
-        if text not in self._warnings:
+        if (text := self.redactor.redact(text)) not in self._warnings:
             self._warnings.add(text)
             self.add(Warned(text=text))
             logger.warning("%s", text)
 
-    def images(self, images: Sequence[bytes]) -> list[str]:
+    def attach(self, file: Attachment) -> None:
+        images = self.images(file.images)
+        pdf = self.images([file.pdf], file.media_type)[0] if file.pdf else None
+        self.add(
+            Attached(
+                name=file.name, media_type=file.media_type, text=file.text, images=images, pdf=pdf
+            )
+        )
+
+    def images(self, images: Sequence[bytes], media_type: str | None = None) -> list[str]:
         ids = [image_id(image) for image in images]
         for name, image in zip(ids, images, strict=True):
             if self._is_new(name):
-                kind = image_type(image) or "application/octet-stream"
+                kind = media_type or image_type(image) or "application/octet-stream"
                 self.add(BlobStored(id=name, media_type=kind, content=image_text(image)))
         return ids
 
@@ -224,6 +252,7 @@ class Recorder:
             usd=usd,
             seconds=round(seconds, 6),
             estimate=estimate,
+            model=reply.backend.name if reply.backend else None,
         )
         self.add(event, path)
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from planloop.core.addresses import follows
 from planloop.core.approval import Approver
@@ -17,6 +18,7 @@ from planloop.runtime.approval import Approvals
 from planloop.runtime.playback import Playback
 from planloop.runtime.recorder import Recorder
 from planloop.runtime.scope import BranchScheduler, Scope
+from planloop.trace.conversation import Conversation
 from planloop.trace.events import Stopped
 from planloop.trace.index import Call
 
@@ -84,6 +86,9 @@ class Shared:
     approvals: Approvals
     #: Set in a resume or a replay.
     playback: Playback | None = None
+    deps: Any = None
+    #: The turns that the run follows up. A replay has no need of them.
+    conversation: Conversation | None = None
     scheduler: BranchScheduler = field(default_factory=BranchScheduler)
     #: In the order in which they ended.
     writes: list[Write] = field(default_factory=list)

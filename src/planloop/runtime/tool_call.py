@@ -22,10 +22,11 @@ from planloop.runtime.dispatch import invoke
 from planloop.runtime.playback import Playback
 from planloop.runtime.scope import Scope, current_scope
 from planloop.runtime.session import Session
-from planloop.trace.events import CutShort, ToolCalled, ToolReturned
+from planloop.trace.conversation import is_in_doubt
+from planloop.trace.events import CutShort, ModelReplied, ToolCalled, ToolReturned
 from planloop.trace.index import Call, ToolUse
 from planloop.util.threads import abandoned
-from planloop.util.values import shorten, show_call, to_json
+from planloop.util.values import JsonObject, shorten, show_call, to_json
 
 MAX_DEPTH = 8
 
@@ -38,6 +39,10 @@ _NOT_REPEATED = (
     "Take it as done; its result is not known."
 )
 _IN_DOUBT = "Not run: the same call was made before, and may have taken effect."
+_IN_EARLIER_TURN = (
+    "Not run: an earlier turn of this conversation has this very call: {}\n"
+    "Make it again only if the user wants it done once more."
+)
 _COPIED_CUT = (
     "Not run: an argument holds the mark of a result that was cut, so it is not the whole value. "
     "Read the rest first."
@@ -68,6 +73,7 @@ class Invocation:
     #: How long it ran, now or when it was recorded.
     seconds: float = 0.0
     threads: list[asyncio.Future[Any]] = field(default_factory=list)
+    _earlier: tuple[Write | None, bool] | None = None
 
     async def result(self) -> ToolResult:
         playback = self.session.shared.playback
@@ -81,8 +87,8 @@ class Invocation:
         self, path: str, call: ToolCalled, result: ToolResult, plan: int | None = None
     ) -> None:
         if result.effect != "none":
-            write = Write(path=path, tool=call.tool, args=call.args, result=result, plan=plan)
-            self.session.shared.keep(replace(write, _threads=self.threads))
+            write = call.as_write(result)
+            self.session.shared.keep(replace(write, path=path, plan=plan, _threads=self.threads))
 
     async def _with_recording(self, playback: Playback) -> ToolResult:
         tool, path = self.tool, self.path
@@ -92,6 +98,8 @@ class Invocation:
                 playback.differ(f"there is no longer a tool {self.event.tool}.", path)
             return self._give_up(playback, past)
         if isinstance(past, ToolUse) and past.answer:
+            if past.start.proposed is not None:
+                self._edit(past.start.args)
             self.seconds = past.answer.seconds
             result = playback.recording.result(past)
             return await self._recorded(playback, past, result)
@@ -164,6 +172,9 @@ class Invocation:
     async def _live(self) -> ToolResult:
         async with self.scope.lock.turn(read_only=self.event.read_only):
             started = time.monotonic()
+            if self.tool:  # before anything is stored, so that a mistaken edit changes nothing
+                fits = partial(self._allowed, self.tool)
+                self.session.shared.approvals.require_fitting(self.event, self.path, fits)
             result = self._settle_cut_short() if self._was_cut_short else self._settle_repeat()
             if result is None:
                 cleared = await self._clear()
@@ -173,11 +184,24 @@ class Invocation:
                     result = replace(cleared, effect="none")
                 else:
                     started = time.monotonic()
-                    result = await self._start(*cleared)
+                    result = self._with_edit_told(await self._start(*cleared))
             self._record(result, started)
             self._keep(result)  # within its turn, or the next write would not know of it
         await self.session.shared.hand_over(self.scope)
         return result
+
+    def _edit(self, args: JsonObject) -> None:
+        self.event.proposed, self.event.args = self.event.args, args
+
+    def _with_edit_told(self, result: ToolResult) -> ToolResult:
+        if self.event.proposed is None:
+            return result
+        call = show_call(self.event.tool, self.event.args)
+        told = f"The user changed this call, and it ran as {call}.\n"
+        facts = result.facts | {"edited": True}
+        if "snapshot_at" in facts:
+            facts["snapshot_at"] += len(told)
+        return replace(result, text=told + result.text, facts=facts)
 
     @property
     def _was_cut_short(self) -> bool:
@@ -189,7 +213,7 @@ class Invocation:
     def _settle_cut_short(self) -> ToolResult | None:
         """A write that started and did not finish runs again only if the user says so."""
         playback = self.session.shared.playback
-        choice = (playback.unknown if playback else None) or "pause"
+        choice = playback.consent(self.path) if playback else "pause"
         self._decide(choice, "was cut short, so its outcome is unknown")
         return _skipped(_SKIPPED) if choice == "skip" else None
 
@@ -213,25 +237,52 @@ class Invocation:
 
     def _in_doubt(self, tool: Tool) -> Write | None:
         """The last time that the run made this call, if its effect is unknown."""
-        writes, args = self.session.shared.writes, self.event.args
-        if not any(write.is_call(tool, args) for write in self.session.shared.doubts):
-            return None
-        last = next((write for write in reversed(writes) if write.is_call(tool, args)), None)
+        shared, args = self.session.shared, self.event.args
+        last = self._in_earlier_turn(tool)[0]
+        if last or any(write.is_call(tool, args) for write in shared.doubts):
+            own = (write for write in reversed(shared.writes) if write.is_call(tool, args))
+            last = next(own, last if last and is_in_doubt(last) else None)
         if last is None or last.result.effect != "unknown":
             return None
         # What the user said to take as done is repeated as freely as any write that was.
         meant = tool.situated or (self.plan is not None and last.plan == self.plan)
         return None if meant and last.result.facts.get("skipped") else last
 
+    def _in_earlier_turn(self, tool: Tool) -> tuple[Write | None, bool]:
+        """The last time that an earlier turn made this call, and whether the model was shown it."""
+        if self._earlier is None:
+            conversation = self.session.shared.conversation
+            found = conversation.last_write(tool, self.event.args) if conversation else None
+            self._earlier = found or (None, False)
+        return self._earlier
+
+    def _reminder(self, tool: Tool) -> ToolResult | None:
+        """Hold a write back until the model has heard that an earlier turn made it."""
+        if tool.read_only or tool.situated or self.again or self.past:
+            return None
+        write, was_shown = self._in_earlier_turn(tool)
+        if write is None or was_shown or is_in_doubt(write):
+            return None
+        told = False
+        for event in self.session.recorder.events:
+            if told and isinstance(event, ModelReplied):
+                return None
+            told |= (
+                isinstance(event, ToolReturned) and event.facts.get("reminds") == self.event.hash
+            )
+        return refusal(_IN_EARLIER_TURN.format(write), ErrorKind.REPEAT, reminds=self.event.hash)
+
     def _decide(self, choice: str, doubt: str) -> None:
         shared, call = self.session.shared, self.event
         self.session.admit(self.scope, self.path)
+        start = self.past.start if self.past else None
+        args = start.args if isinstance(start, ToolCalled) else call.args  # it may have been edited
         decided = CutShort(
-            tool=call.tool, args=call.args, choice=choice, program=call.program, line=call.line
+            tool=call.tool, args=args, choice=choice, program=call.program, line=call.line
         )
         shared.recorder.add(decided, self.path)
         if choice == "pause":
-            shown = shorten(show_call(call.tool, call.args), 300)
+            shown = shorten(show_call(call.tool, args), 300)
             shared.halt_flag.set(Halt(Status.PAUSED, f"{shown} {doubt}: retry it or skip it."))
 
     async def _clear(self) -> tuple[Tool, dict[str, Any]] | ToolResult:
@@ -244,18 +295,28 @@ class Invocation:
         except Refusal as refused:
             return refused.result
         approvals = session.shared.approvals
+        if tool.asks_user:
+            return approvals.answer_to(event, path, keywords["question"])
         if denied := approvals.refusal(event, path):
             return denied
+        if not approvals.was_asked(event, path) and (reminder := self._reminder(tool)):
+            return reminder
         if barred := await session.lost_environments.bar(tool.name, path, self.depth, self.plan):
-            return without_key(barred, session.model.key)
+            return without_key(barred, session.recorder.redactor)
         if approvers := approvals.approvers_of(tool, event, path, session.approvers):
             # Nobody is asked about a call that the budget would stop.
             session.admit(
                 self.scope, path, session.meter.require_tool_call if self._counts else None
             )
             propose = partial(self._propose, tool, keywords)
-            if instead := await approvals.seek(event, path, approvers, propose, session.meter):
+            fits = partial(self._allowed, tool)
+            if instead := await approvals.seek(
+                event, path, approvers, propose, fits, session.meter
+            ):
                 return instead
+            if (args := approvals.edited(event, path)) is not None:
+                self._edit(args)
+                keywords = self._allowed(tool)
         return tool, keywords
 
     @property
@@ -263,9 +324,10 @@ class Invocation:
         """Whether starting it is charged to the budget. A call that is made again is paid for."""
         return bool(self.tool and not self.tool.built_in and not (self.past and self.past.counted))
 
-    def _allowed(self, tool: Tool) -> dict[str, Any]:
+    def _allowed(self, tool: Tool, edited: JsonObject | None = None) -> dict[str, Any]:
         """The keywords to call it with. Raises Refusal."""
-        keywords, args = bind(tool, self.event.args), self.event.args
+        args = self.event.args if edited is None else edited
+        keywords = bind(tool, args)
         if tool.context_parameter and self.depth >= MAX_DEPTH:
             raise Refusal(f"Not run: agents and tools nest at most {MAX_DEPTH} deep.")
         if tool.read_only:
@@ -281,7 +343,7 @@ class Invocation:
         if tool.propose is None:
             return ToolResult()
         looking = replace(tool, function=tool.propose, is_async=True, read_only=True)
-        return without_key(await invoke(looking, keywords), self.session.model.key)
+        return without_key(await invoke(looking, keywords), self.session.recorder.redactor)
 
     async def _start(self, tool: Tool, keywords: dict[str, Any]) -> ToolResult:
         session = self.session
@@ -311,7 +373,7 @@ class Invocation:
         writes = self.session.shared.writes
         token, before = current_scope.set(inside), len(writes)
         try:
-            result = without_key(await invoke(tool, keywords), self.session.model.key)
+            result = without_key(await invoke(tool, keywords), self.session.recorder.redactor)
         finally:
             current_scope.reset(token)
         if not tool.context_parameter:

@@ -171,9 +171,9 @@ class _Hooks:
             system = await _awaited(agent.build_system_prompt(state))
             user = await _awaited(agent.prepare(state)) + self._note
             *head, last = ctx.opening(system, user, [] if parser else protocol.examples(ctx))
-            request = protocol.request(
-                ctx, [*head, replace(last, images=_images(state) or last.images)]
-            )
+            attached = tuple(image for one in ctx.briefing.attachments for image in one.images)
+            images = attached + (_images(state) or ctx.briefing.images)
+            request = protocol.request(ctx, [*head, replace(last, images=images)])
             try:
                 return await ctx.send(replace(request, schema=None) if parser else request, "step")
             except Overflow:

@@ -303,7 +303,7 @@ class History:
         fresh = ctx.derive(briefing=replace(ctx.briefing, snapshot="", images=()))
         *head, last = self._protocol.opening(fresh, "\n\n".join(filter(None, parts)))
         images = tuple(image for step in recent for image in step.result.images)
-        self._messages = [*head, replace(last, images=images)]
+        self._messages = [*head, replace(last, images=last.images + images)]
         self._steps, self._snapshots, self._added = recent, 0, 0
         self._tokens = _estimate_tokens(self._messages)
         ctx.note(Compacted(reason=reason, before=before, kept=len(recent), summary=self._summary))

@@ -12,7 +12,6 @@ from planloop.core.context import Context
 from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.status import Status, Stop, describe
-from planloop.strategies.prompts import style_of
 from planloop.trace.events import ReplyRejected
 from planloop.util.lenient_json import Unreadable, read_value, read_whole
 from planloop.util.schemas import explain, problems_of
@@ -224,6 +223,5 @@ async def conform(ctx: Context, task: str, answer: object) -> Any:
 
 
 def answer_schema(ctx: Context) -> Json:
-    """The schema to hold a small model's answer to. Others do well unconstrained."""
-    output = ctx.briefing.output
-    return output.schema if output and style_of(ctx).constrains_answers else None
+    """The schema for a request to which only the answer can be the reply."""
+    return ctx.briefing.output.schema if ctx.briefing.output else None

@@ -3,17 +3,19 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import pytest
 
-from planloop.agent.agent import Agent, job_for
+from planloop.agent.agent import Agent
+from planloop.agent.options import RunOptions, job_for
 from planloop.agent.replay import replay
 from planloop.agent.runner import Job, perform
-from planloop.core.run import Check, Run
+from planloop.core.run import Run
 from planloop.core.status import Status
 from planloop.runtime.differences import changed
-from planloop.trace.store import TraceError, read_trace
+from planloop.trace.folder import read_trace
+from planloop.trace.store import StoreError
 from planloop.util.files import replacement
 from planloop.util.threads import run_sync
 from planloop.util.values import digest, encode
@@ -31,35 +33,15 @@ class Recordings:
         self._name = plain if plain == test else f"{plain}-{digest(test)[:8]}"
         self._count = 0
 
-    def run(
-        self,
-        agent: Agent,
-        task: str,
-        *,
-        check: Check | None = None,
-        check_timeout: float = 0,
-        output: Any = None,
-        after: Run | None = None,
-    ) -> Run:
+    def run(self, agent: Agent, task: str, **options: Unpack[RunOptions]) -> Run:
         """Like `agent.run`. A replay runs no tool and no check, and has the recorded verdict."""
         __tracebackhide__ = True
-        job = job_for(task, check, check_timeout, output, after)
-        return _or_fail(run_sync(self._run(agent, job, self._next_file())))
+        return _or_fail(run_sync(self._run(agent, job_for(task, options), self._next_file())))
 
-    async def arun(
-        self,
-        agent: Agent,
-        task: str,
-        *,
-        check: Check | None = None,
-        check_timeout: float = 0,
-        output: Any = None,
-        after: Run | None = None,
-    ) -> Run:
+    async def arun(self, agent: Agent, task: str, **options: Unpack[RunOptions]) -> Run:
         """Like `run`, on the caller's event loop."""
         __tracebackhide__ = True
-        job = job_for(task, check, check_timeout, output, after)
-        return _or_fail(await self._run(agent, job, self._next_file()))
+        return _or_fail(await self._run(agent, job_for(task, options), self._next_file()))
 
     def _next_file(self) -> Path:
         self._count += 1
@@ -81,14 +63,14 @@ class Recordings:
 async def _replay(agent: Agent, job: Job, file: Path) -> Run | str:
     try:
         events = read_trace(file)
-    except TraceError as error:
+    except StoreError as error:
         return f"{error} Record it again: pytest --planloop-record"
     manifest = events[0].data
     if manifest["task"] != job.task:
         return f"{file}: {changed('the task', manifest['task'], job.task)}\n{_AGAIN}"
     if manifest["output"] is not None and job.output is None:
         return f"{file}: the answer no longer has a type.\n{_AGAIN}"
-    replayed = await replay(agent._setup, events, job.output, job.earlier(agent._setup))
+    replayed = await replay(agent._setup, events, job.output, job.deps)
     return f"{file}: {replayed.run.reason}\n{_AGAIN}" if replayed.differs else replayed.run
 
 

@@ -18,8 +18,7 @@ _PLACES = ("number", "program", "line")
 
 
 def agent(manifest: events.RunStarted) -> JsonObject:
-    first = manifest.earlier[0].get("id") if manifest.earlier else None
-    return {"gen_ai.operation.name": "invoke_agent", "gen_ai.conversation.id": first or manifest.id}
+    return {"gen_ai.operation.name": "invoke_agent", "gen_ai.conversation.id": manifest.first_turn}
 
 
 def run(manifest: events.RunStarted, model: str) -> JsonObject:

@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from planloop.core.budget import Usage, add_known
+from planloop.core.effects import Write
 from planloop.core.event import COMMON_FIELDS, EVENT_TYPES, Event
-from planloop.core.results import Effect, Outcome
+from planloop.core.results import Effect, Outcome, ToolResult
 from planloop.util.values import Json, JsonObject
 
 FORMAT_VERSION = 1
@@ -48,14 +49,44 @@ class RunStarted(Event):
     budget: JsonObject
     reading_window: int
     output: JsonObject | None
-    #: The turns that this run follows up: each has `id`, `task`, `answer` and `steps`.
-    earlier: list[JsonObject]
+    #: Copies of earlier turns, which are only read: each has `id`, `task`, `answer` and `steps`.
+    earlier: list[JsonObject] = field(default_factory=list)
+    #: The ids of the turn that it follows up, and of the first.
+    after: str | None = None
+    conversation: str | None = None
+    #: Not all earlier turns fit in its prompts, so it has a tool that searches them.
+    searches_turns: bool = False
+    metadata: JsonObject = field(default_factory=dict)
+    has_deps: bool = False
     #: The rest of what it was built from, if a command or a job started it.
     spec: JsonObject | None = None
     #: Version 1 of `spec`, which is only read.
     command: JsonObject | None = None
     prompts: dict[str, str] = field(default_factory=dict)
     examples: list[JsonObject] = field(default_factory=list)
+    #: The names of the `attachment` events that follow.
+    attachments: list[str] = field(default_factory=list)
+
+    @property
+    def previous_turn(self) -> str | None:
+        return self.earlier[-1].get("id") if self.earlier else self.after
+
+    @property
+    def first_turn(self) -> str:
+        return (self.earlier[0].get("id") if self.earlier else self.conversation) or self.id
+
+
+@dataclass(kw_only=True)
+class Attached(Event):
+    """A file that came with the task."""
+
+    kind = "attachment"
+    name: str
+    media_type: str
+    text: str
+    #: Blob ids.
+    images: list[str]
+    pdf: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -138,6 +169,8 @@ class ModelReplied(Event):
     seconds: float
     #: The `tokens` and `usd` that the budget was charged, if a count was not reported.
     estimate: JsonObject | None = None
+    #: The model that gave it, if the agent has several.
+    model: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -160,6 +193,13 @@ class ToolCalled(Event):
     #: The number of the program that made it, and the line there, from 1.
     program: int | None = None
     line: int | None = None
+    #: The model's own arguments, which `hash` is of, if an approver changed them.
+    proposed: Json = None
+
+    def as_write(self, result: ToolResult) -> Write:
+        return Write(
+            path=self.path, tool=self.tool, args=self.args, result=result, proposed=self.proposed
+        )
 
 
 @dataclass(kw_only=True)
@@ -195,13 +235,22 @@ class ApprovalRequested(Event):
 
 
 @dataclass(kw_only=True)
+class QuestionAsked(ApprovalRequested):
+    """A call of `ask_user`, with the question as its `text`."""
+
+    kind = "question"
+
+
+@dataclass(kw_only=True)
 class ApprovalDecided(Event):
     kind = "approval"
-    #: `allow`, `refuse`, `pause` or `lapsed`.
+    #: `allow`, `refuse`, `pause` or `lapsed`; for a question `answer`, with that as the reason.
     decision: str
     #: `function`, `terminal`, `resume` or `earlier`; None if nobody decided.
     by: str | None = None
     reason: str | None = None
+    #: The arguments that an approver gave in place of the model's.
+    args: JsonObject | None = None
 
 
 @dataclass(kw_only=True)
@@ -267,7 +316,8 @@ class ProgramEnded(Event):
     number: int
     #: `finished` (it gave the answer), `ended` (it reached its last line), `invalid` (the check
     #: found a fault, so none of it ran), `raised`, `repeat` (it came to an earlier program's
-    #: write), `misfit` (its answer had the wrong type), `skipped` (it needed the value of a write
+    #: write), `edited` (an approver changed a call's arguments),
+    #: `misfit` (its answer had the wrong type), `skipped` (it needed the value of a write
     #: that the user chose to skip), `limit` or `crashed`.
     state: str
     #: What it printed.
@@ -354,6 +404,13 @@ class TextArrived(Event):
     #: Where it goes in the reply. A retried request starts again from 0.
     offset: int
     text: str
+
+
+@dataclass(kw_only=True)
+class AnswerArrived(TextArrived):
+    """A piece of the run's answer. It replaces whatever came at its offset and after."""
+
+    kind = "answer"
 
 
 @dataclass(kw_only=True)

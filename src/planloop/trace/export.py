@@ -4,13 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from pathlib import Path
 
 from planloop.core.event import Event
 from planloop.core.status import Verdict
-from planloop.trace.events import ModelReplied, ModelRequested, ProgramEnded, ReplyRejected
+from planloop.trace.conversation import Conversation, room_for
+from planloop.trace.events import (
+    MessageStored,
+    ModelReplied,
+    ModelRequested,
+    ProgramEnded,
+    ReplyRejected,
+)
 from planloop.trace.index import TraceIndex
-from planloop.trace.store import Summary, TraceError, read_trace
+from planloop.trace.store import StoredRun, StoreError, Summary
 from planloop.util.values import Json, JsonObject, as_text, digest
 
 
@@ -26,16 +32,23 @@ class _Turn:
     usable: bool
 
 
-def examples_in(file: Path) -> list[JsonObject]:
-    """The conversations of a stored run. Raises NotPassed or TraceError."""
-    events = read_trace(file)
+def examples_in(run: StoredRun) -> list[JsonObject]:
+    """The conversations of a stored run. Raises NotPassed or StoreError."""
+    events = run.events()
     summary = Summary.of(events)
     if summary.end.verdict != Verdict.PASS:
         raise NotPassed(f"The verdict of {summary.start.id} is {summary.end.verdict}.")
+    if after := summary.start.after:
+        room, window = room_for(summary.start.context_tokens), summary.start.reading_window
+        earlier = Conversation(after, run.traces.events, room, window)
+        if earlier.missing:
+            raise StoreError(f"{run.key} follows up the run {earlier.missing}, which is gone.")
+        for message in (event.message for event in events if isinstance(event, MessageStored)):
+            message["content"] = message["content"].replace(earlier.reference, earlier.text, 1)
     try:
         return conversations(events)
     except (KeyError, TypeError):
-        raise TraceError(f"{file} is damaged: a part of a prompt is missing.") from None
+        raise StoreError(f"{run.key} is damaged: a part of a prompt is missing.") from None
 
 
 def conversations(events: Sequence[Event]) -> list[JsonObject]:

@@ -8,11 +8,12 @@ from itertools import chain
 from planloop.core.addresses import enclosing, follows
 from planloop.core.budget import Spent
 from planloop.core.event import Event
-from planloop.core.messages import Message, ToolCall
+from planloop.core.messages import Attachment, Message, ToolCall
 from planloop.core.model import Reply
 from planloop.core.results import ToolResult
 from planloop.trace.events import (
     ArgumentsChecked,
+    Attached,
     CutShort,
     ModelFailed,
     ModelReplied,
@@ -82,6 +83,23 @@ class Recording(TraceIndex):
                 spent.tokens += charged["tokens"]
                 spent.usd += charged["usd"]
         return spent
+
+    def attachments(self) -> list[Attachment]:
+        events = [event for event in self.events if isinstance(event, Attached)]
+        if len(events) < len(self.manifest.attachments):
+            raise ValueError(
+                f"{self.manifest.id} was cut short before its attachments were stored."
+            )
+        return [
+            Attachment(
+                name=event.name,
+                media_type=event.media_type,
+                text=event.text,
+                images=self._images(event.images),
+                pdf=base64.b64decode(self.blob(event.pdf) or ""),
+            )
+            for event in events
+        ]
 
     def blob(self, name: str | None) -> Json:
         return self.blobs[name].content if name else None

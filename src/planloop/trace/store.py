@@ -1,28 +1,68 @@
-"""The folder of traces: one JSON Lines file a run, locked while it has a writer."""
+"""Where traces are kept: the `Store` that a user can write, and how planloop reads any of them."""
 
 import json
-import os
-import re
-import shutil
-import time
-from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Protocol, runtime_checkable
 
 from planloop.core.event import Event
-from planloop.core.status import Status
+from planloop.core.status import Status, describe
 from planloop.trace.events import FORMAT_VERSION, RunEnded, RunStarted, read_event, usage_of
 from planloop.trace.index import active_seconds, ending_of
-from planloop.util.journal import Journal
-from planloop.util.values import JsonObject
+from planloop.util.files import home
+from planloop.util.redaction import mask_credentials
+from planloop.util.values import JsonObject, shorten
 
-_TAIL_BYTES = 64 * 1024
+
+class StoreError(ValueError):
+    """The store cannot be reached, or a trace in it cannot be read."""
 
 
-class TraceError(Exception):
-    """A run cannot be found, or its trace cannot be read."""
+class RunNotFound(StoreError):
+    """The store has no such run."""
+
+
+class RunInUse(StoreError):
+    """The run is going on, in this process or another."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """Which runs to list. Each field that is set must match."""
+
+    status: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    #: The id of a conversation's first run.
+    conversation: str | None = None
+
+
+class Lease(Protocol):
+    """The sole right to change one run. It must end when its holder's process does."""
+
+    def append(self, lines: Sequence[str]) -> None:
+        """Add all of the lines or none. On return they must survive a crash."""
+
+    def delete(self) -> None:
+        """Remove the run's lines."""
+
+    def release(self) -> None:
+        """Give the run up."""
+
+
+@runtime_checkable
+class Store(Protocol):
+    """Keeps each run as lines of JSON text. The methods may block, and are called from threads."""
+
+    def lock(self, run_id: str) -> Lease:
+        """Take a run, new or old, without waiting. Raise `RunInUse` if it has a holder."""
+
+    def read(self, run_id: str, start: int = 0) -> Sequence[str]:
+        """A run's lines, without the first `start`. An unknown run has none."""
+
+    def runs(self, query: Query) -> Iterable[tuple[str, str]]:
+        """The first and the last line of each run. It may leave out those that do not match."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +73,7 @@ class Summary:
     end: RunEnded
 
     @classmethod
-    def of(cls, events: list[Event]) -> "Summary":
+    def of(cls, events: Sequence[Event]) -> "Summary":
         start = events[0]
         assert isinstance(start, RunStarted)
         return cls(start, ending_of(events) or _missing_ending(events))
@@ -44,10 +84,19 @@ class Summary:
         names = ("status", "reason", "answer", "verdict", "usage")
         return {"id": self.start.id} | {name: self.end.data[name] for name in names}
 
+    def matches(self, query: Query) -> bool:
+        start = self.start
+        return (
+            query.status in (None, self.end.status)
+            and query.conversation in (None, start.first_turn)
+            and all(item in start.metadata.items() for item in query.metadata.items())
+        )
 
-def _missing_ending(events: list[Event]) -> RunEnded:
+
+def _missing_ending(events: Sequence[Event]) -> RunEnded:
     return RunEnded(
-        status="unfinished",
+        time=events[-1].time,
+        status=Status.UNFINISHED.value,
         reason="The trace has no ending: the run is still going, or its process was killed.",
         answer=None,
         verdict="unchecked",
@@ -55,185 +104,118 @@ def _missing_ending(events: list[Event]) -> RunEnded:
     )
 
 
-class FolderStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.expanduser().absolute()
+def read_line(line: str | bytes, name: object, number: int) -> Event:
+    """Line `number`, from 1, of the trace `name`. Raises StoreError."""
+    try:
+        record = json.loads(line)
+        if number > 1 or (record["type"], record["format"]) == (RunStarted.kind, FORMAT_VERSION):
+            return read_event(record)
+    except (ValueError, RecursionError):
+        raise StoreError(f"{name} is damaged at line {number}.") from None
+    except (TypeError, KeyError):
+        record = {}
+    if record.get("type") != RunStarted.kind:
+        raise StoreError(f"{name} is not a planloop trace.")
+    raise StoreError(
+        f"{name} has format version {record['format']}, and this planloop reads "
+        f"version {FORMAT_VERSION}: upgrade planloop to open it."
+    )
 
-    def file_for(self, run_id: str) -> Path:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return self.folder / f"{run_id}.jsonl"
 
-    def summaries(self, warn: Callable[[str], None]) -> list[Summary]:
-        """Every readable run, newest first. A damaged trace is reported and hides no other."""
-        found = []
-        for file in self.folder.glob("*.jsonl"):
-            try:
-                found.append(summarise(file))
-            except TraceError as error:
-                warn(str(error))
+@contextmanager
+def failures_of(store: object) -> Iterator[None]:
+    """A store raises whatever its client library does."""
+    try:
+        yield
+    except StoreError:
+        raise
+    except Exception as error:
+        cause = shorten(" ".join(mask_credentials(describe(error)).split()), 400)
+        raise StoreError(f"The store {store} failed: {cause}") from None
+
+
+class Traces:
+    """A store's runs as events. Every method may block, and raises StoreError."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def __str__(self) -> str:
+        has_name = type(self.store).__str__ is not object.__str__
+        return str(self.store) if has_name else type(self.store).__name__
+
+    def lock(self, key: str) -> Lease:
+        with failures_of(self):
+            return self.store.lock(key)
+
+    def read(self, key: str, start: int = 0) -> Sequence[str]:
+        with failures_of(self):
+            return self.store.read(key, start)
+
+    def events(self, key: str) -> list[Event]:
+        if not (lines := self.read(key) if is_id(key) else ()):
+            raise self.no_run(key)
+        return [read_line(line, f"The run {key}", n) for n, line in enumerate(lines, 1)]
+
+    def summaries(self, warn: Callable[[str], None], query: Query | None = None) -> list[Summary]:
+        """The runs that match, newest first. A damaged trace is reported and hides no other."""
+        query = query or Query()
+        found = [one for one in self._summaries(warn, query) if one.matches(query)]
         return sorted(found, key=lambda summary: summary.start.time, reverse=True)
 
-    def find(self, name: str) -> Path:
-        """The trace that `name` means: a file, `last`, an id, or a unique start or end of one."""
-        if name.endswith(".jsonl") and Path(name).is_file():
-            return Path(name)
-        if re.fullmatch(r"[\w-]{1,200}", name) and (self.folder / f"{name}.jsonl").is_file():
-            return self.folder / f"{name}.jsonl"
-        if name == "last" and (runs := self.summaries(lambda _: None)):
-            name = runs[0].start.id
-        matches = [
-            file
-            for file in self.folder.glob("*.jsonl")
-            if name and (file.stem.startswith(name) or file.stem.endswith(name))
-        ]
-        if not matches:
-            raise TraceError(f"There is no run {name!r} in {self.folder}.")
+    def _summaries(self, warn: Callable[[str], None], query: Query) -> Iterator[Summary]:
+        with failures_of(self):
+            ends = list(self.store.runs(query))
+        for first, last in ends:
+            try:
+                start = read_line(first, f"A run in {self}", 1)
+                end = read_line(last, f"The run {start.data['id']}", 2)
+                is_over = isinstance(end, RunEnded)
+                yield Summary.of([start, end] if is_over else self.events(start.data["id"]))
+            except StoreError as error:
+                warn(str(error))
+
+    def find(self, name: str) -> "StoredRun":
+        """The run that `name` means: an id, `last`, or a unique start or end of an id."""
+        if self.has(name):
+            return StoredRun(self, name)
+        keys = Traces.keys(self) if name == "last" else self.keys()
+        matches = [key for key in keys if name and (key.startswith(name) or key.endswith(name))]
+        if not (matches := keys[:1] if name == "last" else matches):
+            raise self.no_run(name)
         if len(matches) > 1:
-            raise TraceError(f"{len(matches)} runs match {name!r}: give more of the id.")
-        return matches[0]
+            raise StoreError(f"{len(matches)} runs match {name!r}: give more of the id.")
+        return StoredRun(self, matches[0])
+
+    def has(self, key: str) -> bool:
+        return is_id(key) and bool(self.read(key))
+
+    def keys(self) -> list[str]:
+        """Newest first, unless a subclass has a quicker way."""
+        return [summary.start.id for summary in self.summaries(lambda _: None)]
+
+    def files(self, key: str) -> Path:
+        """Where a run's toolsets keep their files on this machine."""
+        return home().absolute() / "files" / key
+
+    def no_run(self, name: str) -> RunNotFound:
+        return RunNotFound(f"There is no run {shorten(name, 80)!r} in {self}.")
 
 
-def read_trace(file: Path) -> list[Event]:
-    """Read a trace. A last line torn by a crash is ignored; other damage raises TraceError."""
-    events: list[Event] = []
-    try:
-        with file.open("rb") as lines:
-            for number, line in enumerate(lines, 1):
-                try:
-                    if line.strip():
-                        events.append(_read_line(file, line, first=not events))
-                except (ValueError, RecursionError):
-                    if line.endswith(b"\n") or not events:
-                        raise TraceError(f"{file} is damaged at line {number}.") from None
-    except OSError as error:
-        raise TraceError(f"{file} cannot be read: {error.strerror}.") from None
-    if not events:
-        raise TraceError(f"{file} is empty.")
-    return events
+def is_id(text: str) -> bool:
+    """An id may come from a web request, and becomes a file's name."""
+    return 0 < len(text) <= 200 and text.replace("-", "0").replace("_", "0").isalnum()
 
 
-def _read_line(file: Path, line: bytes, *, first: bool) -> Event:
-    record = json.loads(line)
-    if first:
-        if not isinstance(record, dict) or record.get("type") != RunStarted.kind:
-            raise TraceError(f"{file} is not a planloop trace.")
-        if record.get("format") != FORMAT_VERSION:
-            raise TraceError(
-                f"{file} has format version {record.get('format')}, and this planloop reads "
-                f"version {FORMAT_VERSION}: upgrade planloop to open it."
-            )
-    return read_event(record)
+@dataclass(frozen=True)
+class StoredRun:
+    traces: Traces
+    #: Its id, unless its file has been renamed.
+    key: str
 
+    def events(self) -> list[Event]:
+        return self.traces.events(self.key)
 
-def summarise(file: Path) -> Summary:
-    """Read only the two ends of a trace if they are enough, so that listing stays quick."""
-    try:
-        with file.open("rb") as data:
-            start = _read_line(file, data.readline(), first=True)
-            data.seek(max(data.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-            end = _read_line(file, data.read().rstrip().rpartition(b"\n")[2], first=False)
-        if isinstance(end, RunEnded):
-            return Summary.of([start, end])
-    except (OSError, ValueError, RecursionError):
-        pass  # reading it whole either works or names the damage
-    return Summary.of(read_trace(file))
-
-
-class InUse(TraceError):
-    """The run is going on, in this process or another."""
-
-
-class TraceFile(Journal):
-    """A trace that is open for writing, and locked."""
-
-    def __init__(self, path: Path, flags: int = 0) -> None:
-        super().__init__(path, flags)
-        #: The events that it held when it was opened.
-        self.earlier: list[Event] = []
-
-    @classmethod
-    def create(cls, path: Path) -> Self:
-        """Raises OSError."""
-        file = cls(path, os.O_CREAT | os.O_EXCL)
-        with suppress(OSError):  # a file system without locks can still keep a trace
-            file.lock(wait=True)
-        return file
-
-    @classmethod
-    def reopen(cls, path: Path) -> Self:
-        """Lock a stored trace, then read it. Raises TraceError."""
-        try:
-            file = cls(path)
-        except OSError as error:
-            raise TraceError(f"{path} cannot be opened for writing: {error.strerror}.") from None
-        try:
-            file._take()
-        except BaseException:
-            file.close()
-            raise
-        return file
-
-    def _take(self) -> None:
-        try:
-            self.lock(wait=False)
-        except (BlockingIOError, PermissionError):
-            raise InUse(f"The run {self.path.stem} is in use: it is still going.") from None
-        except OSError as error:
-            raise TraceError(f"{self.path} cannot be locked: {error.strerror}.") from None
-        self.earlier = read_trace(self.path)
-
-    def parse(self, line: bytes) -> Event:
-        return _read_line(self.path, line, first=False)
-
-
-_DAY = 24 * 60 * 60
-
-
-def prune(
-    store: FolderStore,
-    *,
-    days: float | None,
-    keep: int | None,
-    waiting_too: bool,
-    dry_run: bool,
-    warn: Callable[[str], None],
-) -> list[str]:
-    """Delete the runs that are not among the `keep` latest and have been idle for `days`.
-
-    Returns their ids. A run in use is never deleted, nor a file that is not a readable trace.
-    """
-    latest_first = sorted(((_changed(f), f) for f in store.folder.glob("*.jsonl")), reverse=True)
-    before = time.time() - (days or 0) * _DAY
-    deleted = []
-    for changed, file in latest_first[keep or 0 :]:
-        try:
-            if changed <= before and _prune_one(file, waiting_too=waiting_too, dry_run=dry_run):
-                deleted.append(file.stem)
-        except InUse:
-            continue
-        except TraceError as error:
-            warn(f"{error} It was left.")
-        except OSError as error:
-            warn(f"{error.filename} could not be deleted: {error.strerror}.")
-    return deleted
-
-
-def _changed(file: Path) -> float:
-    try:
-        return file.stat().st_mtime
-    except OSError:  # it has just been deleted, or is a broken link
-        return 0.0
-
-
-def _prune_one(path: Path, *, waiting_too: bool, dry_run: bool) -> bool:
-    with closing(TraceFile.reopen(path)) as file:
-        ending = ending_of(file.earlier)
-        if not waiting_too and (ending is None or ending.status == Status.PAUSED):
-            return False
-        if not dry_run:
-            # A trace that was renamed must not take some other folder with it.
-            folder = path.with_suffix("")
-            if folder.name == file.earlier[0].data["id"] and folder.is_dir():
-                shutil.rmtree(folder)
-            file.delete()
-    return True
+    @property
+    def files(self) -> Path:
+        return self.traces.files(self.key)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,6 +24,16 @@ def cache_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("planloop", appauthor=False)
+
+
+def link_folder(link: Path, target: Path) -> None:
+    """On Windows a symbolic link needs a privilege, and a junction does not."""
+    if sys.platform == "win32":
+        import _winapi
+
+        _winapi.CreateJunction(str(target), str(link))
+    else:
+        link.symlink_to(target, target_is_directory=True)
 
 
 @contextmanager

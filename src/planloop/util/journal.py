@@ -23,6 +23,10 @@ class Journal:
         self._descriptor: int | None = os.open(path, _FLAGS | flags, mode)
         self._mended = self._named = False
 
+    @property
+    def is_open(self) -> bool:
+        return self._descriptor is not None
+
     def lock(self, *, wait: bool) -> None:
         """The operating system drops the lock when its process ends, however that happens."""
         assert self._descriptor is not None

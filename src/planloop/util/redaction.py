@@ -1,12 +1,16 @@
-"""Masks the credentials that an error's message may hold."""
+"""Takes known secrets out of any value, and masks what looks like one in an error's message."""
 
 import logging
 import os
 import re
 import traceback
+from collections.abc import Collection
 from urllib.parse import quote
 
+from planloop.util.values import Json
+
 MASK = "***"
+KEY_MASK = "[key]"
 
 _SECRET_WORDS = r"pass(?:word|wd|phrase)|pwd|secret|token|credential|signature|[_-](?:key|pass)"
 _SECRET_NAME = re.compile(rf"(?:{_SECRET_WORDS}|apikey)s?(?:_|$)", re.IGNORECASE)
@@ -27,6 +31,55 @@ _NAMED = [
     rf"((?:password|api[_-]?key|[_-](?:token|secret)):\s*){_VALUE}",
     rf"""(--(?:password|token|secret|api-key)(?: |["'], )){_VALUE}""",
 ]
+
+
+class Redactor:
+    """Replaces the secrets that it has been told of."""
+
+    def __init__(self) -> None:
+        self._sources: list[Collection[str]] = []
+
+    def watch(self, secrets: Collection[str]) -> None:
+        """The collection may grow later, as when a token is renewed."""
+        if not any(secrets is known for known in self._sources):
+            self._sources.append(secrets)
+
+    def redact(self, value: Json) -> Json:
+        """The value without them. One that holds none is returned itself, not a copy."""
+        secrets = [secret for source in self._sources for secret in tuple(source)]
+        if not secrets or not _holds(value, secrets):
+            return value
+        return _without(value, sorted(secrets, key=len, reverse=True))
+
+
+def looks_secret(key: str) -> bool:
+    """False for a placeholder such as `ollama` or `not-needed`, which a result may well hold."""
+    return len(key) >= 16 or (len(key) >= 8 and bool(re.search(r"\d\D|\D\d", key)))
+
+
+def _holds(value: Json, secrets: list[str]) -> bool:
+    left = [value]
+    while left:
+        item = left.pop()
+        if isinstance(item, str):
+            for secret in secrets:
+                if secret in item:
+                    return True
+        elif isinstance(item, dict):
+            left += (*item, *item.values())
+        elif isinstance(item, list | tuple):
+            left += item
+    return False
+
+
+def _without(value: Json, secrets: list[str]) -> Json:
+    if isinstance(value, dict):
+        return {_without(name, secrets): _without(item, secrets) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without(item, secrets) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, KEY_MASK)
+    return value
 
 
 def mask_addresses(text: str) -> str:

@@ -5,9 +5,11 @@ import concurrent.futures
 import contextlib
 import contextvars
 import inspect
+import math
 import os
 import threading
-from collections import OrderedDict
+import time
+from collections import OrderedDict, deque
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -51,12 +53,20 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     return done.result()
 
 
+def new_loop() -> asyncio.AbstractEventLoop:
+    """On Windows, Jupyter makes a loop that cannot start processes the default."""
+    loop: asyncio.AbstractEventLoop = getattr(
+        asyncio, "ProactorEventLoop", asyncio.new_event_loop
+    )()
+    return loop
+
+
 def _background_loop() -> asyncio.AbstractEventLoop:
     # An async tool that calls `agent.run` blocks its own loop, so it gets the next one down.
     depth: int = getattr(_here, "depth", -1) + 1
     with _loops_lock:
         if depth == len(_loops):
-            _loops.append(asyncio.new_event_loop())
+            _loops.append(new_loop())
             serving = (_loops[depth], depth)
             threading.Thread(target=_serve, args=serving, name="planloop", daemon=True).start()
         return _loops[depth]
@@ -121,7 +131,7 @@ class LoopThread:
     """An event loop for objects that belong to one, as Playwright's do, but are used from many."""
 
     def __init__(self, name: str) -> None:
-        self._loop = asyncio.new_event_loop()
+        self._loop = new_loop()
         threading.Thread(target=self._serve, name=name, daemon=True).start()
 
     def _serve(self) -> None:
@@ -141,6 +151,22 @@ class LoopThread:
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._loop.stop)
+
+
+class RateLimiter:
+    """At most `count` starts in any `seconds`, from any thread."""
+
+    def __init__(self, count: int, seconds: float) -> None:
+        self._starts = deque([-math.inf] * count, maxlen=count)
+        self._seconds, self._lock = seconds, threading.Lock()
+
+    async def wait(self) -> None:
+        while True:
+            with self._lock:
+                if (left := self._starts[0] + self._seconds - time.monotonic()) <= 0:
+                    self._starts.append(time.monotonic())
+                    return
+            await asyncio.sleep(left)
 
 
 class Slots:

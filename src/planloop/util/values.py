@@ -221,7 +221,7 @@ def _records(frame: Any, *, labelled: bool) -> Iterator[_Fields]:
 
 
 def _of_model(value: Any) -> Any:
-    kind = type(value)
+    kind: Any = type(value)
     if serializer := getattr(kind, "__pydantic_serializer__", None):
         # JSON mode fails on bytes and on a missing time, and reads a generator with no limit.
         if _has_json_form(kind):

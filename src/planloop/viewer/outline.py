@@ -160,7 +160,7 @@ class Outline:
 
     def _follow_interruption(self, event: Event) -> bool:
         match event.type:
-            case "approval_request":
+            case "approval_request" | "question":
                 step = self._add(steps.approval_request(event), event)
                 self._approvals[event.path] = step
                 self._mark(step, state="paused")

@@ -4,10 +4,9 @@ import base64
 import json
 import secrets
 from importlib.resources import files
-from pathlib import Path
 from string import Template
 
-from planloop.trace.store import TraceError
+from planloop.trace.store import StoredRun, StoreError
 from planloop.util.values import Json
 from planloop.viewer.runs import Follower
 
@@ -17,12 +16,12 @@ def served_page() -> bytes:
     return _page(None, "connect-src 'self'; img-src 'self' data:")
 
 
-def saved_page(file: Path) -> bytes:
-    """A page that holds one run, and is allowed no request. Raises TraceError."""
-    follower = Follower(file)
+def saved_page(stored: StoredRun) -> bytes:
+    """A page that holds one run, and is allowed no request. Raises StoreError."""
+    follower = Follower(stored)
     run = follower.changes()
     if run["damage"]:
-        raise TraceError(run["damage"])
+        raise StoreError(run["damage"])
     images = {name: _data_url(*image) for name, image in follower.images()}
     return _page({"run": run, "images": images}, "img-src data:")
 

@@ -5,15 +5,15 @@ import json
 import os
 import secrets
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from planloop.core.event import Event
 from planloop.core.messages import image_type
 from planloop.trace.events import FORMAT_VERSION, BlobStored, RunStarted, read_event
-from planloop.trace.store import FolderStore, Summary, TraceError, read_trace, summarise
+from planloop.trace.folder import FolderStore, file_of, summarise
+from planloop.trace.store import StoredRun, StoreError, Summary, Traces
 from planloop.util.values import JsonObject, shorten
 from planloop.viewer.outline import Outline
 from planloop.viewer.steps import figure, readable
@@ -29,10 +29,11 @@ _USAGE = "llm_calls tool_calls input_tokens cached_tokens output_tokens usd seco
 
 
 class Follower:
-    """Each line is read once. Images stay in the file until they are asked for."""
+    """Each line is read once. A file's images stay in it until they are asked for."""
 
-    def __init__(self, file: Path) -> None:
-        self._file = file
+    def __init__(self, run: StoredRun) -> None:
+        self._run, self._file = run, file_of(run)
+        self._name = self._file or f"The run {run.key}"
         self._start_again(None)
 
     def _start_again(self, inode: int | None) -> None:
@@ -41,7 +42,8 @@ class Follower:
         self._reading = secrets.token_hex(4)
         self._offset = self._lines = 0
         self._events: list[Event] = []
-        self._images: dict[str, int] = {}
+        #: Each one's offset in the file, or else its content.
+        self._images: dict[str, int | str] = {}
         self._outline = Outline()
         self._damage: str | None = None
 
@@ -50,7 +52,7 @@ class Follower:
         return Summary.of(self._events)
 
     def changes(self, cursor: str = "") -> JsonObject:
-        """What has changed since the answer that gave `cursor`. Raises TraceError."""
+        """What has changed since the answer that gave `cursor`. Raises StoreError."""
         summary = self.summary()
         reading, _, count = cursor.partition("-")
         known = reading == self._reading and count.isdecimal() and len(count) < 12
@@ -67,9 +69,12 @@ class Follower:
         """An image's type and bytes. The type comes from the bytes, never from the trace's word."""
         self._catch_up()
         try:
-            with self._file.open("rb") as lines:
-                lines.seek(self._images[name])
-                data = base64.b64decode(json.loads(lines.readline())["content"])
+            content = self._images[name]
+            if self._file and isinstance(content, int):
+                with self._file.open("rb") as lines:
+                    lines.seek(content)
+                    content = json.loads(lines.readline())["content"]
+            data = base64.b64decode(str(content))
         except (OSError, *_MISSHAPEN):
             return None
         return (kind, data) if (kind := image_type(data)) else None
@@ -78,20 +83,30 @@ class Follower:
         return ((name, found) for name in list(self._images) if (found := self.image(name)))
 
     def _catch_up(self) -> None:
+        if self._file:
+            self._follow(self._file)
+        else:
+            # From the last line read, whose absence shows that the run has been deleted.
+            known = bool(self._lines)
+            if not (lines := self._run.traces.read(self._run.key, self._lines - known)):
+                raise self._run.traces.no_run(self._run.key)
+            self._read_on(f"{line}\n".encode() for line in lines[known:])
+        if not self._events:
+            self._run.events()  # it names the cause
+            raise StoreError(f"{self._name} is damaged at line 1.")
+
+    def _follow(self, file: Path) -> None:
         try:
-            with self._file.open("rb") as lines:
+            with file.open("rb") as lines:
                 status = os.fstat(lines.fileno())
                 if status.st_ino != self._inode or status.st_size < self._offset:
                     self._start_again(status.st_ino)
+                lines.seek(self._offset)
                 self._read_on(lines)
         except OSError as error:
-            raise TraceError(f"{self._file} cannot be read: {error.strerror}.") from None
-        if not self._events:
-            read_trace(self._file)  # it names the cause
-            raise TraceError(f"{self._file} is damaged at line 1.")
+            raise StoreError(f"{file} cannot be read: {error.strerror}.") from None
 
-    def _read_on(self, lines: IO[bytes]) -> None:
-        lines.seek(self._offset)
+    def _read_on(self, lines: Iterable[bytes]) -> None:
         self._damage = None
         for line in lines:
             try:
@@ -99,7 +114,7 @@ class Follower:
                     self._take(read_event(json.loads(line)))
             except _MISSHAPEN:
                 if line.endswith(b"\n"):  # else it is still being written, or was torn by a crash
-                    self._damage = f"{self._file} is damaged at line {self._lines + 1}."
+                    self._damage = f"{self._name} is damaged at line {self._lines + 1}."
                 return
             self._offset += len(line)
             self._lines += line.endswith(b"\n")
@@ -109,7 +124,8 @@ class Follower:
         if not (self._events or opens):
             raise ValueError("it is not a manifest of this version")
         if isinstance(event, BlobStored) and event.media_type != "application/json":
-            self._images[event.id], event.content = self._offset, None
+            self._images[event.id] = self._offset if self._file else event.content
+            event.content = None
         self._outline.take(event, len(self._events))
         self._events.append(event)
 
@@ -126,23 +142,23 @@ class _Entry:
 class Catalogue:
     """A run's name is its file's, without `.jsonl`. A file is read again only if it has changed."""
 
-    def __init__(self, store: FolderStore) -> None:
-        self._folder = store.folder
-        self._outside: dict[str, Path] = {}
+    def __init__(self, store: Traces) -> None:
+        self._store = store
+        self._outside: dict[str, StoredRun] = {}
         self._entries: dict[str, _Entry] = {}
         self._followers: dict[str, Follower] = {}
 
-    def add(self, file: Path) -> str:
-        """Show this trace too, wherever it is, and return its name. Raises TraceError."""
-        name = file.stem
-        if file.absolute().parent != self._folder:
+    def add(self, run: StoredRun) -> str:
+        """Show this run too, wherever it is, and return its name. Raises StoreError."""
+        name = run.key
+        if str(run.traces) != str(self._store):
             name = f"file:{name}"
-            self._outside[name] = file.absolute()
+            self._outside[name] = run
         self.follower(name).summary()
         return name
 
     def follower(self, name: str) -> Follower:
-        follower = self._followers.pop(name, None) or Follower(self._file(name))
+        follower = self._followers.pop(name, None) or Follower(self._run(name))
         self._followers[name] = follower
         if len(self._followers) > MAX_FOLLOWED:
             del self._followers[next(iter(self._followers))]
@@ -169,16 +185,18 @@ class Catalogue:
             "problems": problems[:MAX_PROBLEMS],
         }
 
-    def _file(self, name: str) -> Path:
-        file = self._folder / f"{name}.jsonl"
-        # Unlike Path.is_file, this takes a name too long for the system as a missing file.
-        stored = file.stem == name and os.path.isfile(file)  # noqa: PTH113
-        if not (stored or name in self._outside):
-            raise TraceError(f"There is no run {name!r} in {self._folder}.")
-        return self._outside.get(name, file)
+    def _run(self, name: str) -> StoredRun:
+        if name not in self._outside and not self._store.has(name):
+            raise self._store.no_run(name)
+        return self._outside.get(name) or StoredRun(self._store, name)
 
     def _refresh(self) -> None:
         known, self._entries = self._entries, {}
+        if not isinstance(self._store, FolderStore):
+            problems: list[str] = []
+            for summary in self._store.summaries(problems.append):
+                self._entries[summary.start.id] = _entry(summary.start.id, (0, 0), summary)
+            self._entries |= {text: _Entry((0, 0), {}, problem=text) for text in problems}
         for name, file in self._files().items():
             try:
                 status = file.stat()
@@ -186,33 +204,39 @@ class Catalogue:
                 continue  # it was pruned just now
             entry, stamp = known.get(name), (status.st_size, status.st_mtime_ns)
             if entry is None or entry.stamp != stamp:
-                entry = self._read(name, stamp, growing=entry is not None)
+                entry = self._read(name, Path(file), stamp, growing=entry is not None)
             self._entries[name] = entry
 
     def _files(self) -> dict[str, os.DirEntry[str] | Path]:
+        outside = {name: file for name, run in self._outside.items() if (file := file_of(run))}
+        if not isinstance(self._store, FolderStore):
+            return {**outside}
         try:
-            with os.scandir(self._folder) as found:
+            with os.scandir(self._store.folder) as found:
                 traces = [one for one in found if one.name.endswith(".jsonl") and one.is_file()]
         except FileNotFoundError:
             traces = []
         except OSError as error:
-            raise TraceError(f"{self._folder} cannot be read: {error.strerror}.") from None
-        return {**{one.name.removesuffix(".jsonl"): one for one in traces}, **self._outside}
+            raise StoreError(f"{self._store} cannot be read: {error.strerror}.") from None
+        return {**{one.name.removesuffix(".jsonl"): one for one in traces}, **outside}
 
-    def _read(self, name: str, stamp: tuple[int, int], *, growing: bool) -> _Entry:
+    def _read(self, name: str, file: Path, stamp: tuple[int, int], *, growing: bool) -> _Entry:
         if not stamp[0]:
             return _Entry(stamp, {})  # its first line is on the way
         try:
-            summary: Summary = (
-                self.follower(name).summary() if growing else summarise(self._file(name))
+            return _entry(
+                name, stamp, self.follower(name).summary() if growing else summarise(file)
             )
-        except TraceError as error:
+        except StoreError as error:
             return _Entry(stamp, {}, problem=str(error))
-        start, end = summary.start, summary.end
-        task = start.task[:_SEARCHED]
-        row = glance(summary) | {"name": name, "task": shorten(" ".join(task.split()), 200)}
-        words = [name, start.id, task, start.model, start.strategy, end.status, end.verdict]
-        return _Entry(stamp, row, " ".join(words).casefold())
+
+
+def _entry(name: str, stamp: tuple[int, int], summary: Summary) -> _Entry:
+    start, end = summary.start, summary.end
+    task = start.task[:_SEARCHED]
+    row = glance(summary) | {"name": name, "task": shorten(" ".join(task.split()), 200)}
+    words = [name, start.id, task, start.model, start.strategy, end.status, end.verdict]
+    return _Entry(stamp, row, " ".join(words).casefold())
 
 
 def glance(summary: Summary) -> JsonObject:

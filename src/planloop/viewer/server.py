@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote
 
-from planloop.trace.store import FolderStore, TraceError
+from planloop.trace.store import StoredRun, StoreError, Traces
 from planloop.util.values import Json
 from planloop.viewer.page import served_page
 from planloop.viewer.runs import Catalogue
@@ -38,16 +38,16 @@ _Answer = tuple[HTTPStatus, str, bytes]
 
 
 class Viewer(socketserver.ThreadingTCPServer):
-    """Shows a store's runs, starting at `file` if one is given. Raises OSError or TraceError."""
+    """Shows a store's runs, starting at `run` if one is given. Raises OSError or StoreError."""
 
     daemon_threads = True
     request_queue_size = 64
     # On Windows this option would let another user's program take the port over.
     allow_reuse_address = os.name != "nt"
 
-    def __init__(self, store: FolderStore, file: Path | None = None, port: int = 0) -> None:
+    def __init__(self, store: Traces, run: StoredRun | None = None, port: int = 0) -> None:
         self.catalogue = Catalogue(store)
-        first = f"#/run/{quote(self.catalogue.add(file), errors='replace')}" if file else ""
+        first = f"#/run/{quote(self.catalogue.add(run), errors='replace')}" if run else ""
         #: Guards the catalogue. Reading traces is bound by the interpreter anyway.
         self.lock = threading.Lock()
         # In the path and not a cookie, which the browser would send to every other local port.
@@ -88,7 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             with self.server.lock:
                 return self._data([*map(unquote, rest.split("/"))], dict(parse_qsl(query)))
-        except TraceError as error:
+        except StoreError as error:
             return _json({"error": str(error)}, HTTPStatus.NOT_FOUND)
 
     def _data(self, route: list[str], query: dict[str, str]) -> _Answer:

@@ -280,7 +280,8 @@ _CHOICES = {"pause": "The run paused.", "retry": "It was made again.", "skip": "
 def approval_request(event: Event) -> Step:
     data = event.data
     call, told = brief_call(data["tool"], data["args"]), data.get("text") or ""
-    step = note("running", "Approval", told or call, kind="person", label=data.get("step"))
+    title = "Question" if event.type == "question" else "Approval"
+    step = note("running", title, told or call, kind="person", label=data.get("step"))
     step.tag, step.key = "waiting", f"approval {data['hash']}"
     step.facts = facts_of({"tool": data["tool"], "target": data.get("target")})
     step.texts = facts_of({"Arguments": readable(data["args"]), "Request": told})
@@ -292,7 +293,9 @@ def add_decision(step: Step, event: Event) -> None:
     step.state, step.tag = _DECISIONS.get(decision, ("plain", decision))
     step.result = decision
     step.facts = step.facts | facts_of({"decided by": event.data.get("by")})
-    step.texts = step.texts | facts_of({"Reason": reason})
+    edited = None if event.data.get("args") is None else readable(event.data["args"])
+    told = {"Answer" if decision == "answer" else "Reason": reason, "Changed to": edited}
+    step.texts = step.texts | facts_of(told)
 
 
 def resumption(event: Event) -> Step:

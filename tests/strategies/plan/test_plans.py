@@ -278,9 +278,9 @@ def test_for_each_does_not_walk_through_a_string(bench):
 @pytest.mark.parametrize(
     ("params", "budget", "cap"),
     [
-        ({}, Budget(), {"max_completion_tokens": 8192}),
+        ({}, Budget(), {}),
         ({}, Budget(plan_tokens=300), {"max_completion_tokens": 300}),
-        ({"max_tokens": 100_000}, Budget(), {"max_tokens": 8192}),
+        ({"max_tokens": 100_000}, Budget(plan_tokens=300), {"max_tokens": 300}),
         ({"max_tokens": 50}, Budget(), {"max_tokens": 50}),
     ],
 )

@@ -611,7 +611,7 @@ def test_a_pause_in_the_middle_of_a_loop_resumes_and_replays(tmp_path):
     assert (run.status, books.paid) == ("paused", [])
     run = agent().resume(run.id, approve=True)
     assert (run.status, books.paid) == ("paused", ["i-1"])
-    run = agent().resume(run.id, approve=True)
+    run = agent().resume(run, approve=True)
     assert (run.answer, books.paid, run.usage.llm_calls) == ("Paid.", ["i-1", "i-4"], 1)
     assert (books.looked_up, len(events(run, "program"))) == (["i-1", "i-3", "i-4"], 1)
     assert agent().replay(run.id).answer == "Paid."

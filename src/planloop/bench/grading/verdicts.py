@@ -18,7 +18,7 @@ from planloop.core.status import Status, Verdict
 from planloop.core.toolset import Toolset
 from planloop.strategies.replies import ask_until_read
 from planloop.toolsets import Browser
-from planloop.trace.store import FolderStore
+from planloop.trace.folder import FolderStore
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import as_text, dump, to_json
 

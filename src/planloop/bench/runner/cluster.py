@@ -27,7 +27,7 @@ from planloop.bench.runner.player import Cell, Design, Outcome, Play, Player
 from planloop.bench.suites.environment import file_of, relocated
 from planloop.bench.suites.loader import from_python
 from planloop.core.status import describe
-from planloop.trace.store import FolderStore
+from planloop.trace.folder import FolderStore
 from planloop.util.threads import in_thread
 from planloop.util.values import JsonObject
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from planloop.agent.setup import SetupError
 from planloop.bench.reports.results import FORMAT_VERSION, RESULTS, TRACES, read_results
 from planloop.bench.runner.player import Cell
-from planloop.trace.store import FolderStore
+from planloop.trace.folder import FolderStore
 from planloop.util.files import replacement
 from planloop.util.journal import Journal, append_to
 from planloop.util.values import JsonObject, encode, shorten

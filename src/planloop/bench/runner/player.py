@@ -28,7 +28,7 @@ from planloop.core.toolset import Toolset
 from planloop.toolsets import Browser
 from planloop.toolsets.browser.toolset import grounder_named, overrides
 from planloop.trace.events import ModelReplied
-from planloop.trace.store import FolderStore
+from planloop.trace.folder import FolderStore
 from planloop.util.threads import being_cancelled, call_any
 from planloop.util.values import JsonObject, digest, shorten
 
@@ -154,7 +154,7 @@ class Player:
         plain = [tool for tool in tools if not isinstance(tool, Toolset)]
         toolsets = [Functions(plain)] * bool(plain) + [t for t in tools if isinstance(t, Toolset)]
         require_unique(known_names(toolsets))
-        instructions = "\n\n".join(filter(None, [*self._instructions, setup.instructions]))
+        instructions = "\n\n".join(filter(None, [*self._instructions, str(setup.instructions)]))
         return replace(setup, toolsets=toolsets, instructions=instructions)
 
     async def _browser_settings(self, stage: Stage, arm: Arm) -> Mapping[Browser, dict[str, Any]]:

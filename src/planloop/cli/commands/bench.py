@@ -35,7 +35,10 @@ def bench(
     toolsets: Annotated[ToolOptions, Variant(only=["tools", "docs", "mcp"])],
     browser: Annotated[BrowserOptions, Variant(only=["browser", "allow", "login", "grounder"])],
     schedule: ScheduleOptions,
-    agent: Annotated[AgentOptions, Variant(without=["model", "strategy", "approve_writes"])],
+    agent: Annotated[
+        AgentOptions,
+        Variant(without=["model", "strategy", "approve_writes", "header", "fallback", "ask_model"]),
+    ],
     output: Annotated[
         Path | None,
         option(None, "A folder for results and traces.", "--output", "-o", metavar="DIR"),

@@ -10,12 +10,13 @@ from typing import IO, Annotated
 
 import typer
 
+from planloop.cli.options.groups import StoreAddress
 from planloop.cli.output import terminal
 from planloop.cli.output.files import saving
 from planloop.cli.output.terminal import line
 from planloop.trace.export import NotPassed, examples_in
-from planloop.trace.store import FolderStore, TraceError, read_trace
-from planloop.util.files import home
+from planloop.trace.store import StoredRun, StoreError
+from planloop.trace.stores import default_store, find_run
 from planloop.util.values import counted
 
 
@@ -36,6 +37,7 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")
     ] = None,
+    address: StoreAddress = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="With -o, print the counts as JSON.")
     ] = False,
@@ -43,15 +45,15 @@ def export(
     """Write the runs that passed their check as chat-format JSON Lines, for fine-tuning."""
     if bool(runs) == every:
         terminal.refuse("Name the runs to export, or give --all.")
-    store = FolderStore(home())
-    try:
-        named = dict.fromkeys(store.find(name).resolve() for name in runs or ())
-        for file in named:  # before the first line is written
-            read_trace(file)
-    except TraceError as error:
-        terminal.refuse(str(error))
+    with terminal.setting_up():
+        store = default_store(address)
+        found = (find_run(name, store) for name in runs or ())
+        named = list({(str(one.traces), one.key): one for one in found}.values())
+        for stored in named:  # before the first line is written
+            stored.events()
+        chosen = named or [StoredRun(store, key) for key in sorted(store.keys())]
     with saving(output) if output else nullcontext(sys.stdout.buffer) as stream:
-        tally = _write(list(named) or sorted(store.folder.glob("*.jsonl")), stream, quiet=every)
+        tally = _write(chosen, stream, quiet=every)
         stream.flush()
         if not tally.examples:
             _report(tally, as_json=as_json and bool(output))
@@ -59,16 +61,16 @@ def export(
     _report(tally, as_json=as_json and bool(output))
 
 
-def _write(files: Sequence[Path], stream: IO[bytes], *, quiet: bool) -> _Tally:
+def _write(runs: Sequence[StoredRun], stream: IO[bytes], *, quiet: bool) -> _Tally:
     tally = _Tally()
-    for file in files:
+    for run in runs:
         try:
-            examples = examples_in(file)
+            examples = examples_in(run)
         except NotPassed as error:
             tally.not_passed += 1
             if not quiet:
                 terminal.warn(f"{error} It was left out.")
-        except TraceError as error:
+        except StoreError as error:
             tally.unreadable += 1
             terminal.warn(str(error))
         else:

@@ -15,8 +15,23 @@ from planloop.agent.runner import Job, ending_record
 from planloop.agent.setup import Setup, SetupError
 from planloop.agent.spec import RunSpec
 from planloop.cli.commands import research
-from planloop.cli.options.agent import CheckName, PriceText, read_price, with_limits
-from planloop.cli.options.groups import JsonFlag, Many, RunName, Unknown, option
+from planloop.cli.options.agent import (
+    CheckName,
+    Headers,
+    PriceText,
+    read_headers,
+    read_price,
+    with_limits,
+)
+from planloop.cli.options.decisions import DecisionOptions
+from planloop.cli.options.groups import (
+    JsonFlag,
+    Many,
+    RunName,
+    StoreAddress,
+    argument,
+    option,
+)
 from planloop.cli.output import terminal
 from planloop.cli.output.progress import follow, report
 from planloop.core.budget import Budget, from_record
@@ -25,8 +40,8 @@ from planloop.jobs.ui_test.job import prepare as prepare_test
 from planloop.toolsets.mcp.address import HIDDEN
 from planloop.trace.events import Resumed, RunStarted
 from planloop.trace.recording import Recording
-from planloop.trace.store import FolderStore, Summary, read_trace
-from planloop.util.files import home
+from planloop.trace.store import Summary
+from planloop.trace.stores import default_store, find_run
 from planloop.util.threads import run_sync
 from planloop.util.values import counted
 
@@ -45,6 +60,7 @@ class Changes:
     model: Annotated[
         str | None, option("Model", "Another model, or the same one at a new address.")
     ] = None
+    header: Headers = None
     price: PriceText = None
     llm_calls: Annotated[int | None, _limit("Model calls")] = None
     tool_calls: Annotated[int | None, _limit("Tool calls")] = None
@@ -63,6 +79,7 @@ class Changes:
         return replace(
             spec,
             model=model,
+            headers=read_headers(self.header),
             price=read_price(self.price) if self.price else price,
             budget=with_limits(from_record(Budget, recording.budget), self),
             uses=spec.uses.model_copy(update={"mcp": _servers(spec.uses.mcp, self.mcp or [])}),
@@ -72,28 +89,17 @@ class Changes:
 
 def resume(
     run: RunName,
+    call: Annotated[str | None, argument("The id of the call that you are deciding on.")] = None,
     *,
-    approve: Annotated[
-        bool | None,
-        option(
-            None, "Answer for the call that it waits on.", "--approve/--refuse", show_default=False
-        ),
-    ] = None,
-    unknown: Annotated[
-        Unknown | None,
-        option(
-            None,
-            "For a write that may have taken effect, since it was cut short or it failed "
-            "part-way and is being repeated: make it again, or take it as done.",
-        ),
-    ] = None,
+    said: DecisionOptions,
     changes: Changes,
+    address: StoreAddress = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Go on with a stored run, repeating nothing that it has done."""
-    with terminal.refusing_mistakes():
-        file = FolderStore(home()).find(run).absolute()
-        recording = Recording(read_trace(file))
+    with terminal.setting_up():
+        stored = find_run(run, default_store(address))
+        recording = Recording(stored.events())
         manifest, ending = recording.manifest, recording.ending
         spec = _spec_of(manifest, "resume")
         if spec.kind == "bench":
@@ -102,28 +108,28 @@ def resume(
             )
         if (check := changes.check) is not None:  # the run's folder may not be this one
             spec = replace(spec, check=check and str(Path(check).expanduser().absolute()))
+        decisions = said.decisions(call, recording)
     has_check = bool(spec.check) or spec.kind != "run"  # a job has its own
     if ending and is_settled(ending, has_check=has_check):
         terminal.warn(f"The run {manifest.id} is over, so nothing was done.")
         report(Summary(manifest, ending), as_json=as_json, events=recording.events)
     with terminal.setting_up():
         setup, job = _rebuild(changes.applied_to(spec, recording), manifest.task)
-        said = Resumption(
-            approve=approve,
-            unknown=unknown.value if unknown else None,
+        resumption = Resumption(
+            decisions=decisions,
             budget=setup.budget,
             check=job.check,
             check_timeout=job.check_timeout,
             may_restart=spec.kind != "routine",
         )
-    going = partial(resume_run, setup, file, said)
-    follow(setup, going, as_json=as_json, earlier=recording.events, trace=file)
+    going = partial(resume_run, setup, stored, resumption)
+    follow(setup, going, as_json=as_json, earlier=recording.events, trace=stored)
 
 
-def replay(run: RunName, as_json: JsonFlag = False) -> None:
+def replay(run: RunName, address: StoreAddress = None, as_json: JsonFlag = False) -> None:
     """Run a stored run's strategy again over its trace, with no model, key or tool."""
     with terminal.setting_up():
-        recording = Recording(read_trace(FolderStore(home()).find(run)))
+        recording = Recording(find_run(run, default_store(address)).events())
         manifest = recording.manifest
         setup, _ = _rebuild(_spec_of(manifest, "replay").for_replay(), manifest.task)
     with terminal.showing_notices(), contextlib.redirect_stdout(sys.stderr):

@@ -7,6 +7,7 @@ from typing import Annotated, TypeAlias
 
 import typer
 
+from planloop.agent.resume import loaded
 from planloop.agent.setup import SetupError
 from planloop.agent.uses import Uses
 from planloop.cli.options.agent import AgentOptions
@@ -23,8 +24,7 @@ from planloop.cli.options.groups import (
 from planloop.cli.options.toolsets import BrowserOptions, ToolOptions, WorkspaceOptions, uses_from
 from planloop.cli.output import terminal
 from planloop.toolsets.mcp.address import HIDDEN
-from planloop.trace.store import FolderStore
-from planloop.util.files import home
+from planloop.trace.stores import default_store, find_run
 from planloop.util.values import dump, shorten
 
 Inputs: TypeAlias = Annotated[
@@ -68,7 +68,10 @@ def save(
     from planloop.routines import Routine
 
     with terminal.refusing_mistakes():
-        routine = Routine.from_run(FolderStore(home()).find(run), inputs=_read_inputs(given))
+        stored = find_run(run, default_store())
+        routine = Routine.from_run(
+            loaded(stored.events(), stored.traces, None), inputs=_read_inputs(given)
+        )
         routine.save(file)
     for note in routine.notes:
         terminal.warn(note)

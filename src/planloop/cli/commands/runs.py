@@ -8,15 +8,19 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from planloop.cli.options.groups import JsonFlag, RunName
+from planloop.cli.options.agent import read_params
+from planloop.cli.options.groups import JsonFlag, Many, RunName, StoreAddress
 from planloop.cli.output import terminal
-from planloop.cli.output.progress import tracebacks_of
+from planloop.cli.output.progress import how_to_go_on, tracebacks_of
 from planloop.cli.output.terminal import line
 from planloop.cli.output.timeline import Timeline
+from planloop.core.status import Status
+from planloop.trace.deletion import prune as prune_store
 from planloop.trace.events import Warned
-from planloop.trace.store import FolderStore, Summary, TraceError, read_trace
-from planloop.trace.store import prune as prune_store
-from planloop.util.files import home
+from planloop.trace.folder import file_of
+from planloop.trace.questions import pending_in
+from planloop.trace.store import Query, Summary
+from planloop.trace.stores import default_store, find_run
 from planloop.util.values import as_text, counted, shorten
 
 _SHOWN = 20
@@ -27,18 +31,26 @@ def runs(
         int | None,
         typer.Option(min=1, help=f"How many to list. By default {_SHOWN}, or all with --json."),
     ] = None,
+    status: Annotated[Status | None, typer.Option(help="Only those that ended so.")] = None,
+    metadata: Annotated[
+        Many, typer.Option(metavar="KEY=VALUE", help="Only those with it. VALUE is JSON, or text.")
+    ] = None,
+    address: StoreAddress = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List the stored runs, newest first."""
-    store = FolderStore(home())
-    found = store.summaries(terminal.warn)
+    with terminal.setting_up():
+        store = default_store(address)
+        query = Query(status and status.value, read_params(metadata, "--metadata"))
+        found = store.summaries(terminal.warn, query)
     if as_json:
         terminal.print_json([summary.record for summary in found[:limit]])
         return
     shown = found[: limit or _SHOWN]
     notes = terminal.console(stderr=True)
     if not shown:
-        notes.print(line(f"There are no runs in {store.folder} yet. Start one: planloop run TASK"))
+        empty = f"There are no runs in {store} yet. Start one: planloop run TASK"
+        notes.print(line("No run matches." if status or metadata else empty))
         return
     out = terminal.console()
     if not out.is_terminal:
@@ -78,16 +90,15 @@ def show(
     tracebacks: Annotated[
         bool, typer.Option("--tracebacks", help="Show only the tracebacks of its tools.")
     ] = False,
+    address: StoreAddress = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show a stored run, step by step."""
-    try:
-        file = FolderStore(home()).find(run)
-        events = read_trace(file)
-    except TraceError as error:
-        terminal.refuse(str(error))
+    with terminal.setting_up():
+        stored = find_run(run, default_store(address))
+        events = stored.events()
     if tracebacks:
-        _print_tracebacks(tracebacks_of(file), as_json=as_json)
+        _print_tracebacks(tracebacks_of(stored), as_json=as_json)
         return
     summary = Summary.of(events)
     if as_json:
@@ -97,7 +108,7 @@ def show(
     started = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(start.time))
     out.print(line(("task: ", "bold"), start.task))
     out.print(line((f"{started} · model {start.model} · strategy {start.strategy}", "dim")))
-    out.print(line((f"{file}\n", "dim")))
+    out.print(line((f"{file_of(stored) or stored.traces}\n", "dim")))
     timeline = Timeline(full=full)
     for event in events:
         if isinstance(event, Warned):
@@ -106,13 +117,15 @@ def show(
             out.print(text)
     for text in timeline.close():
         out.print(text)
-    if tracebacks_of(file).is_file():
+    if tracebacks_of(stored).is_file():
         out.print(line(("Add --tracebacks to see the tracebacks of its tools.", "dim")))
     out.print()
     if end.answer is not None:
         out.print(line(("answer: ", "bold"), as_text(end.answer)))
     for text in terminal.ending_lines(end):
         out.print(text)
+    if pending_in(events):
+        out.print(line((how_to_go_on(summary, events), "dim")))
 
 
 def _print_tracebacks(file: Path, *, as_json: bool) -> None:
@@ -143,19 +156,21 @@ def prune(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the runs, and delete nothing.")
     ] = False,
+    address: StoreAddress = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Delete old runs: their traces and their files."""
     if (older_than is None and keep is None) or math.isnan(older_than or 0):
         terminal.refuse("Say which runs to delete: --older-than DAYS, --keep N, or both.")
-    deleted = prune_store(
-        FolderStore(home()),
-        days=older_than,
-        keep=keep,
-        waiting_too=waiting_too,
-        dry_run=dry_run,
-        warn=terminal.warn,
-    )
+    with terminal.setting_up():
+        deleted = prune_store(
+            default_store(address),
+            days=older_than,
+            keep=keep,
+            waiting_too=waiting_too,
+            dry_run=dry_run,
+            warn=terminal.warn,
+        )
     if as_json:
         terminal.print_json(deleted)
         return

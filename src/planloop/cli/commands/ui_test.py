@@ -22,8 +22,8 @@ from planloop.jobs.ui_test.cases import Case, make_case, read_cases
 from planloop.jobs.ui_test.job import default_strategy, instructions_with, prepare
 from planloop.jobs.ui_test.junit import Outcome, junit_xml
 from planloop.jobs.ui_test.verdict import clicks_of, described
-from planloop.trace.store import FolderStore, Summary
-from planloop.util.files import home
+from planloop.trace.store import Summary
+from planloop.trace.stores import default_store
 from planloop.util.terminal import printable
 from planloop.util.values import JsonObject, counted
 
@@ -116,7 +116,7 @@ def _run(
         if interrupted:
             outcomes.append(Outcome(name, []))
             continue
-        seen = attend(setup, partial(perform, setup, FolderStore(home()), job))
+        seen = attend(setup, partial(perform, setup, default_store(), job))
         # In a file, one test's bad selector must not lose the others' results.
         if seen.mistake and not (file and seen.events):
             terminal.refuse(seen.mistake)

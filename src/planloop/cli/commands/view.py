@@ -8,12 +8,12 @@ from typing import Annotated
 
 import typer
 
-from planloop.cli.options.groups import JsonFlag
+from planloop.cli.options.groups import JsonFlag, StoreAddress
 from planloop.cli.output import terminal
 from planloop.cli.output.files import saving
 from planloop.cli.output.terminal import line
-from planloop.trace.store import FolderStore, TraceError
-from planloop.util.files import home
+from planloop.trace.store import StoredRun, StoreError, Traces
+from planloop.trace.stores import default_store, find_run
 from planloop.util.terminal import printable
 
 
@@ -33,26 +33,28 @@ def view(
         bool | None,
         typer.Option("--open/--no-open", help="Open a browser. By default, if there is a screen."),
     ] = None,
+    address: StoreAddress = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Look at the stored runs in a browser, live ones too."""
     if output and run is None:
         terminal.refuse("Say which run to write: planloop view last -o run.html")
-    store = FolderStore(home())
+    with terminal.setting_up():
+        store = default_store(address)
     try:
-        file = None if run is None else store.find(run)
-        if file and output:
-            _save(file, output, as_json=as_json)
+        stored = None if run is None else find_run(run, store)
+        if stored and output:
+            _save(stored, output, as_json=as_json)
         else:
-            _serve(store, file, port, launch=launch, as_json=as_json)
-    except TraceError as error:
+            _serve(store, stored, port, launch=launch, as_json=as_json)
+    except StoreError as error:
         terminal.refuse(str(error))
 
 
-def _save(file: Path, output: Path, *, as_json: bool) -> None:
+def _save(stored: StoredRun, output: Path, *, as_json: bool) -> None:
     from planloop.viewer.page import saved_page
 
-    page = saved_page(file)
+    page = saved_page(stored)
     with saving(output) as stream:
         stream.write(page)
     if as_json:
@@ -63,19 +65,19 @@ def _save(file: Path, output: Path, *, as_json: bool) -> None:
 
 
 def _serve(
-    store: FolderStore, file: Path | None, port: int, *, launch: bool | None, as_json: bool
+    store: Traces, stored: StoredRun | None, port: int, *, launch: bool | None, as_json: bool
 ) -> None:
     from planloop.viewer.server import Viewer, has_screen, opened_in_browser
 
     try:
-        viewer = Viewer(store, file, port)
+        viewer = Viewer(store, stored, port)
     except OSError as error:
         terminal.refuse(f"Port {port} cannot be used: {error.strerror}.")
     if launch is None:
         launch = sys.stdout.isatty() and has_screen()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), viewer, contextlib.ExitStack() as stack:
-        told = f"Showing the runs in {store.folder} to whoever has this address. Ctrl-C stops."
+        told = f"Showing the runs in {store} to whoever has this address. Ctrl-C stops."
         terminal.console(stderr=True).print(line((told, "dim")))
         if as_json:
             terminal.print_json({"url": viewer.url})

@@ -22,6 +22,9 @@ PriceText: TypeAlias = Annotated[
         metavar="IN,OUT",
     ),
 ]
+Headers: TypeAlias = Annotated[
+    Many, _model("Sent with each request, and never recorded.", metavar="NAME:VALUE")
+]
 CheckName: TypeAlias = Annotated[
     str | None, _check("A function of the run that gives the verdict.", metavar="FILE.py:FUNCTION")
 ]
@@ -39,7 +42,12 @@ class AgentOptions:
     param: Annotated[
         Many, _model("Sent with each request. VALUE is JSON, or else text.", metavar="KEY=VALUE")
     ] = None
+    header: Headers = None
     price: PriceText = None
+    fallback: Annotated[Many, _model("A model to take over in an outage.", metavar="MODEL")] = None
+    ask_model: Annotated[
+        str | None, _model("A cheaper model for a program's ask.", metavar="MODEL")
+    ] = None
     small: Annotated[
         bool | None,
         _model(
@@ -83,6 +91,7 @@ class AgentOptions:
         """`budget` has the limits for which there is no value here, and `more` the spec's rest."""
         own = {f.name: getattr(self, f.name) for f in fields(RunSpec) if hasattr(self, f.name)}
         own |= {"params": read_params(self.param), "price": read_price(self.price)}
+        own["headers"] = read_headers(self.header)
         budget = with_limits(budget or Budget(), self)
         return RunSpec(kind=kind, folder=str(Path.cwd()), budget=budget, **own | more)
 
@@ -93,17 +102,24 @@ def with_limits(budget: Budget, options: object) -> Budget:
     return replace(budget, **{name: limit for name, limit in limits.items() if limit is not None})
 
 
-def read_params(given: Many) -> JsonObject:
+def read_params(given: Many, flag: str = "--param") -> JsonObject:
     params: JsonObject = {}
     for pair in given or ():
         key, equals, value = pair.partition("=")
         if not key or not equals:
-            raise SetupError(f"--param takes KEY=VALUE, not {pair!r}.")
+            raise SetupError(f"{flag} takes KEY=VALUE, not {pair!r}.")
         try:
             params[key] = json.loads(value, parse_constant=str)
         except ValueError:
             params[key] = value
     return params
+
+
+def read_headers(given: Many) -> dict[str, str] | None:
+    pairs = [line.partition(":") for line in given or ()]
+    if not all(colon for _, colon, _ in pairs):
+        raise SetupError("--header takes NAME:VALUE.")
+    return {name.strip(): value.strip() for name, _, value in pairs} or None
 
 
 def read_price(given: str | None) -> list[float] | None:

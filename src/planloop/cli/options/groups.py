@@ -24,6 +24,16 @@ def argument(help: str, **more: Any) -> Any:
 RunName: TypeAlias = Annotated[
     str, argument("A run's id, the start or end of one, a trace file, or `last`.")
 ]
+StoreAddress: TypeAlias = Annotated[
+    str | None,
+    option(
+        None,
+        "A folder of traces, or a postgresql:// address.",
+        "--store",
+        metavar="ADDRESS",
+        envvar="PLANLOOP_STORE",
+    ),
+]
 JsonFlag: TypeAlias = Annotated[bool, option(None, "Print the result as JSON.", "--json")]
 Many: TypeAlias = list[str] | None
 

@@ -6,7 +6,7 @@ import shlex
 import signal
 import sys
 from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
@@ -21,28 +21,29 @@ from planloop.cli.output.timeline import Timeline
 from planloop.core.event import Event
 from planloop.trace.events import (
     ApprovalRequested,
-    CutShort,
     ModelFailed,
     ModelReplied,
     ModelRequested,
     RunEnded,
     RunStarted,
 )
-from planloop.trace.store import FolderStore, Summary
-from planloop.util.files import home
+from planloop.trace.folder import file_of
+from planloop.trace.questions import pending_in
+from planloop.trace.store import StoredRun, StoreError, Summary, Traces
+from planloop.trace.stores import default_store
 from planloop.util.terminal import printable
 from planloop.util.threads import run_sync
 from planloop.util.values import as_text, counted
 
 
-def tracebacks_of(trace: Path) -> Path:
-    return trace.with_suffix("") / "tracebacks.log"
+def tracebacks_of(run: StoredRun) -> Path:
+    return run.files / "tracebacks.log"
 
 
-def keep_traceback(trace: Path, text: str) -> None:
+def keep_traceback(run: StoredRun, text: str) -> None:
     """Raises OSError."""
-    file = tracebacks_of(trace)
-    file.parent.mkdir(mode=0o700, exist_ok=True)
+    file = tracebacks_of(run)
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(file, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
         log.write(f"{text}\n\n".encode("utf-8", "backslashreplace"))
 
@@ -59,9 +60,10 @@ class Attended:
 
 
 class _Progress:
-    def __init__(self, *, spin: bool, earlier: Sequence[Event], trace: Path | None) -> None:
+    def __init__(self, *, spin: bool, earlier: Sequence[Event], trace: StoredRun | Traces) -> None:
         self.events = list(earlier)
-        self._trace = trace
+        self._trace = trace if isinstance(trace, StoredRun) else None
+        self._store = trace.traces if isinstance(trace, StoredRun) else trace
         self._tracebacks = 0
         self._console = terminal.console(stderr=True)
         self._timeline = Timeline(live=True)
@@ -79,7 +81,7 @@ class _Progress:
             ):
                 self._spinner.stop()
             if isinstance(event, RunStarted):
-                self._trace = FolderStore(home()).file_for(event.id)
+                self._trace = StoredRun(self._store, event.id)
                 about = f"run {event.id} · model {event.model} · strategy {event.strategy}"
                 self._console.print(terminal.line((about, "dim")))
             for text in self._timeline.lines(event):
@@ -99,8 +101,9 @@ class _Progress:
 
     def point_to_tracebacks(self) -> None:
         if self._trace and self._tracebacks:
-            stored = self._trace.parent == FolderStore(home()).folder
-            run = self._trace.stem if stored else shlex.quote(str(self._trace))
+            file = file_of(self._trace)
+            is_outside = file and str(self._store) != str(default_store())
+            run = shlex.quote(str(file)) if is_outside else self._trace.key
             said = (
                 f"To see {counted(self._tracebacks, 'traceback')}: planloop show {run} --tracebacks"
             )
@@ -108,8 +111,10 @@ class _Progress:
                 self._console.print(terminal.line((said, "dim")))
 
 
-def watch(setup: Setup, job: Job, *, as_json: bool) -> NoReturn:
-    follow(setup, partial(perform, setup, FolderStore(home()), job), as_json=as_json)
+def watch(setup: Setup, job: Job, *, as_json: bool, address: str | None = None) -> NoReturn:
+    with terminal.setting_up():
+        store = default_store(address)
+    follow(setup, partial(perform, setup, store, job), as_json=as_json, trace=store)
 
 
 def follow(
@@ -118,11 +123,11 @@ def follow(
     *,
     as_json: bool,
     earlier: Sequence[Event] = (),
-    trace: Path | None = None,
+    trace: StoredRun | Traces | None = None,
 ) -> NoReturn:
     """Show the events that `start` gives to its listener, then the result.
 
-    A resumed run has `earlier` events, which are in the file `trace`.
+    A resumed run has `earlier` events, and `trace` is that run. Otherwise it is the store.
     """
     seen = attend(setup, start, earlier, trace)
     if seen.mistake:
@@ -135,7 +140,10 @@ def follow(
 
 
 def attend(
-    setup: Setup, start: Start, earlier: Sequence[Event] = (), trace: Path | None = None
+    setup: Setup,
+    start: Start,
+    earlier: Sequence[Event] = (),
+    trace: StoredRun | Traces | None = None,
 ) -> Attended:
     """Show the events that `start` gives to its listener."""
     try:
@@ -143,7 +151,7 @@ def attend(
     except (ValueError, ImportError) as error:
         terminal.refuse(str(error))
     spin = sys.stderr.isatty() and setup.model.name != "human"
-    progress = _Progress(spin=spin, earlier=earlier, trace=trace)
+    progress = _Progress(spin=spin, earlier=earlier, trace=trace or default_store())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # What a tool prints is progress too, and must not get into the result.
@@ -152,7 +160,7 @@ def attend(
             contextlib.redirect_stdout(sys.stderr),
         ):
             run_sync(start(progress.show))
-    except SetupError as error:
+    except (SetupError, StoreError) as error:
         return Attended(progress.events, mistake=str(error))
     except KeyboardInterrupt:
         return Attended(progress.events, interrupted=True)
@@ -175,7 +183,8 @@ def report(
     if is_fix(summary):
         refused = print_fix(summary, events, as_json=as_json)
     elif as_json:
-        terminal.print_json(summary.record)
+        waiting = [asdict(call) for call in pending_in(events)] if events else []
+        terminal.print_json(summary.record | ({"pending": waiting} if waiting else {}))
     elif summary.end.answer is not None:
         print(printable(as_text(summary.end.answer)), flush=True)
         errors.print()
@@ -188,14 +197,16 @@ def report(
 
 def how_to_go_on(summary: Summary, events: Sequence[Event]) -> str:
     command = f"To go on: planloop resume {summary.start.id}"
-    if summary.end.status == "paused":
-        asked = (e for e in reversed(events) if isinstance(e, ApprovalRequested | CutShort))
-        if isinstance(next(asked, None), CutShort):
+    if summary.end.status == "paused" and (pending := pending_in(events)):
+        call = pending[-1]
+        if call.kind == "unknown":
             return (
                 "That write may have taken effect, and making it again could double it. "
-                f"Check whether it did.\n{command} --unknown skip (it did: take it as done), "
-                "or --unknown retry (it did not: make it again)"
+                f"Check whether it did.\n{command} {call.id} --unknown skip (it did: take it as "
+                "done), or --unknown retry (it did not: make it again)"
             )
-        return f"{command} --approve, or --refuse"
+        if call.kind == "question":
+            return f"{command} {call.id} --answer TEXT"
+        return f"{command} --approve {call.id}, or --refuse {call.id}"
     hints = {"cancelled": command, "budget": f"{command}, with a higher limit"}
     return hints.get(summary.end.status, "")

@@ -21,7 +21,7 @@ from planloop.routines import Routine
 from planloop.routines.batch.rows import Results, Row, RowResult, Summary, read_rows
 from planloop.routines.batch.runner import Batching, Options
 from planloop.routines.run.runner import Runner
-from planloop.trace.store import FolderStore
+from planloop.trace.stores import default_store
 from planloop.util.files import home
 from planloop.util.terminal import is_interactive
 from planloop.util.threads import run_sync
@@ -45,7 +45,7 @@ def once(
         raise typer.Exit
 
     async def start(listener: Callable[[Event], None]) -> None:
-        _offer(routine, routine.mended(await perform(setup, FolderStore(home()), job, listener)))
+        _offer(routine, routine.mended(await perform(setup, default_store(), job, listener)))
 
     follow(setup, start, as_json=as_json)
 
@@ -79,7 +79,7 @@ def batch(
             if bar.disable or row.outcome != "passed":
                 errors.print(_line(row))
 
-    batching = Batching(runner, rows, FolderStore(home()), results, replace(options, on_row=show))
+    batching = Batching(runner, rows, default_store(), results, replace(options, on_row=show))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     interrupted = False
     try:

@@ -13,7 +13,6 @@ from rich.console import Console
 from rich.text import Text
 
 from planloop.trace.events import RunEnded
-from planloop.trace.store import TraceError
 from planloop.util.terminal import printable
 from planloop.util.values import Json, JsonObject, counted
 
@@ -44,7 +43,7 @@ def refuse(problem: str) -> NoReturn:
 def refusing_mistakes() -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError, ImportError, OSError, TraceError) as error:
+    except (ValueError, TypeError, ImportError, OSError) as error:
         refuse(str(error))
 
 

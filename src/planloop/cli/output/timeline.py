@@ -226,13 +226,17 @@ class Timeline:
                 return [line(title, self._cut(event.reason))]
             case events.RunEnded(status="paused"):
                 return self._waiting_line()
+            case events.QuestionAsked():
+                return [line(self._origin(event), ("asks: ", "yellow"), self._cut(event.text))]
             case events.ApprovalRequested():
                 asked = f"{show_call(event.tool, event.args)} {event.text}".strip()
                 return [line(self._origin(event), ("needs approval: ", "yellow"), self._cut(asked))]
             case events.ApprovalDecided():
                 style = "green" if event.decision == "allow" else "yellow"
                 said = f"  approval: {event.decision}" + (f" ({event.by})" if event.by else "")
-                return [line((said, style), f" {self._cut(event.reason)}" if event.reason else "")]
+                edited = event.args is not None and f"with {show_call('', event.args)}"
+                detail = edited or event.reason
+                return [line((said, style), f" {self._cut(detail)}" if detail else "")]
             case events.CutShort():
                 call, choice = self._cut(show_call(event.tool, event.args)), f"  {event.choice}"
                 return [

@@ -14,7 +14,7 @@ from planloop.agent.spec import RunSpec
 from planloop.core.approval import Approver
 from planloop.core.budget import Budget
 from planloop.core.context import Context
-from planloop.core.results import ToolResult, without_key
+from planloop.core.results import ToolResult
 from planloop.core.run import Check, Run, judge
 from planloop.core.status import Status, Stop, Verdict
 from planloop.jobs.fix.grading import Findings, join, split, verify
@@ -30,7 +30,7 @@ from planloop.toolsets.workspace.toolset import (
     Workspace,
     read_patterns,
 )
-from planloop.trace.store import FolderStore
+from planloop.trace.stores import StoreLike, optional_store
 from planloop.util.threads import run_sync
 from planloop.util.values import JsonObject, to_json
 
@@ -190,9 +190,7 @@ class Fixing:
             except (ConflictError, OSError) as error:
                 judged.apply_error = str(error)
         if judged != self.judged or verdict == Verdict.PASS:
-            # A patch's context lines may hold the model's key, which no trace does.
-            kept = without_key(ToolResult(judged.data), self.setup.model.key).value
-            self._ctx.note(PatchJudged(**kept))
+            self._ctx.note(PatchJudged(**to_json(judged.data)))
         self.judged = judged
         return verdict
 
@@ -214,7 +212,7 @@ def fix(
     *,
     model: ModelLike = "local",
     budget: Budget | None = None,
-    store: str | os.PathLike[str] | None = None,
+    store: StoreLike | None = None,
     test_command: str | Sequence[str] | None = None,
     test_timeout: float = DEFAULT_TEST_SECONDS,
     minimal: bool = False,
@@ -260,7 +258,7 @@ def fix(
         # The command line can resume it, unless that would take a function of the caller's.
         folder=str(Path.cwd()) if isinstance(strategy, str) else None,
     )
-    fixing, kept = Fixing.of(spec), None if store is None else FolderStore(Path(store))
+    fixing, kept = Fixing.of(spec), optional_store(store)
     run = run_sync(perform(fixing.setup, kept, spec.job(TASK, fixing.check)))
     judged = fixing.judged
     run.verdict_reason = run.verdict_reason or judged.reason

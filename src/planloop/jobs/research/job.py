@@ -22,7 +22,7 @@ from planloop.jobs.research.shapes import Research
 from planloop.jobs.research.sources import Sources, equip
 from planloop.models import ModelLike
 from planloop.toolsets.web.toolset import texts
-from planloop.trace.store import FolderStore
+from planloop.trace.stores import StoreLike, optional_store
 from planloop.util.threads import run_sync
 from planloop.util.values import JsonObject, to_json
 
@@ -70,7 +70,7 @@ def research(
     protocol: str | None = None,
     approve: Approver | None = None,
     budget: Budget | None = None,
-    store: _Folder | None = None,
+    store: StoreLike | None = None,
 ) -> ResearchResult:
     """Research a topic, and write a report that is graded on its evidence.
 
@@ -123,7 +123,7 @@ def research(
         folder=None if own or approve else str(Path.cwd()),
     )
     strategy, setup, job = set_up(spec)
-    run = run_sync(perform(setup, None if store is None else FolderStore(Path(store)), job))
+    run = run_sync(perform(setup, optional_store(store), job))
     return report_of(strategy, run)
 
 

@@ -27,7 +27,7 @@ from planloop.routines.run.runner import Runner
 from planloop.routines.run.steps import has_committed, is_signed_out
 from planloop.routines.run.strategy import mended_source
 from planloop.trace.events import RunEnded, RunStarted
-from planloop.trace.store import FolderStore
+from planloop.trace.store import Traces
 from planloop.util.threads import call_any
 from planloop.util.values import Json
 
@@ -70,7 +70,7 @@ class Batching:
         self,
         runner: Runner,
         rows: Sequence[Row],
-        store: FolderStore | None,
+        store: Traces | None,
         results: Results | None,
         options: Options,
     ) -> None:

@@ -78,7 +78,7 @@ def arguments(
 
 class Repeats:
     def __init__(self) -> None:
-        self._fingerprints: dict[str, str] = {}
+        self._fingerprints: dict[str, list[str]] = {}
 
     def find(self, earlier: Sequence[Write], tool: Tool, args: JsonObject) -> Write | None:
         """The write that this call repeats, if it is the model that must choose what to do."""
@@ -88,8 +88,8 @@ class Repeats:
         wanted = _fingerprint(tool, args) if earlier else None
         for write in reversed(earlier):
             if write.path not in self._fingerprints:
-                self._fingerprints[write.path] = _fingerprint(tool, write.args)
-            if self._fingerprints[write.path] == wanted:
+                self._fingerprints[write.path] = [_fingerprint(tool, one) for one in write.forms]
+            if wanted in self._fingerprints[write.path]:
                 # Only the user can allow a write of unknown effect, and the context asks.
                 return None if write.result.effect == "unknown" and not tool.composite else write
         return None

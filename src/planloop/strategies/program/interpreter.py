@@ -41,7 +41,7 @@ OUTPUT_WINDOWS = 3
 
 _MAX_ERROR_CHARACTERS = 3000
 # The ends after which the model writes another program with the same variables.
-_UNWOUND = ("repeat", "misfit", "skipped")
+_UNWOUND = ("repeat", "misfit", "skipped", "edited")
 # What a call inside `parallel(...)` gives, until `parallel` makes it.
 _TICKET = "\0call "
 
@@ -254,6 +254,10 @@ class Interpreter:
             )
         await program.system.before_tool()
         result = await self._call(program, tool, args, origin)
+        if result.facts.get("edited"):  # the rest was written for the call as it was
+            raise _Ended(
+                "edited", f"{without_snapshot(result)}\nThe rest of the program did not run."
+            )
         is_used = not (source and source.is_statement(call.offset))
         if lacks_value(result) and is_used:  # any value would be made up
             raise _Ended("skipped", f"{call.name}: {result.text}")

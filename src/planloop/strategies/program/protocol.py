@@ -27,7 +27,7 @@ from planloop.strategies.protocols.base import (
 )
 from planloop.strategies.protocols.text import attempts_call, strip_final_label
 from planloop.strategies.references import as_python, references_in
-from planloop.strategies.replies import spoken, unfenced
+from planloop.strategies.replies import answer_schema, spoken, unfenced
 from planloop.util.lenient_json import Unreadable, read_value
 from planloop.util.schemas import show_noted, show_type
 from planloop.util.values import Json, JsonObject, as_text
@@ -67,7 +67,9 @@ class ProgramProtocol(Protocol):
         return as_programs(ctx.briefing.examples, self._functions)
 
     def request(self, ctx: Context, history: Sequence[Message]) -> Request:
-        return Request(messages=history, max_tokens=ctx.briefing.plan_tokens)
+        # With tools, the reply may be a program, whose `finish` is validated instead.
+        schema = None if ctx.tools else answer_schema(ctx)
+        return Request(messages=history, max_tokens=ctx.briefing.plan_tokens, schema=schema)
 
     def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:
         if reply.tool_calls and not reply.cut_off:

@@ -29,7 +29,7 @@ from planloop.core.status import describe
 from planloop.toolsets.mcp.address import Address
 from planloop.util.reaper import reaped
 from planloop.util.text import clean
-from planloop.util.threads import in_thread
+from planloop.util.threads import in_thread, new_loop
 from planloop.util.values import JsonObject, as_text, is_blank, shorten
 
 _KEPT_BYTES = 16_384
@@ -133,7 +133,7 @@ class Connection:
         self.listed: list[types.Tool] = []
         self._address = address
         self._process = Process(address) if address.command else None
-        self._loop = asyncio.new_event_loop()
+        self._loop = new_loop()
         self._ready: concurrent.futures.Future[Client] = concurrent.futures.Future()
         self._closing = asyncio.Event()
         self._closed: concurrent.futures.Future[None] = concurrent.futures.Future()

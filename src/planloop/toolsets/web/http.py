@@ -4,7 +4,6 @@ import asyncio
 import json
 import socket
 import time
-import urllib.request
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from planloop._version import VERSION
 from planloop.core.results import ErrorKind
 from planloop.core.status import describe
+from planloop.util.network import proxy_for, tls_for
 from planloop.util.values import JsonObject, shorten
 
 
@@ -65,7 +65,7 @@ async def request(
     """GET, or POST `body`. It follows no redirect, and the caller limits its time."""
     import aiohttp
 
-    proxy = _proxy(url)
+    proxy = proxy_for(str(url))
     resolver: Any = _Pinned(addresses) if addresses and not proxy else None
     try:
         async with (
@@ -80,6 +80,7 @@ async def request(
                 json=body,
                 headers={"User-Agent": AGENT, **headers},
                 proxy=proxy,
+                ssl=tls_for(str(url)),
                 allow_redirects=False,
             ) as response,
         ):
@@ -143,13 +144,6 @@ def _wait(asked: str, usual: float) -> float:
         return max(parsedate_to_datetime(asked).timestamp() - time.time(), 0)
     except (ValueError, OverflowError):
         return usual
-
-
-def _proxy(url: "URL") -> str | None:
-    local = url.host in ("localhost", "127.0.0.1", "::1")
-    if local or urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
-        return None
-    return urllib.request.getproxies().get(url.scheme)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from planloop.toolsets.web.toolset import TIMEOUT
 from planloop.util.fulltext import fold
 from planloop.util.schemas import Prose
 from planloop.util.text import clean
-from planloop.util.threads import in_thread
+from planloop.util.threads import RateLimiter, in_thread
 from planloop.util.values import Json, JsonObject, dump, shorten
 
 if TYPE_CHECKING:
@@ -52,6 +52,14 @@ def api_address(site: str) -> "URL":
     return url.with_path(f"{usual}/api.php")
 
 
+_NO_CONTACT = "no contact given"
+_WIKIMEDIA = re.compile(
+    r"(^|\.)(wik(tionary|i(pedia|media|data|books|news|quote|source|voyage|versity))|mediawiki)\.org$"
+)
+# What Wikimedia allows a client in a minute, by whether it says how to reach its owner.
+_LIMITS = {False: RateLimiter(10, 60), True: RateLimiter(200, 60)}
+
+
 class Wiki:
     """One run's connection. Its methods raise WebError."""
 
@@ -60,6 +68,8 @@ class Wiki:
 
         self._api, self._seconds = api, seconds
         self._headers = {"User-Agent": f"{AGENT} ({contact}) aiohttp/{aiohttp.__version__}"}
+        is_limited = _WIKIMEDIA.search(api.host or "")
+        self._limit = _LIMITS[contact != _NO_CONTACT] if is_limited else None
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._pages: dict[str, Page | None] = {}
 
@@ -112,6 +122,8 @@ class Wiki:
     async def _ask(self, action: str, **asked: str) -> JsonObject:
         url = self._api.with_query(action=action, format="json", formatversion="2", **asked)
         async with self._slots:
+            if self._limit:
+                await self._limit.wait()
             response = await ask_service(url, seconds=self._seconds, headers=self._headers)
         reply = response.document
         if isinstance(error := reply.get("error"), dict):  # these come with HTTP 200
@@ -150,7 +162,8 @@ class Wikipedia(Toolset):
 
     Args:
         site: A Wikipedia's language code, or the address of a wiki's `api.php`.
-        contact: An email or web address of yours, which Wikimedia asks clients to send.
+        contact: An email or web address of yours, which Wikimedia asks clients to send. Without
+            one, it allows only 10 requests a minute.
         since: Leave out pages last edited before this: a date, `7d` or `2w`.
         timeout: Seconds for one request.
         prefix: Put before the name of each of its tools.
@@ -169,7 +182,7 @@ class Wikipedia(Toolset):
         prefix: str = "",
     ) -> None:
         super().__init__(prefix=prefix)
-        contact = contact or os.environ.get("PLANLOOP_CONTACT") or "no contact given"
+        contact = contact or os.environ.get("PLANLOOP_CONTACT") or _NO_CONTACT
         if not re.fullmatch(r"[ -~]{1,200}", contact):
             raise ValueError("The contact goes in a header, so it is up to 200 ASCII characters.")
         if not timeout > 0:

@@ -28,6 +28,7 @@ from planloop.toolsets.workspace.command import (
 )
 from planloop.toolsets.workspace.outcomes import Outcome, cases_in, obstacle_in
 from planloop.toolsets.workspace.tree import Selection
+from planloop.util.files import link_folder
 from planloop.util.reaper import reaped
 from planloop.util.text import clean
 from planloop.util.threads import in_thread
@@ -179,7 +180,7 @@ class Runner:
         self._selection.copy(tree, trial.copy)
         write_changes(trial.copy, changes)
         for name in () if self._bubblewrap else self._packages_in(trial):
-            (trial.copy / name).symlink_to(self._source / name, target_is_directory=True)
+            link_folder(trial.copy / name, self._source / name)
 
     def _packages_in(self, trial: _Trial) -> list[str]:
         """Those that still have a place: a shell command may have moved the folder above one."""
@@ -240,8 +241,8 @@ class Runner:
         scratch = SCRATCH if self._bubblewrap else trial.scratch
         variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         variables |= {
-            "HOME": str(scratch / ".home"),
-            "TMPDIR": str(scratch),
+            **dict.fromkeys(("HOME", "USERPROFILE"), str(scratch / ".home")),
+            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch)),
             "NO_COLOR": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONHASHSEED": "0",
