@@ -331,7 +331,7 @@ class Repeats:
 
 def _is_call(call: FinishedCall, step: Step, args: JsonObject) -> bool:
     """A second click on "Next" is a new action, unless it is the same step over again."""
-    same = call.tool == step.tool.name and step.tool.same_call(call.args, args)
+    same = call.tool == step.tool.name and step.tool.same_as(args)(call.args)
     return same and (call.step == step.id or not step.tool.situated)
 
 
