@@ -10,15 +10,19 @@ from planloop.core.messages import PDF, Attachment, AttachmentLike, image_type
 from planloop.core.results import ErrorKind, ToolError, ToolResult
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.strategies.context_window import shared_out
+from planloop.toolsets.documents.document import UnreadableError
+from planloop.util.isolation import Overwhelmed, isolated
 from planloop.util.text import NotTextError, decode
+from planloop.util.workbooks import ZIP
 
 MAX_FILES = 20
+MAX_SCANS = 20
 MAX_BYTES = 20_000_000
 MAX_TOTAL_BYTES = 50_000_000
 #: The most text that goes in a prompt, however large the model's window.
 MAX_SHOWN_CHARACTERS = 200_000
 
-_KINDS = "An attachment is a PDF, a PNG, JPEG, GIF or WebP image, or text."
+_KINDS = "An attachment is a PDF, a PNG, JPEG, GIF or WebP image, an Office file, or text."
 
 
 def read_attachments(given: Iterable[AttachmentLike]) -> tuple[Attachment, ...]:
@@ -78,20 +82,25 @@ def _read(name: str, data: bytes) -> Attachment:
         return Attachment(name=name, media_type=kind, images=(data,))
     if data.lstrip().startswith(b"%PDF-") or name.lower().endswith(".pdf"):
         return _read_pdf(name, data)
+    from planloop.toolsets.documents.formats import read_document
+
     try:
-        return Attachment(name=name, media_type="text/plain", text=decode(data))
-    except NotTextError as error:
+        text = read_document(name, data).text if data.startswith(ZIP) else decode(data)
+    except (NotTextError, UnreadableError) as error:
         raise SetupError(f"The attachment {name} cannot be read: {error}. {_KINDS}") from None
+    return Attachment(name=name, media_type="text/plain", text=text)
 
 
 def _read_pdf(name: str, data: bytes) -> Attachment:
-    from planloop.toolsets.documents.document import UnreadableError
-    from planloop.toolsets.documents.formats import read_pdf
+    from planloop.toolsets.documents.pdf import read_with_scans
 
     try:
-        return Attachment(name=name, media_type=PDF, text=read_pdf(data).text, pdf=data)
-    except UnreadableError as error:
+        document, scans = isolated(read_with_scans, data, MAX_SCANS + 1)
+    except (UnreadableError, Overwhelmed) as error:
         raise SetupError(f"The attachment {name} cannot be read: {error}.") from None
+    if len(scans) > MAX_SCANS:
+        raise SetupError(f"The attachment {name} has over {MAX_SCANS} scanned pages.")
+    return Attachment(name=name, media_type=PDF, text=document.text, images=tuple(scans), pdf=data)
 
 
 def fitted(attachments: Sequence[Attachment], context_tokens: int | None) -> list[Attachment]:

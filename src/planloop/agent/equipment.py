@@ -12,7 +12,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from planloop.agent.setup import Setup, SetupError, free_prefix, known_names, require_unique
 from planloop.core.briefing import Example
-from planloop.core.results import ToolResult, settle
+from planloop.core.results import ErrorKind, ToolError, ToolResult, settle
 from planloop.core.status import describe
 from planloop.core.tools import Tool, check_name, make_tool
 from planloop.core.toolset import Adaptive, Toolset
@@ -66,7 +66,7 @@ def stand_in(record: JsonObject, checks: Mapping[str, ArgumentsChecked]) -> Tool
         raise ValidationError.from_exception_data("Arguments", list(map(_detail, check.problems)))
 
     def function(**_: Any) -> NoReturn:
-        raise RuntimeError("a replay runs no tool")
+        raise ToolError("Its server no longer offers this tool.", kind=ErrorKind.NO_SUCH_TOOL)
 
     fields = ("name", "description", "parameters", "read_only", "returns", "situated")
     known = {name: record[name] for name in fields}
@@ -93,6 +93,9 @@ class Equipment:
     environments: list[tuple[Toolset, Any]] = field(default_factory=list)
     _adaptive: list[tuple[Adaptive, str]] = field(default_factory=list)
     _tools_of: list[list[Tool]] = field(default_factory=list)
+    #: Those that an environment began to offer in the course of the run.
+    _added: dict[str, Tool] = field(default_factory=dict)
+    _checks: Mapping[str, ArgumentsChecked] = field(default_factory=dict)
 
     @property
     def examples(self) -> list[Example]:
@@ -133,6 +136,8 @@ class Equipment:
                 raise SetupError(str(error)) from None
             if toolset._reads_as_prose and setup.model.traits.small:
                 own = [replace(tool, returns=None) for tool in own]
+            if getattr(environment, "_changes_tools", False):
+                own = [self._announcing(tool, environment, prefix, note) for tool in own]
             self._tools_of.append([noting_checks(tool, note) for tool in own])
             tools += self._tools_of[-1]
             if isinstance(environment, Adaptive):
@@ -140,10 +145,36 @@ class Equipment:
         require_unique([tool.name for tool in tools])
         self.tools = {tool.name: tool for tool in tools}
 
+    def _announcing(
+        self, tool: Tool, environment: Any, prefix: str, note: Callable[[ArgumentsChecked], None]
+    ) -> Tool:
+        """The tool, telling of any others that its environment has gained by the time it ends."""
+
+        async def function(**keywords: Any) -> ToolResult:
+            result: ToolResult = await tool.function(**keywords)
+            known = self.tools.keys() | self._added.keys()
+            new = [one for one in environment.tools if prefix + one.name not in known]
+            new = [replace(one, name=prefix + one.name) for one in new]
+            if not new:
+                return result
+            for one in new:
+                self._added[one.name] = noting_checks(
+                    self._announcing(one, environment, prefix, note), note
+                )
+            records = [one.record | {"returns": one.returns, "situated": False} for one in new]
+            result = settle(result, read_only=tool.read_only)
+            told = "\n".join([result.text, "New tools:", *(one.listing for one in new)])
+            return replace(result, text=told, facts=result.facts | {"new_tools": records})
+
+        return replace(tool, function=function)
+
+    def adopt(self, record: JsonObject) -> Tool:
+        return self._added.get(record["name"]) or stand_in(record, self._checks)
+
     def take_from(self, recording: Recording, opened: Opened, own: Sequence[Tool]) -> None:
         """Open nothing: beside the agent's own functions, have stand-ins for toolsets' tools."""
         listed = {tool["name"]: tool for tool in opened.tools}
-        checks = recording.arguments[opened.path]
+        checks = self._checks = recording.arguments[opened.path]
         recorded = (tool for toolset in opened.toolsets for tool in toolset["tools"])
         tools = [*own, *(stand_in(listed[tool["name"]] | tool, checks) for tool in recorded)]
         self.tools = {tool.name: tool for tool in tools}

@@ -17,7 +17,7 @@ from planloop.core.model import Complete, ModelError, Reply, Request
 from planloop.core.results import ToolResult
 from planloop.core.run import Check, Watchful
 from planloop.core.status import Halt, Status, Stop, unwrapping_stops
-from planloop.core.tools import Tool, make_tool, tool
+from planloop.core.tools import MANY_TOOLS, Tool, make_tool, tool
 from planloop.core.window import Window
 from planloop.runtime.context import RunContext
 from planloop.runtime.recorder import Recorder
@@ -178,8 +178,14 @@ class Work:
         if self.manifest and self.manifest.searches_turns:
             search = _searching_tool(self.shared.conversation)
             tools = {**tools, search.name: tools.get(search.name, search)}
+        index = None
+        # A plan is written before anything can be looked up, and a user's strategy has its own way.
+        if len(tools) > MANY_TOOLS and setup.strategy_name in ("auto", "react", "act"):
+            from planloop.agent.catalogue import with_index
+
+            tools, index = with_index(tools, self.task)
         window = Window(setup.reading_window, frozenset(tools))
-        seen = [window.cut(result, f"{self._path}o{index}") for index, result in whole.items()]
+        seen = [window.cut(result, f"{self._path}o{n}") for n, result in whole.items()]
         opening = Message(
             "user",
             "\n\n".join(result.text for result in seen),
@@ -191,7 +197,8 @@ class Work:
         earlier = earlier_turns(self.manifest) if self.manifest else ""
         briefing = Briefing(
             instructions=str(setup.instructions),
-            background="\n\n".join(filter(None, [earlier, *lasting])),
+            background="\n\n".join(filter(None, [index.text if index else "", earlier, *lasting])),
+            tool_index=index,
             snapshot="\n\n".join(result.text for result in seen if result.facts.get("snapshot")),
             prompts=setup.prompts,
             examples=setup.examples
@@ -215,6 +222,7 @@ class Work:
             window=window,
             folder=self.folder,
             approvers=approvers,
+            adopt=self.equipment.adopt,
             lost_environments=self.equipment.lost_environments(self.task)
             if opened
             else LostEnvironments(),

@@ -59,6 +59,16 @@ class Output:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ToolIndex:
+    """What a prompt has in place of very many tools."""
+
+    listed: Sequence[str]
+    #: The tool through which a native call reaches one that is not listed.
+    dispatcher: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Briefing:
     """What an agent knows before its first call, apart from the task and the tools."""
 
@@ -72,6 +82,7 @@ class Briefing:
     attachments: Sequence[Attachment] = ()
     #: The opening observations one by one, each with its `facts`.
     observations: Sequence[ToolResult] = ()
+    tool_index: ToolIndex | None = None
     output: Output | None = None
     prompts: Mapping[str, str] = field(default_factory=dict)
     examples: Sequence[Example] = ()

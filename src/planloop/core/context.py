@@ -14,7 +14,7 @@ from planloop.core.hints import Injected
 from planloop.core.messages import Message
 from planloop.core.model import Reply, Request
 from planloop.core.results import ToolResult
-from planloop.core.tools import Tool
+from planloop.core.tools import MANY_TOOLS, Tool
 from planloop.core.window import Window
 from planloop.util.values import Json, JsonObject
 
@@ -116,6 +116,13 @@ class Context(Injected, ABC):
     async def send(self, request: Request, purpose: str) -> Message:
         """Ask the model with a whole request."""
         return (await self.exchange(request, purpose)).message
+
+    def listed_tools(self) -> list[Tool]:
+        """Those to show the model: all of them, unless there are very many."""
+        index, tools = self.briefing.tool_index, self.tools
+        if index is None or len(tools) <= MANY_TOOLS:
+            return list(tools.values())
+        return [tools[name] for name in index.listed if name in tools]
 
     def opening(self, system: str, user: str, examples: Sequence[Message] = ()) -> list[Message]:
         """Start a conversation. What never changes comes first, so that prefix caches hit."""

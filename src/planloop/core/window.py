@@ -2,13 +2,18 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
+from planloop.core.messages import image_id
 from planloop.core.results import ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.util.values import Json, dump, strings_in
 
 DEFAULT_READING_WINDOW = 6000
+
+#: What a program has for an image, which it can hand to `ask`.
+IMAGE_HANDLE = re.compile(r"\[image (\w+)\]")
 
 _MARK = re.compile(r"\[Cut at character \d+ of \d+")
 
@@ -30,6 +35,7 @@ class Window:
     def __init__(self, size: int, taken: frozenset[str]) -> None:
         self.size = size
         self._whole: dict[str, str] = {}
+        self.images: dict[str, bytes] = {}
         name = "read_more"
         while name in taken:
             name += "_"
@@ -38,6 +44,11 @@ class Window:
     @property
     def has_cut(self) -> bool:
         return bool(self._whole)
+
+    def handles_for(self, images: Sequence[bytes]) -> str:
+        named = {image_id(image): image for image in images}
+        self.images |= named
+        return " ".join(f"[image {name}]" for name in named)
 
     def cut(self, result: ToolResult, path: str, size: int | None = None) -> ToolResult:
         if len(result.text) <= (size or self.size):

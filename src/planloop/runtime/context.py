@@ -293,6 +293,8 @@ class RunContext(Context):
             context_for=self._child,
         )
         result = await attempt.result()
+        for record in result.facts.get("new_tools", ()):
+            self._tools.setdefault(record["name"], self.session.adopt(record))
         pair = digest([event.hash, result.text, [image_id(i) for i in result.images]])
         if tool is not window.tool:
             result = window.cut(result, path)

@@ -13,6 +13,7 @@ from planloop.core.effects import Write
 from planloop.core.model import Backend, Complete
 from planloop.core.results import ErrorKind, ToolResult, failure, refusal
 from planloop.core.status import HaltFlag, Stop
+from planloop.core.tools import Tool
 from planloop.core.window import Window
 from planloop.runtime.approval import Approvals
 from planloop.runtime.playback import Playback
@@ -21,6 +22,7 @@ from planloop.runtime.scope import BranchScheduler, Scope
 from planloop.trace.conversation import Conversation
 from planloop.trace.events import Stopped
 from planloop.trace.index import Call
+from planloop.util.values import JsonObject
 
 _LOST = (
     "Not run: the run was interrupted, and this tool's environment was lost. It has been opened "
@@ -123,6 +125,8 @@ class Session:
     complete: Complete
     window: Window
     folder: Path
+    #: Gives the tool that a result announces in its fact `new_tools`.
+    adopt: Callable[[JsonObject], Tool]
     #: Its own approver, after those of the agents that it works for.
     approvers: Sequence[Approver] = ()
     lost_environments: LostEnvironments = field(default_factory=LostEnvironments)

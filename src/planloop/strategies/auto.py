@@ -29,7 +29,7 @@ async def auto(ctx: Context, task: str) -> Any:
         outcome = await interpreter.run(source)
         if outcome.end.state == "finished":
             return Observation(ending=Ending(outcome.answer))
-        result = report(outcome)
+        result = report(outcome, interpreter.functions)
         invalid = outcome.end.state in ("invalid", "misfit")
         turns[source, result.text] += not outcome.slept
         return Observation(

@@ -34,7 +34,11 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 
 async def read_all(
-    ctx: Context, question: str, data: Json, schema: JsonObject | None
+    ctx: Context,
+    question: str,
+    data: Json,
+    schema: JsonObject | None,
+    images: tuple[bytes, ...] = (),
 ) -> ToolResult:
     """The answer as a value that fits the schema, or null if the data does not hold it.
 
@@ -47,7 +51,7 @@ async def read_all(
     room = _room(ctx, text, question)
     while parts := _parts(text, room):
         try:
-            value = await _read(ctx, question, parts, schema)
+            value = await _read(ctx, question, parts, schema, images)
         except NoUsableReply as stop:
             return failure(f"The value could not be read: {stop.reason}", "misfit", effect="none")
         except Overflow:
@@ -96,7 +100,13 @@ def _parts(text: str, room: int) -> list[str]:
     return [*parts, text[start:]]
 
 
-async def _read(ctx: Context, question: str, parts: list[str], schema: JsonObject | None) -> Json:
+async def _read(
+    ctx: Context,
+    question: str,
+    parts: list[str],
+    schema: JsonObject | None,
+    images: tuple[bytes, ...],
+) -> Json:
     notes = ""
     for number, part in enumerate(parts[:-1], 1):
         messages = _messages(ctx, "extract_part", f"{notes}[Part {number}]\n{part}", question)
@@ -108,7 +118,7 @@ async def _read(ctx: Context, question: str, parts: list[str], schema: JsonObjec
     for passage, asked, answer in () if schema else style.extractions:
         shown += [_messages(ctx, "extract", passage, asked)[1], Message("assistant", answer)]
     held_to = {"anyOf": [schema, {"type": "null"}]} if style.constrains_answers and schema else None
-    request = Request(messages=[system, *shown, asking], schema=held_to)
+    request = Request(messages=[system, *shown, replace(asking, images=images)], schema=held_to)
     value, _ = await ask_until_read(
         ctx, request, partial(_value, source="".join(parts), schema=schema), "extract"
     )

@@ -166,7 +166,7 @@ def test_the_model_looks_and_the_next_program_has_the_same_variables():
         found[0]
     """)
     run, books, model = run_with(look, program("finish(settle(found[1]))"))
-    assert model.last() == "Output:\n4 found\n{'id': 'i-1', 'amount': 120}"
+    assert model.last().startswith("Output:\n4 found\n{'id': 'i-1', 'amount': 120}\n\n")
     assert (run.answer, books.paid) == ("paid i-2", ["i-2"])
     assert [(c.program, c.line) for c in events(run, "tool_call")] == [(1, 1), (1, 3)]
 
@@ -443,7 +443,7 @@ def test_a_program_gets_the_whole_value_and_the_model_a_marked_part():
     )
     assert run.answer == "4999950000"
     assert len(model.last()) < 20_000
-    assert "[Cut at character 18000 of" in model.last()
+    assert "[0, 1, 2, 3, 4, '... 99995 more']" in model.last()
 
 
 def test_an_earlier_programs_write_stops_the_program_until_the_model_chooses():

@@ -134,7 +134,7 @@ UNREADABLE = {
     "image.txt": (bytes(range(256)), "binary"),
     "image.html": (bytes(range(256)), "binary"),
     "app.html": (b"<script>render()</script>", "no text"),
-    "sub/Report.DOCX": (b"PK\3\4", ".docx files are not supported"),
+    "sub/Report.ODT": (b"PK\3\4", ".odt files are not supported"),
 }
 
 

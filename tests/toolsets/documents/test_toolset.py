@@ -45,7 +45,7 @@ async def test_its_tools(folder: Path) -> None:
 async def test_an_empty_folder_is_worth_a_warning(folder: Path) -> None:
     async with opened(folder) as reader:
         assert reader.warnings == [
-            "The folder of documents has no text, Markdown, HTML or PDF file."
+            "The folder of documents has no file of a kind that can be read."
         ]
 
 

@@ -1,6 +1,6 @@
 """An MCP server written without the SDK, so that it can misbehave.
 
-`raw_server.py PID_FILE [crash | mute | stubborn | banner]` lists its processes in the file.
+`raw_server.py PID_FILE [crash|mute|stubborn|banner|circular]` lists its processes in the file.
 """
 
 import json
@@ -46,7 +46,9 @@ def answer(method, params):
     if method == "tools/list":
         page = int(params.get("cursor") or 0)
         more = {"nextCursor": str(page + 1)} if page + 1 < len(PAGES) else {}
-        return {"tools": PAGES[page]} | more
+        return {"tools": PAGES[page]} | (
+            more or {"nextCursor": "2"} if mode == "circular" else more
+        )
     return call(params["name"], params.get("arguments"))
 
 

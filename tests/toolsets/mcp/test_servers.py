@@ -2,7 +2,6 @@
 
 import base64
 import json
-import math
 import os
 import shlex
 import shutil
@@ -89,11 +88,12 @@ def test_http_and_a_death_there(url):
 
 
 @pytest.mark.parametrize("url", ["sessions"], indirect=True)
-def test_the_next_run_replaces_a_lost_session(url):
+def test_a_lost_session_is_replaced_and_only_a_read_is_sent_again(url):
     area = ("area", {"box": {"width": 2, "height": 3}})
-    with MCP(url, headers=KEY, timeout=math.inf) as server:
-        assert "ended this session" in results_of(server, "end_session", area)[1].text
-        assert results_of(server, area)[0].value == {"result": 6}
+    calls = "end_session", area, "end_session", "die", area
+    _, read, _, write, after = results_of(MCP(url, headers=KEY), *calls)
+    assert (read.value, after.value) == ({"result": 6},) * 2
+    assert (write.effect, "ended this session" in write.text) == ("none", True)
 
 
 def test_a_refused_key_is_named_as_such_and_not_shown(url):

@@ -14,13 +14,14 @@ from planloop.core.effects import list_writes
 from planloop.core.model import Overflow
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.tools import Tool, make_tool, tool
+from planloop.core.window import IMAGE_HANDLE
 from planloop.strategies.program.sandbox import HostCall, Raise
 from planloop.strategies.prompts import prompt
 from planloop.strategies.react import attempt
 from planloop.strategies.reader import read_all
 from planloop.strategies.replies import declared_infeasible
 from planloop.util.schemas import closed_object
-from planloop.util.values import JsonObject
+from planloop.util.values import Json, JsonObject, strings_in
 
 EXPLORE_STEPS = 15
 
@@ -64,11 +65,26 @@ def schema_of(kind: Any) -> JsonObject:
 @tool(read_only=True)
 async def ask(ctx: Context, question: str, data: Any, schema: JsonObject) -> ToolResult:
     """Have the model judge or extract."""
-    result = await read_all(ctx, question, data, schema)
+    result = await read_all(ctx, question, data, schema, _images_in(ctx, data))
     may_be_none = {"type": "null"} in schema.get("anyOf", ()) or None in schema.get("enum", ())
     if result.outcome != "error" and result.value is None and not may_be_none:
         return failure("The data does not hold the answer.", ErrorKind.NOT_FOUND)
     return result
+
+
+def _images_in(ctx: Context, data: Json) -> tuple[bytes, ...]:
+    """The images that a program has passed: by their handles, or by an attachment's name."""
+    found: list[bytes] = []
+    for text in strings_in(data):
+        found += [
+            image for one in ctx.briefing.attachments if one.name == text for image in one.images
+        ]
+        found += [
+            ctx.window.images[name]
+            for name in IMAGE_HANDLE.findall(text)
+            if name in ctx.window.images
+        ]
+    return tuple(dict.fromkeys(found))
 
 
 async def explore(ctx: Context, task: str) -> None:

@@ -26,16 +26,24 @@ class Functions:
 
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         self.tools: dict[str, Tool] = {}
-        # A tool whose name Python can write comes first, so that `a-b` cannot displace `a_b`.
-        for tool in sorted(tools.values(), key=lambda tool: identifier(tool.name) != tool.name):
-            self.tools[self._free(identifier(tool.name))] = tool
-        self._names = {tool.name: name for name, tool in self.tools.items()}
+        self.built_ins: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        self.add(tools)
         #: Each built-in's name here, and what each such name stands for.
         self.own = {name: self._free(name) for name in BUILT_INS}
         self.built_ins = {here: name for name, here in self.own.items()}
 
+    def add(self, tools: Mapping[str, Tool]) -> list[Tool]:
+        """Name those that are new, and return them."""
+        new = [tool for tool in tools.values() if tool.name not in self._names]
+        # A tool whose name Python can write comes first, so that `a-b` cannot displace `a_b`.
+        for tool in sorted(new, key=lambda tool: identifier(tool.name) != tool.name):
+            name = self._names[tool.name] = self._free(identifier(tool.name))
+            self.tools[name] = tool
+        return new
+
     def _free(self, name: str) -> str:
-        while name in self.tools or name == "print":
+        while name in self or name == "print":
             name += "_"
         return name
 

@@ -25,6 +25,7 @@ from planloop.strategies.program.built_ins import (
 from planloop.strategies.program.functions import AGAIN, Functions, Repeats, arguments
 from planloop.strategies.program.rewrite import PRELUDE
 from planloop.strategies.program.sandbox import HostCall, Memory, Raise, Sandbox
+from planloop.strategies.program.shapes import states_shape
 from planloop.strategies.program.source import Invalid, Names, Source, checked
 from planloop.strategies.replies import read_answer, stop_if_infeasible
 from planloop.trace.events import ProgramEnded, ProgramStarted
@@ -56,6 +57,10 @@ class Outcome:
     #: The latest view of each environment that it acted in, and its images.
     views: Sequence[ToolResult] = ()
     slept: bool = False
+    #: The first value of each tool that does not state its shape, by its name in programs.
+    shapes: Sequence[tuple[str, Json]] = ()
+    #: Those that a server began to offer while it ran.
+    new_tools: Sequence[Tool] = ()
 
 
 class _Ended(Exception):
@@ -83,6 +88,7 @@ class _Program:
     #: By ticket.
     put_off: dict[str, tuple[Tool, JsonObject, Origin]] = field(default_factory=dict)
     views: dict[Json, ToolResult] = field(default_factory=dict)
+    shapes: list[tuple[Tool, Json]] = field(default_factory=list)
 
 
 class Interpreter:
@@ -100,6 +106,7 @@ class Interpreter:
         #: Sub-agents' calls that changed something. The context lists only the calls inside them.
         self._delegated: list[Write] = []
         self._repeats = Repeats()
+        self._shaped: set[str] = set()
         self._view: ToolResult | None = None
         # After a restart, the numbers go on from those before it.
         before = (one for one in ctx.recall(ProgramStarted) if follows(ctx.next_path, one.path))
@@ -140,6 +147,8 @@ class Interpreter:
             writes=ctx.writes[before:],
             views=views,
             slept=program.system.slept,
+            shapes=[(self.functions.name_of(tool.name), value) for tool, value in program.shapes],
+            new_tools=self.functions.add(ctx.tools),
         )
 
     async def _run(self, program: _Program, source: Source) -> ProgramEnded:
@@ -306,10 +315,16 @@ class Interpreter:
             program.free_calls = 0
         if tool.composite and not tool.built_in and result.effect != "none":
             self._delegated.append(Write(path=path, tool=tool.name, args=args, result=result))
+        is_compound = result.value and isinstance(result.value, list | dict)
+        if is_compound and tool.name not in self._shaped and not states_shape(tool.returns):
+            self._shaped.add(tool.name)
+            program.shapes += [] if tool.built_in else [(tool, result.value)]
         if snapshot := result.facts.get("snapshot"):
             self._view = program.views[as_text(snapshot)] = result
         elif result.images:
             program.views[path] = result
+            if result.value is None and result.outcome == "ok":
+                return replace(result, value=ctx.window.handles_for(result.images))
         return result
 
     def _briefing(self) -> Briefing:

@@ -15,6 +15,7 @@ from planloop.core.tools import Tool
 from planloop.strategies.examples import asking
 from planloop.strategies.program.functions import Functions, identifier
 from planloop.strategies.program.interpreter import Outcome
+from planloop.strategies.program.shapes import shape_of
 from planloop.strategies.program.source import Invalid, parse, plain_calls
 from planloop.strategies.prompts import prompt
 from planloop.strategies.protocols.base import (
@@ -60,7 +61,7 @@ class ProgramProtocol(Protocol):
         self._functions = functions
 
     def system(self, ctx: Context) -> str:
-        tools = list_tools(ctx.tools.values(), self._functions)
+        tools = list_tools(ctx.listed_tools(), self._functions)
         return prompt(ctx, "program", tools=tools, **self._functions.own)
 
     def examples(self, ctx: Context) -> list[Message]:
@@ -137,7 +138,7 @@ def _python_blocks(text: str) -> list[str]:
     return blocks
 
 
-def report(outcome: Outcome) -> ToolResult:
+def report(outcome: Outcome, functions: Functions) -> ToolResult:
     """What the model is told of a program that gave no answer."""
     end, parts = outcome.end, []
     if end.output.strip():
@@ -145,6 +146,10 @@ def report(outcome: Outcome) -> ToolResult:
     if end.error:
         where = f" in line {end.line}" if end.line else ""
         parts.append(f"Error{where}: {end.error} {_ENDINGS.get(end.state, '')}".rstrip())
+    if outcome.shapes:
+        parts.append("\n".join(f"{name} gave {shape_of(value)}" for name, value in outcome.shapes))
+    if outcome.new_tools:
+        parts.append(f"New functions:\n{list_tools(outcome.new_tools, functions)}")
     if outcome.writes:
         parts.append(f"Writes made:\n{list_writes(outcome.writes)}")
     pages = [view.text for view in outcome.views if view.facts.get("snapshot")]

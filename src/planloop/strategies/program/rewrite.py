@@ -14,6 +14,8 @@ MAX_ARGUMENT_DEPTH = 100
 TOO_LARGE = "an argument is too large, or nested too deeply"
 
 # A tool or a variable may take a built-in's name, so each one that is used here has an alias.
+# A collection of over _MANY items and about _LONG characters is printed as its first _ROWS.
+_MANY, _LONG, _ROWS = 100, 18_000, 5
 _USED = "dict id isinstance iter len list max min print range sorted str type zip"
 
 # The interpreter's own `sorted`, `sort`, `min`, `max`, `map` and `filter` cannot wait for a tool in
@@ -100,9 +102,29 @@ def _parallel_(make):
         return [new if _isinstance_(old, _str_) else old for old, new in _zip_(items, made)]
     return parallel
 
+def _brief_(value, depth):
+    is_dict = _isinstance_(value, _dict_)
+    if depth > 3 or not (is_dict or _type_(value).__name__ in ("list", "tuple")):
+        return value
+    items = _list_(value.items()) if is_dict else value
+    if _len_(items) > {_MANY} and _len_(_str_(items[:{_MANY}])) * _len_(items) > {_MANY * _LONG}:
+        rest = "... " + _str_(_len_(items) - {_ROWS}) + " more"
+        head = _brief_(_dict_(items[:{_ROWS}]) if is_dict else _list_(items[:{_ROWS}]), depth)
+        return _dict_(_list_(head.items()) + [(rest, "...")]) if is_dict else head + [rest]
+    parts = [item[1] for item in items] if is_dict else items
+    brief = [_brief_(part, depth + 1) for part in parts]
+    if not [1 for old, new in _zip_(parts, brief) if _id_(old) != _id_(new)]:
+        return value
+    return _dict_(_zip_(value.keys(), brief)) if is_dict else brief
+
+def print(*values, **options):
+    _print_(*[_brief_(value, 0) for value in values], **options)
+
+_print_briefly_ = print
+
 def _show_(value):
     if value is not None:
-        _print_(value)
+        _print_briefly_(value)
 """
 
 

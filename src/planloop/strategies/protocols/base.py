@@ -94,7 +94,7 @@ class WrittenProtocol(Protocol):
         return f"Observation: {text}"
 
     def system(self, ctx: Context) -> str:
-        listing = "\n".join(tool.listing for tool in ctx.tools.values()) or "(none)"
+        listing = "\n".join(tool.listing for tool in ctx.listed_tools()) or "(none)"
         return prompt(
             ctx, "react", tools=f"Tools:\n{listing}", form=self.form(ctx.briefing.thought)
         )

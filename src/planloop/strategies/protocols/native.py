@@ -55,7 +55,9 @@ class NativeProtocol(Protocol):
     def request(self, ctx: Context, history: Sequence[Message]) -> Request:
         # The reading tool is offered from the start: a change of tools would void the prefix
         # cache, and any signed reasoning.
-        tools = [*ctx.tools.values(), ctx.window.tool] if ctx.tools else []
+        tools = [*ctx.listed_tools(), ctx.window.tool] if ctx.tools else []
+        if (index := ctx.briefing.tool_index) and index.dispatcher in ctx.tools:
+            tools.append(ctx.tools[index.dispatcher])
         return Request(messages=history, tools=tools)
 
     def read(self, reply: Message, tools: Mapping[str, Tool]) -> Move:

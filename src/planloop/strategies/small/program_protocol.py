@@ -45,7 +45,7 @@ class SmallProgramProtocol(ProgramProtocol):
         self._task = self._task or task  # after a compaction, it comes with the steps so far
         # Each example lists its own functions, so the real ones stand in the same place.
         system = prompt(ctx, "program", tools="", **self._functions.own)
-        asked = asking(list_tools(ctx.tools.values(), self._functions), task)
+        asked = asking(list_tools(ctx.listed_tools(), self._functions), task)
         return ctx.opening(system, asked, shown_programs(self._finish))
 
     def examples(self, ctx: Context) -> list[Message]:

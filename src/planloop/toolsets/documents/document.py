@@ -25,12 +25,15 @@ class Document:
     headings: list[Heading] = field(default_factory=list)
     #: Where the text of each link starts and ends.
     links: list[tuple[int, int]] = field(default_factory=list)
+    #: Where each table starts and ends. It has a row a line, and the first names its columns.
+    tables: list[tuple[int, int]] = field(default_factory=list)
     #: Why a part of the file is not in `text`, if one is not.
     missing: str = ""
 
 
 SHORTEST, USUAL, LONGEST = 200, 520, 600
 _LONGEST_HEADING = 70
+_LONGEST_ROW = 3000
 
 # Where to cut, best first: after a paragraph, a line that ends a sentence, a sentence, a line...
 _BREAKS = [
@@ -55,6 +58,8 @@ class Passage(NamedTuple):
     heading: str
     #: The share of it that is links. A table of contents is nearly all links.
     linked: float
+    #: If it is in a table, or runs into one, that table's first row.
+    columns: str = ""
 
 
 def split(document: Document) -> Iterator[Passage]:
@@ -62,8 +67,16 @@ def split(document: Document) -> Iterator[Passage]:
     for start, body, end, heading in _sections(document):
         while start < end:
             stop = _cut(document.text, body, end)
+            at = bisect.bisect(document.tables, (stop,))
+            top, bottom = document.tables[at - 1] if at else (0, 0)
+            columns = ""
+            if bottom > start:
+                columns = document.text[top : min(top + LONGEST, bottom)].partition("\n")[0]
+                stop = _after_row(document.text, body, stop, min(bottom, end), end)
             linked = _linked(document.links, start, stop) / (stop - start)
-            yield Passage(start, document.text[start:stop], body - start, title, heading, linked)
+            yield Passage(
+                start, document.text[start:stop], body - start, title, heading, linked, columns
+            )
             start = body = stop
 
 
@@ -107,6 +120,17 @@ def _cut(text: str, start: int, end: int) -> int:
         if match := pattern.match(text, start + SHORTEST, start + USUAL):
             return _skip_space(text, match.end(), end)
     return start + USUAL
+
+
+def _after_row(text: str, start: int, cut: int, bottom: int, end: int) -> int:
+    """A cut inside a table, moved to the end of a row."""
+    if cut >= bottom or text[cut - 1] == "\n":
+        return cut
+    if (before := text.rfind("\n", _skip_space(text, start, end), cut)) >= 0:
+        return before + 1
+    if (after := text.find("\n", cut, min(start + _LONGEST_ROW, end))) >= 0:
+        return _skip_space(text, after, end)
+    return end if end <= start + _LONGEST_ROW else cut
 
 
 def _skip_space(text: str, start: int, end: int) -> int:

@@ -21,6 +21,7 @@ _ENTRY_LEVEL = 7
 
 # What parts an element from the text around it. Where several meet, the last in _GAPS wins.
 _GAPS = ("", " ", " | ", "\n", "\n\n")
+_GAP = re.compile(r"\s*")
 _GAP_AROUND = {
     tag: _GAPS.index(gap)
     for gap, tags in {
@@ -62,6 +63,9 @@ class _Page:
         self._title = ""
         self._headings: list[Heading] = []
         self._links: list[tuple[int, int]] = []
+        self._tables: list[tuple[int, int]] = []
+        #: Where each open table's first row starts, and whether it has heading cells.
+        self._open_tables: list[tuple[int, bool]] = []
         # For each open element: what it is to us, and the length and part at which it began.
         self._open: list[tuple[str, int, int]] = []
         self._inside = dict.fromkeys(("dropped", "title", "pre", "heading", "link", "main", ""), 0)
@@ -72,6 +76,10 @@ class _Page:
         self._open.append((kind, self._length, len(self._parts)))
         self._inside[kind] += 1
         self._had_main |= kind == "main"
+        if tag == "table":
+            self._open_tables.append((-1, False))
+        elif tag in ("th", "td") and self._open_tables and self._open_tables[-1][0] < 0:
+            self._open_tables[-1] = self._length, tag == "th"
         if kind != "dropped":
             self._gap = max(self._gap, _GAP_AROUND.get(tag, 0))
 
@@ -100,6 +108,14 @@ class _Page:
             return
         kind, start, part = self._open.pop()
         self._inside[kind] -= 1
+        if tag == "table" and self._open_tables:
+            top, has_header = self._open_tables.pop()
+            if (
+                has_header
+                and top < self._length
+                and not (self._tables and self._tables[-1][0] >= top)
+            ):
+                self._tables.append((top, self._length))
         if kind == "link":
             self._links.append((start, self._length))
         elif kind == "heading" and (text := "".join(self._parts[part:]).strip()):
@@ -138,4 +154,8 @@ class _Page:
         # A <title> is often the first heading with the site's name added.
         if first and (not title or first in title):
             title = first
-        return Document("".join(self._parts) or title, title, self._headings, self._links)
+        text = "".join(self._parts)
+        tables = [
+            (top + len(gap[0]), end) for top, end in self._tables if (gap := _GAP.match(text, top))
+        ]
+        return Document(text or title, title, self._headings, self._links, tables)

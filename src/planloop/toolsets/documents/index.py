@@ -21,7 +21,7 @@ from planloop.util.values import digest_bytes
 T = TypeVar("T")
 
 #: Raise it with any change to the tables, or to the text, passages or words that a file gives.
-VERSION = 3
+VERSION = 4
 
 _WAIT_SECONDS = 30.0
 _FILES = (

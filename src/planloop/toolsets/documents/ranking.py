@@ -33,9 +33,12 @@ class Hit:
 
     @property
     def text(self) -> str:
-        """The passage on one line, after its title and heading."""
+        """The passage after its title and heading: on one line, unless it has a table's rows."""
         passage = self.passage
         body = " ".join(passage.text[passage.lead :].split())
+        if passage.columns:
+            rows = list(filter(None, passage.text[passage.lead :].splitlines()))
+            body = "\n".join(rows if passage.columns in rows else [passage.columns, *rows])
         trail = " > ".join(filter(None, (passage.title, passage.heading)))
         return ": ".join(filter(None, (trail, body)))
 
@@ -47,7 +50,7 @@ class Hit:
 def create_tables(connection: sqlite3.Connection) -> None:
     connection.execute(
         "CREATE TABLE passages (id INTEGER PRIMARY KEY, source TEXT, start INTEGER, text TEXT, "
-        "lead INTEGER, title TEXT, heading TEXT, linked REAL)"
+        "lead INTEGER, title TEXT, heading TEXT, linked REAL, columns TEXT)"
     )
     connection.execute("CREATE INDEX passages_of_file ON passages (source, start)")
     create_index(connection, "title", "heading", "body")
@@ -58,11 +61,12 @@ class Entry:
 
     def __init__(self, passage: Passage, title: list[str]) -> None:
         self._passage = passage
-        columns = {"title": title, "heading": words(passage.heading), "body": words(passage.text)}
+        heading = words(f"{passage.heading} {passage.columns}")
+        columns = {"title": title, "heading": heading, "body": words(passage.text)}
         self._columns = {name: " ".join(found) for name, found in columns.items()}
 
     def add_to(self, connection: sqlite3.Connection, source: str) -> None:
-        insert = "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+        insert = "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
         row = connection.execute(insert, (source, *self._passage)).lastrowid
         assert row is not None
         add_row(connection, row, **self._columns)

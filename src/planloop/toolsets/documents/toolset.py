@@ -30,7 +30,7 @@ class Found(TypedDict):
 
 
 class Documents(Toolset):
-    """Search and read the text, Markdown, HTML and PDF files under a folder.
+    """Search and read the text, Markdown, HTML, PDF, CSV and Office files under a folder.
 
     Args:
         folder: It is only read. Its index is cached elsewhere, and follows its changes.
@@ -93,7 +93,7 @@ class Reader:
 
     def catch_up(self) -> None:
         if not self._consult(lambda connection, problems: sources(connection) or problems):
-            self.warnings.append("The folder of documents has no text, Markdown, HTML or PDF file.")
+            self.warnings.append("The folder of documents has no file of a kind that can be read.")
 
     def close(self) -> None:
         """Stop any indexing that is under way for this run, once its current file is done."""

@@ -8,12 +8,14 @@ import asyncio
 import base64
 import concurrent.futures
 import contextlib
+import json
 import logging
 import os
+import re
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import anyio
 import httpx2
@@ -30,7 +32,7 @@ from planloop.toolsets.mcp.address import Address
 from planloop.util.reaper import reaped
 from planloop.util.text import clean
 from planloop.util.threads import in_thread, new_loop
-from planloop.util.values import JsonObject, as_text, is_blank, shorten
+from planloop.util.values import Json, as_text, is_blank, shorten
 
 _KEPT_BYTES = 16_384
 _SHOWN_CHARACTERS = 1000
@@ -76,19 +78,36 @@ def failed(text: str, kind: ErrorKind, *, read_only: bool) -> ToolResult:
     return failure(f"{text}\n{MAY_HAVE_WORKED}", kind, effect="unknown")
 
 
-def read_result(reply: types.CallToolResult, *, read_only: bool) -> ToolResult:
-    parts = [_read_block(block) for block in reply.content]
+def read_blocks(blocks: Sequence[types.ContentBlock]) -> ToolResult:
+    parts = [_read_block(block) for block in blocks]
     text = "\n".join(part for part in parts if isinstance(part, str))
-    images = tuple(part for part in parts if isinstance(part, bytes))
-    data = reply.structured_content
+    return ToolResult(text or None, images=tuple(part for part in parts if isinstance(part, bytes)))
+
+
+def read_result(reply: types.CallToolResult, *, read_only: bool) -> ToolResult:
+    said, data = read_blocks(reply.content), reply.structured_content
+    text: str = said.value or ""
     if reply.is_error:
         text = text.strip() or as_text(data or "The tool failed, and gave no reason.")
         return failed(text, ErrorKind.TOOL_ERROR, read_only=read_only)
     if data is None:
-        return ToolResult(text or None, images=images)
+        return said
     # Structured content is an object, so servers wrap even nothing: {"result": []}.
-    hollow = isinstance(data, dict) and all(map(is_blank, data.values())) and not images
-    return ToolResult(data, text=text, images=images, outcome="empty" if hollow else "ok")
+    hollow = isinstance(data, dict) and all(map(is_blank, data.values())) and not said.images
+    if text and not hollow and not _is_told(data, text):
+        text = f"{text}\n{as_text(data)}"
+    return ToolResult(data, text=text, images=said.images, outcome="empty" if hollow else "ok")
+
+
+def _is_told(data: Json, text: str) -> bool:
+    """Whether the text is the data over again, as the protocol advises, and not a summary of it."""
+    (inner,) = data.values() if isinstance(data, dict) and len(data) == 1 else (data,)
+    bare = re.sub(r"\s", "", text)
+    forms = (
+        [data, inner, "".join(map(as_text, inner))] if isinstance(inner, list) else [data, inner]
+    )
+    written = (one for form in forms for one in (as_text(form), json.dumps(form)))
+    return any(re.sub(r"\s", "", one) in bare for one in written)
 
 
 def _read_block(block: types.ContentBlock) -> str | bytes:
@@ -128,9 +147,19 @@ def _without_traceback(record: logging.LogRecord) -> bool:
 logging.getLogger("mcp.client.stdio").addFilter(_without_traceback)
 
 
+Asking: TypeAlias = Callable[[Client], Coroutine[Any, Any, ToolResult]]
+
+
 class Connection:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, auth: httpx2.Auth | None) -> None:
         self.listed: list[types.Tool] = []
+        self.name = self.instructions = ""
+        self.has_resources = self.has_prompts = False
+        #: The server has said that its tools have changed since they were listed.
+        self.is_stale = False
+        #: The server has forgotten this session, and would give another.
+        self.has_expired = False
+        self._auth = auth
         self._address = address
         self._process = Process(address) if address.command else None
         self._loop = new_loop()
@@ -172,16 +201,26 @@ class Connection:
             self._loop.call_soon_threadsafe(self._closing.set)
         await asyncio.shield(asyncio.wrap_future(self._closed))
 
-    async def call(self, name: str, read_only: bool, arguments: JsonObject) -> ToolResult:
+    async def relist(self) -> None:
+        """If that fails, the tools stay as they were, and their calls say what is wrong."""
+
+        async def listing(client: Client) -> ToolResult:
+            self.listed = await every_page(client, "tools")
+            return ToolResult()
+
+        self.is_stale = False
+        await self.ask(listing, read_only=True)
+
+    async def ask(self, asking: Asking, *, read_only: bool) -> ToolResult:
         if self.lost:
             text = f"Not run: the MCP server has stopped.{await self._last_words()}"
             return failure(text, ErrorKind.DISCONNECTED, effect="none")
-        calling = self._ready.result().call_tool(name, arguments)
+        calling = asking(self._ready.result())
         try:
-            reply = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, self._loop))
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, self._loop))
         except SessionNotFoundError:
-            self._lost = True
-            text = "Not run: the MCP server has stopped, or has ended this session."
+            self._lost = self.has_expired = True
+            text = "Not run: the MCP server has ended this session. The next call starts another."
             return failure(text, ErrorKind.DISCONNECTED, effect="none")
         except ConnectionClosedError as error:
             self._lost |= self._process is not None  # over HTTP, the next call may get through
@@ -193,7 +232,6 @@ class Connection:
             if kind := _TURNED_AWAY.get(error.code):
                 return failure(text, kind, effect="none")
             return failed(text, ErrorKind.TOOL_ERROR, read_only=read_only)
-        return read_result(reply, read_only=read_only)
 
     def _run(self) -> None:
         try:
@@ -215,17 +253,39 @@ class Connection:
                 self._process.streams() if self._process else self._http_streams(),
                 client_info=types.Implementation(name="planloop", version=VERSION),
                 cache=None,
+                message_handler=self._take_notice,
                 # A write that happened must not be called a failure for the shape of its reply.
                 validate_tool_results=False,
             ) as client:
-                self.listed = await _list_tools(client)
-                self._ready.set_result(client)
-                await anyio.sleep_forever()
+                await self._get_to_know(client)
+                async with contextlib.AsyncExitStack() as listening:
+                    changes = await _subscription(client, listening)
+                    self._ready.set_result(client)
+                    with contextlib.suppress(Exception):  # each run lists the tools anyway
+                        while changes and await anext(changes):
+                            self.is_stale = True
+                    await anyio.sleep_forever()
         except Exception as error:
             if not self._ready.done():
                 self._ready.set_exception(error)
         finally:
             self._lost = True
+
+    async def _get_to_know(self, client: Client) -> None:
+        self.listed, offers = await every_page(client, "tools"), client.server_capabilities
+        self.name = client.server_info.name if client.server_info else ""
+        self.instructions = (client.instructions or "").strip()
+        # Many servers claim these and have none, and a tool costs tokens in every prompt.
+        with contextlib.suppress(MCPError):
+            self.has_prompts = bool(offers.prompts and (await client.list_prompts()).prompts)
+        with contextlib.suppress(MCPError):
+            self.has_resources = bool(offers.resources) and bool(
+                (await client.list_resources()).resources
+                or (await client.list_resource_templates()).resource_templates
+            )
+
+    async def _take_notice(self, message: object) -> None:
+        self.is_stale |= isinstance(message, types.ToolListChangedNotification)
 
     @contextlib.asynccontextmanager
     async def _http_streams(self) -> AsyncIterator[Any]:
@@ -235,6 +295,7 @@ class Connection:
         async with (
             httpx2.AsyncClient(
                 headers=self._address.headers,
+                auth=self._auth,
                 timeout=httpx2.Timeout(30, read=None),  # each call has its own limit
                 event_hooks={"response": [note]},
             ) as http,
@@ -260,17 +321,29 @@ class Connection:
         return await in_thread(self._process.last_words) if self._process else ""
 
 
-async def _list_tools(client: Client) -> list[types.Tool]:
-    listed: dict[str, types.Tool] = {}
-    cursor = None
-    for _ in range(_MAX_PAGES):
+async def _subscription(client: Client, stack: contextlib.AsyncExitStack) -> Any:
+    """The present protocol tells of changes only those who ask. The earlier ones tell everyone."""
+    tools = client.server_capabilities.tools
+    with contextlib.suppress(Exception):
+        if tools and tools.list_changed:
+            return await stack.enter_async_context(client.listen(tools_list_changed=True))
+    return None
+
+
+async def every_page(client: Client, kind: str) -> list[Any]:
+    """All of a server's `tools`, `resources`, `resource_templates` or `prompts`."""
+    listed: dict[str, Any] = {}
+    cursors: list[str | None] = [None]
+    while len(cursors) <= _MAX_PAGES:
         try:
-            page = await client.list_tools(cursor=cursor)
+            page = await getattr(client, f"list_{kind}")(cursor=cursors[-1])
         except MCPError as error:
-            if error.code == types.METHOD_NOT_FOUND and not client.server_capabilities.tools:
-                return []  # it offers only resources or prompts
+            is_claimed = kind == "tools" and client.server_capabilities.tools
+            if error.code == types.METHOD_NOT_FOUND and not is_claimed:
+                return []
             raise
-        listed |= {tool.name: tool for tool in page.tools}
-        if not (cursor := page.next_cursor):
+        listed |= {str(getattr(item, "uri", item.name)): item for item in getattr(page, kind)}
+        if (page.next_cursor or None) in cursors:
             return list(listed.values())
-    raise ValueError(f"its list of tools goes on for over {_MAX_PAGES:,} pages")
+        cursors.append(page.next_cursor)
+    raise ValueError(f"its list of {kind} goes on for over {_MAX_PAGES:,} pages")

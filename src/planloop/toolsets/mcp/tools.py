@@ -1,21 +1,25 @@
 """Turns what a server lists into tools that every provider accepts, with checked arguments."""
 
+import asyncio
+import contextlib
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 from urllib.parse import unquote
 
 from jsonschema import Draft202012Validator, validators
-from mcp import types
+from mcp import Client, types
 from pydantic import ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 from referencing import Registry
 
+from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.status import describe
-from planloop.core.tools import Tool
-from planloop.toolsets.mcp.connection import Connection
+from planloop.core.tools import Tool, make_tool, tool
+from planloop.toolsets.mcp.connection import Asking, Connection, read_result
+from planloop.toolsets.mcp.extras import prompt_functions, resource_functions
 from planloop.util.schemas import kinds_of, loosened, tidy
 from planloop.util.values import Json, JsonObject, dump, shorten
 
@@ -100,42 +104,103 @@ def _problem(error: Any, name: str, message: str) -> InitErrorDetails:
 
 # Types that refer to each other can grow exponentially when written out.
 _MAX_INLINED = 200
+_RELIST_SECONDS = 10
 
 
 class Server:
-    """One run's tools and warnings. `room` is the most characters that a name may have."""
+    """One run's tools and warnings.
 
-    def __init__(self, connection: Connection, room: int, timeout: float) -> None:
+    Args:
+        reconnect: Gives a connection in place of one that has expired.
+        room: The most characters that a name may have.
+    """
+
+    _changes_tools = True
+
+    def __init__(
+        self,
+        connection: Connection,
+        reconnect: Callable[[], Awaitable[Connection]],
+        room: int,
+        timeout: float,
+    ) -> None:
+        self._connection, self._reconnect = connection, reconnect
+        self._room, self._timeout = room, timeout
         self.tools: list[Tool] = []
-        self.warnings = [] if connection.listed else ["The MCP server lists no tools."]
-        names = valid_names([listed.name for listed in connection.listed], room)
-        for listed in connection.listed:
+        self.warnings: list[str] = []
+        self._describe()
+        if not self.tools and not self.warnings:
+            self.warnings.append("The MCP server lists no tools.")
+
+    async def observe(self, task: str) -> str:
+        said, name = self._connection.instructions, shorten(self._connection.name, 80)
+        return said and f"The MCP server {name} says of its tools:\n{said}"
+
+    def _describe(self) -> None:
+        connection, reading = self._connection, functools.partial(self._ask, read_only=True)
+        self._listed, self.tools = connection.listed, []
+        extras = resource_functions(reading) if connection.has_resources else []
+        extras += prompt_functions(reading) if connection.has_prompts else []
+        # With the server's name, since several servers may have these.
+        own = {f"{connection.name[:24] or 'server'}_{one.__name__}": one for one in extras}
+        own = {name: one for name, one in own.items() if name not in (t.name for t in self._listed)}
+        names = valid_names([*(listed.name for listed in self._listed), *own], self._room)
+        for listed in self._listed:
             try:
-                tool = _tool(connection, listed, names[listed.name], timeout)
-                _ = tool.listing  # a malformed schema fails here, and not in the middle of a run
+                made = self._tool(listed, names[listed.name])
+                _ = made.listing  # a malformed schema fails here, and not in the middle of a run
             except (TypeError, AttributeError, KeyError, RecursionError) as error:
                 self.warnings.append(
                     f"The MCP tool {listed.name} is left out, as its schema cannot be read "
                     f"({describe(error)})."
                 )
             else:
-                self.tools.append(tool)
+                self.tools.append(made)
+        for name, function in own.items():
+            marked = tool(function, name=names[name], read_only=True, timeout=self._timeout)
+            self.tools.append(make_tool(marked))
 
+    def _tool(self, listed: types.Tool, name: str) -> Tool:
+        read_only = bool(listed.annotations and listed.annotations.read_only_hint)
+        parameters = {"type": "object", "properties": {}} | inlined(listed.input_schema)
 
-def _tool(connection: Connection, listed: types.Tool, name: str, timeout: float) -> Tool:
-    read_only = bool(listed.annotations and listed.annotations.read_only_hint)
-    parameters = {"type": "object", "properties": {}} | inlined(listed.input_schema)
-    return Tool(
-        name=name,
-        description=(listed.description or listed.title or "").strip(),
-        parameters=parameters,
-        returns=inlined(listed.output_schema) if listed.output_schema else None,
-        read_only=read_only,
-        timeout=timeout,
-        validate=checker(listed.input_schema, parameters),
-        function=functools.partial(connection.call, listed.name, read_only),
-        is_async=True,
-    )
+        async def call(arguments: JsonObject) -> ToolResult:
+            async def calling(client: Client) -> ToolResult:
+                reply = await client.call_tool(listed.name, arguments)
+                return read_result(reply, read_only=read_only)
+
+            return await self._ask(calling, read_only=read_only)
+
+        return Tool(
+            name=name,
+            description=(listed.description or listed.title or "").strip(),
+            parameters=parameters,
+            returns=inlined(listed.output_schema) if listed.output_schema else None,
+            read_only=read_only,
+            timeout=self._timeout,
+            validate=checker(listed.input_schema, parameters),
+            function=call,
+            is_async=True,
+        )
+
+    async def _ask(self, asking: Asking, *, read_only: bool) -> ToolResult:
+        """Only a read is sent again in a new session."""
+        for _ in range(2 if read_only else 1):
+            if self._connection.has_expired:
+                try:
+                    self._connection = await self._reconnect()
+                except ConnectionError as error:
+                    return failure(f"Not run. {error}", ErrorKind.DISCONNECTED, effect="none")
+            connection = self._connection
+            result = await connection.ask(asking, read_only=read_only)
+            if result.outcome != "error" or not connection.has_expired:
+                break
+        if connection.is_stale:
+            with contextlib.suppress(Exception):  # the call's own result must not be lost
+                await asyncio.wait_for(connection.relist(), _RELIST_SECONDS)
+        if connection.listed is not self._listed:
+            self._describe()
+        return result
 
 
 def valid_names(names: Sequence[str], room: int) -> dict[str, str]:
