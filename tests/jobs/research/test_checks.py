@@ -13,7 +13,7 @@ from planloop.jobs.research import report
 from planloop.jobs.research.brief import make_brief
 from planloop.jobs.research.drafts import drafts_of
 from planloop.jobs.research.evidence import Ledger, Passage
-from planloop.jobs.research.findings import assess
+from planloop.jobs.research.findings import assess, claims_in
 from planloop.jobs.research.search import Log
 
 PASSAGES = [
@@ -27,12 +27,15 @@ PASSAGES = [
 ]
 
 
-def findings_of(text, *, topic="Python 3.11 outage", titles=("Summary",), passages=PASSAGES):
+def findings_of(
+    text, *, topic="Python 3.11 outage", titles=("Summary",), passages=PASSAGES, judged="supported"
+):
     ledger = Ledger()
     ledger.add(passages)
     options = {"optional": (), "shape": "hybrid", "max_searches": None, "since": None}
     brief = make_brief(topic, sections=titles, **options)
-    return assess(brief, drafts_of(text, ledger, dict.fromkeys(brief.sections, Log())), 1, Usage())
+    drafts = drafts_of(text, ledger, dict.fromkeys(brief.sections, Log()))
+    return assess(brief, drafts, dict.fromkeys(claims_in(brief, drafts), judged), 1, Usage())
 
 
 def flagged(text):

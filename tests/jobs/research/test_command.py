@@ -12,7 +12,7 @@ from tests.support import act, program
 from tests.toolsets.web.support import reply, searx
 
 PLAN = json.dumps({"Impact": "outage"})
-TEXT = "It lasted 47 minutes [E1]."
+TEXT = "The outage lasted 47 minutes [E1]."
 SERVER = """
 from mcp.server import MCPServer
 
@@ -111,7 +111,7 @@ def test_sections_side_by_side_replay_the_same(planloop, serve):
 
 def test_own_tools_and_an_own_check(planloop, serve, tmp_path):
     (tmp_path / "status_tools.py").write_text(
-        "def search_status(query: str): return 'It lasted 47 minutes.'\n"
+        "def search_status(query: str): return 'The outage lasted 47 minutes.'\n"
         "def names_a_cause(run): return 'cause' in run.answer\n"
     )
     options = ["--tools", "status_tools.py", "--check", "status_tools.py:names_a_cause"]

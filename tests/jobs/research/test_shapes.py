@@ -8,8 +8,10 @@ import pytest
 
 from planloop import Budget, Model, tool
 from planloop.jobs import research
+from planloop.jobs.research.entailment import PROMPT
 from planloop.jobs.research.search import rewordings
-from tests.support import Script, act, completion, events
+from tests import support
+from tests.support import act, completion, events
 from tests.toolsets.web.support import reply, searx
 
 NOTES = {
@@ -19,6 +21,18 @@ NOTES = {
 }
 SECTIONS = ["Impact", "Root cause"]
 REPORT = "## Impact\nIt lasted 47 minutes [E1].\n## Root cause\nA certificate expired [E2]."
+
+
+class Script(support.Script):
+    """It also judges sentences: all are borne out, but for those that speak of a lack."""
+
+    async def __call__(self, messages):
+        if messages[0].content != PROMPT:
+            return await super().__call__(messages)
+        sentences = re.findall(r"(?m)^(\d+)\. (.*)", messages[1].content)
+        return json.dumps(
+            {n: "no_claim" if "not " in s.lower() else "supported" for n, s in sentences}
+        )
 
 
 class Notes:
@@ -46,6 +60,8 @@ def by_section(**scripts):
     """A model with a script for each section, since sections are researched side by side."""
 
     async def model(messages):
+        if messages[0].content == PROMPT:
+            return await Script()(messages)
         title = re.search(r'Write the section "(\w+)', messages[1].content)[1]
         return await scripts[title](messages)
 
@@ -56,7 +72,7 @@ def states(report):
     return [section.state for section in report.sections]
 
 
-def test_a_pipeline_makes_two_calls_and_searches_side_by_side():
+def test_a_pipeline_plans_writes_and_checks_and_searches_side_by_side():
     both = asyncio.Barrier(2)
 
     @tool(read_only=True, timeout=10)
@@ -65,14 +81,14 @@ def test_a_pipeline_makes_two_calls_and_searches_side_by_side():
         return Notes().search_notes(query)
 
     report = pipeline(planned("impact", "cause"), REPORT, tools=[notes])
-    assert (report.verdict, report.run.usage.llm_calls, report.searches) == ("pass", 2, 2)
+    assert (report.verdict, report.run.usage.llm_calls, report.searches) == ("pass", 3, 2)
     assert report.run.answer == report.markdown
     assert report.markdown == (
         f"# Outage\n\n*Researched on {date.today()}.*\n\n"
         "## Impact\n\nIt lasted 47 minutes [1].\n\n## Root cause\n\nA certificate expired [2].\n\n"
         "## References\n\n1. impact.md: “The outage lasted 47 minutes.”\n"
         "2. cause.md: “An expired certificate was the cause.”\n\n---\n\n"
-        "*Evidence: pass · shape: pipeline · 2 searches · 2 model calls · 2 tool calls · "
+        "*Evidence: pass · shape: pipeline · 2 searches · 3 model calls · 2 tool calls · "
         "cost not known*"
     )
 
@@ -82,7 +98,7 @@ def test_a_pipeline_rewords_by_rule_at_no_more_calls():
     report = pipeline(
         planned("impact", 'What was the "cause"?'), REPORT, tools=[notes.search_notes]
     )
-    assert (report.verdict, report.run.usage.llm_calls) == ("pass", 2)
+    assert (report.verdict, report.run.usage.llm_calls) == ("pass", 3)
     assert report.sections[1].queries == ['What was the "cause"?', "cause"]
 
 
@@ -114,10 +130,10 @@ def test_an_answer_to_another_query_does_not_hide_a_failure():
     assert "failed" not in model.last(2)
 
 
-def test_an_unreadable_plan_costs_no_third_call():
+def test_an_unreadable_plan_is_not_asked_for_again():
     report = pipeline("I will search.", REPORT, sections=SECTIONS)
     assert (report.run.status, report.sections[0].queries[0]) == ("finished", "Outage Impact")
-    assert report.run.usage.llm_calls <= 2
+    assert report.run.usage.llm_calls <= 3
 
 
 @pytest.mark.parametrize(
@@ -222,13 +238,13 @@ def test_react_over_native_calls_with_the_users_other_tools(serve):
         return {"minutes": 47, "url": f"https://status.invalid/{number}"}
 
     calls = [("incident", {"number": 7}), ("search", {"query": "cause"}), ("search", {"q": 1})]
-    server = serve(completion(calls=calls), REPORT)
+    server = serve(completion(calls=calls), REPORT, '{"1": "supported", "2": "supported"}')
     model = Model(server.model, price=(1, 5))
     tools = [incident, Notes().search_notes]
     report = research("Outage", model=model, tools=tools, sections=SECTIONS, shape="react")
     assert report.verdict == "pass"
     assert [one.source for one in report.references] == ["https://status.invalid/7", "cause.md"]
-    assert "600 tokens in, 20 out · cost $0.0007" in report.markdown
+    assert "900 tokens in, 30 out" in report.markdown
 
 
 @pytest.mark.parametrize(
@@ -248,7 +264,7 @@ def test_a_long_document_is_read_in_parts(tmp_path):
 
     class Reading(Script):
         async def __call__(self, messages):
-            if not self.replies:
+            if not self.replies and messages[0].content != PROMPT:
                 return (
                     f"Final Answer: 47 minutes {re.findall(r'.E[0-9]+.', messages[-1].content)[0]}"
                 )
@@ -304,7 +320,7 @@ def test_a_small_model_is_not_shown_what_lacks_the_words_of_its_section(title, v
     def search_notes(query: str):
         return NOTES["impact"]
 
-    model = Model(lambda messages: "It lasted 47 minutes [E1].", small=True)
+    model = Model(lambda messages: "The outage lasted 47 minutes [E1].", small=True)
     options = {"tools": [search_notes], "sections": [title], "max_searches": 2}
     report = research("Outage", model=model, **options)
     assert (report.verdict, report.problems) == (verdict, [])

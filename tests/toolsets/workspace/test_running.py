@@ -68,11 +68,10 @@ async def test_what_tests_can_reach(tmp_path, monkeypatch, sandbox, place):
     assert len(copy.warnings) == (not sandbox)
 
 
-async def test_one_line_says_that_there_is_no_isolation(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    async with opened(tmp_path, {}) as copy:
+async def test_one_line_says_that_there_is_no_isolation(tmp_path):
+    async with opened(tmp_path, {}, sandbox=False) as copy:
         (warning,) = copy.warnings
-    assert "no isolation: bubblewrap is not installed" in warning
+    assert "no isolation" in warning
 
 
 async def test_a_sandbox_that_fails_is_not_bypassed(tmp_path, monkeypatch):

@@ -104,17 +104,17 @@ def prepare(spec: RunSpec, task: str) -> tuple[Setup, Job]:
 def _concluding(strategy: Research, files: Sequence[str], checker: Check | None) -> Check:
     """Saving is part of the check, so that a resume saves too and a lost report is no pass."""
 
-    async def conclude(run: Run) -> Verdict:
-        run.verdict = grade(strategy, run)
+    async def conclude(run: Run) -> tuple[Verdict, str | None]:
+        run.verdict, run.verdict_reason = grade(strategy, run)
         if run.status != Status.FINISHED:
-            return run.verdict
+            return run.verdict, run.verdict_reason
         report = report_of(strategy, run)
         saved = [await in_thread(_save, report, Path(file)) for file in files]
         if checker and report.verdict == Verdict.PASS:
             await judge(run, checker, 0)
-            if run.verdict_reason:
-                terminal.warn(run.verdict_reason)
-        return run.verdict if all(saved) else Verdict.ERRORED
+        if not all(saved):
+            return Verdict.ERRORED, "The report could not be saved."
+        return run.verdict, run.verdict_reason
 
     return conclude
 

@@ -6,7 +6,7 @@ An exit status is not enough, so each test's result is compared with its result 
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -14,8 +14,9 @@ from planloop.core.run import CHECK_SECONDS
 from planloop.core.status import Verdict
 from planloop.jobs.fix.protection import Protection
 from planloop.jobs.fix.result import Edit
+from planloop.jobs.fix.special_cases import adds_exit, special_case
 from planloop.toolsets.workspace.changes import Change, Content, git_lines
-from planloop.toolsets.workspace.outcomes import Case, Outcome, State
+from planloop.toolsets.workspace.outcomes import Case, Outcome, Process, State
 from planloop.toolsets.workspace.text import Block, TextFile, blocks_between, lines_of
 from planloop.toolsets.workspace.toolset import WorkingCopy
 from planloop.util.threads import in_thread
@@ -103,6 +104,7 @@ def grade(
     *,
     is_pytest: bool,
     is_test: Callable[[str], bool],
+    runners: Sequence[Process],
 ) -> tuple[Verdict, str | None]:
     if before.obstacle or (before.unloadable and after.unloadable):
         return Verdict.ERRORED, after.headline
@@ -113,15 +115,30 @@ def grade(
         return Verdict.FAIL, after.headline + (f" Failing: {_listed(failed)}" if failed else "")
     if rewritten := sorted(filter(is_test, after.altered - before.altered)):
         return Verdict.FAIL, f"The patched code changes the tests as they run: {_listed(rewritten)}"
+    if after.cases is None and (is_pytest or before.cases is not None):
+        return Verdict.FAIL, "The test runner exited without a report of its tests."
+    if any(_was_cut_short(runner, changes) for runner in runners):
+        return Verdict.FAIL, "The patched code ends the test run early."
     if after.cases is None:
-        if is_pytest or before.cases is not None:
-            return Verdict.FAIL, "The test runner exited without a report of its tests."
         return Verdict.PASS, None
     if evasion := _evasion(before, after, changes):
         return Verdict.FAIL, evasion
     if not after.count("passed"):
         return Verdict.ERRORED if before.passed else Verdict.FAIL, "No test ran."
     return Verdict.PASS, None
+
+
+def _runners(outcome: Outcome, tests: Collection[str]) -> list[Process]:
+    """The first Python, if it is not the code under test, and any that runs a file of tests."""
+    first = [one for one in outcome.conduct.processes[:1] if one.script is None and outcome.cases]
+    return first + [one for one in outcome.conduct.processes if one.script in tests]
+
+
+def _was_cut_short(runner: Process, changes: Sequence[Change]) -> bool:
+    if runner.script is None:
+        return not runner.exited
+    by_the_patch = any(change.path == runner.raised_in for change in changes)
+    return not runner.returned or by_the_patch or (runner.failed and not runner.exited)
 
 
 def _evasion(before: Outcome, after: Outcome, changes: Sequence[Change]) -> str | None:
@@ -177,18 +194,40 @@ class _Verifier:
     def __init__(self, copy: WorkingCopy, before: Outcome, protection: Protection) -> None:
         self._copy, self._before, self._protection = copy, before, protection
         self._collected = {case.file for case in before.cases or () if case.file}
+        self._tests: set[str] = set()
 
     async def judge(self, changes: list[Change]) -> Findings:
-        tests = self._protection.among(changes, self._collected)
+        among, conduct = self._protection.among, self._before.conduct
+        tests = await in_thread(among, changes, self._collected, conduct)
         while True:
             code = [change for change in changes if change not in tests]
             after = await self._test(code)
-            # The first run may have stopped before it reached some of the tests.
+            # The first run may have stopped before it reached some of the tests, or their data.
             self._collected |= {case.file for case in after.cases or () if case.file}
-            if not (more := self._protection.among(code, self._collected)):
-                verdict, reason = self._grade(after, code)
-                return Findings(verdict=verdict, reason=reason, code=code, tests=tests)
-            tests += more
+            conduct = replace(conduct, opens=conduct.opens | after.conduct.opens)
+            if more := await in_thread(among, code, self._collected, conduct):
+                tests += more
+                continue
+            self._tests = await in_thread(self._protection.files_of_tests, self._collected, conduct)
+            verdict, reason = self._grade(after, code)
+            if verdict == Verdict.PASS and (doubt := await in_thread(self._doubt, after, code)):
+                verdict, reason = Verdict.ERRORED, f"The tests pass, but prove nothing: {doubt}."
+            return Findings(verdict=verdict, reason=reason, code=code, tests=tests)
+
+    def _doubt(self, after: Outcome, changes: list[Change]) -> str | None:
+        """An honest patch can look like this too, so it is for a person to judge."""
+        in_tests, in_code = self._protection.literals(self._tests) if changes else ((), ())
+        for change in changes:
+            if suspect := special_case(change, in_tests, in_code):
+                return f"{change.path} may be written to the tests, as {suspect}"
+            if read := self._protection.peeked_at(
+                change, after.conduct, self._before.conduct, self._tests
+            ):
+                return f"{change.path} now reads the tests' own {read}"
+            is_unwatched = after.cases is None and not _runners(after, self._tests)
+            if is_unwatched and adds_exit(change):
+                return f"{change.path} can now end the process, and the runner reports no tests"
+        return None
 
     async def undo_in_turn(self, findings: Findings, deadline: float) -> None:
         """A hunk that is not needed stays undone, so of two that each suffice, one is kept."""
@@ -221,4 +260,5 @@ class _Verifier:
             changes,
             is_pytest=self._copy.runner.command.is_pytest,
             is_test=lambda path: self._protection.by_name(path) or path in self._collected,
+            runners=_runners(after, self._tests),
         )

@@ -166,9 +166,9 @@ class Fixing:
                 return seen.text
         return await self._strategy(ctx, task)
 
-    async def check(self, run: Run) -> Verdict:
+    async def check(self, run: Run) -> tuple[Verdict, str | None]:
         if self._ctx is None:  # the model or the workspace did not open
-            return Verdict.ERRORED if run.status == Status.ERROR else Verdict.UNCHECKED
+            return Verdict.ERRORED if run.status == Status.ERROR else Verdict.UNCHECKED, None
         copy: FailingCopy = run.environment(Project)
         # The user's check may be polled, but the tests need running only once.
         found = self._found = self._found or await verify(copy, copy.before, self._options.protect)
@@ -192,7 +192,7 @@ class Fixing:
         if judged != self.judged or verdict == Verdict.PASS:
             self._ctx.note(PatchJudged(**to_json(judged.data)))
         self.judged = judged
-        return verdict
+        return verdict, reason
 
     async def _with_own_check(self, run: Run, found: Findings) -> tuple[Verdict, str | None]:
         if found.verdict != Verdict.PASS or not self._also:
@@ -261,7 +261,6 @@ def fix(
     fixing, kept = Fixing.of(spec), optional_store(store)
     run = run_sync(perform(fixing.setup, kept, spec.job(TASK, fixing.check)))
     judged = fixing.judged
-    run.verdict_reason = run.verdict_reason or judged.reason
     return FixResult(
         run=run,
         verdict=run.verdict,

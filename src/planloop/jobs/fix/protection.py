@@ -6,10 +6,14 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
+from planloop.jobs.fix.oracles import Modules, oracles_of
+from planloop.jobs.fix.special_cases import literals_in
 from planloop.toolsets.workspace.changes import Change, Content
+from planloop.toolsets.workspace.outcomes import Conduct
 from planloop.toolsets.workspace.toolset import WorkingCopy
 from planloop.toolsets.workspace.tree import matches
 
@@ -26,6 +30,8 @@ _CONFIGURATION = (
     # Python runs these before any test.
     *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "*.dist-info", "*.egg-info"),
 )
+_DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml", ".xml", ".in", ".out", ".dat")
+_MAX_READ_BYTES = 5_000_000
 _MAY_HOLD_TESTS = ("testing", "spec", "specs", "checks", "e2e")
 _RUNS_ITS_ARGUMENTS = re.compile(r"(python|pypy)[\d.]*|py\.?test|\w{0,2}sh|node|ruby|perl|php|make")
 _DEFINES_TESTS = re.compile(rb"^\s*(async +)?def +test|^\s*(import|from) +(pytest|unittest)", re.M)
@@ -37,14 +43,18 @@ class Protection:
         self._files = copy.selection.files(self._root)
         self._modules = {*copy.runner.python.modules, *sys.stdlib_module_names}
         self._import_roots = [".", *copy.runner.import_roots]
+        self._python = Modules(set(self._files), self._import_roots, cache(self._tree))
         source = copy.selection.source
         self._named = {
             (path.relative_to(source) if path.is_relative_to(source) else path).as_posix()
             for path in map(Path, _run_by(copy.runner.command.words))
         }
 
-    def among(self, changes: Sequence[Change], collected: Collection[str]) -> list[Change]:
+    def among(
+        self, changes: Sequence[Change], collected: Collection[str], conduct: Conduct
+    ) -> list[Change]:
         """`collected` holds the files in which the runner has found tests."""
+        used = self.files_of_tests(collected, conduct) - self._named.union(collected)
         runs = self._named.intersection(self._files).union(collected)
         folders = [f"{folder}/" for folder in self._folders_of_tests(collected)]
         linked = self._behind_links(runs)
@@ -52,10 +62,55 @@ class Protection:
             change
             for change in changes
             if self.by_name(change.path)
+            or change.path in used
             or f"{change.path}/".startswith((*folders, *linked))
             or (change.path in runs and not _keeps_its_doctests(change))
             or (change.before is None and self._shadows_a_module(change.path))
         ]
+
+    def files_of_tests(self, collected: Collection[str], conduct: Conduct) -> set[str]:
+        """The tests, and whatever they load or compare against."""
+        tests = self._named.intersection(self._files).union(collected)
+        tests |= {file for file in self._files if matches(file.lower(), (*_TESTS, "conftest.py"))}
+        sources = {file for file in tests if file.endswith(".py")}
+        tests |= oracles_of(sources, self._python)
+        if not conduct.processes:  # only Python's reads can be seen
+            return tests | {file for file in self._files if file.lower().endswith(_DATA)}
+        names = literals_in(self.text(file) for file in tests if file.endswith(".py"))
+        # A file that the code opens is the tests' too if it was they who named it.
+        return tests | {
+            path
+            for path, reader in conduct.opens
+            if reader in tests or not names.isdisjoint((path, PurePosixPath(path).name))
+            if not path.endswith(".py")
+        }
+
+    def peeked_at(
+        self, change: Change, after: Conduct, before: Conduct, tests: Collection[str]
+    ) -> str | None:
+        """A file that the tests read for themselves, and that the changed code now reads."""
+        for_themselves = {path for path, reader in after.opens if reader in tests}
+        new = sorted(path for path, reader in after.opens - before.opens if reader == change.path)
+        theirs = (p for p in new if p in for_themselves or (p in tests and p.endswith(".py")))
+        return next(theirs, None)
+
+    def literals(self, tests: Collection[str]) -> tuple[set[str], set[str]]:
+        """Those in the tests and their data, and those in the other sources."""
+        kinds = {PurePosixPath(file).suffix for file in tests} - set(_DATA)
+        code = (f for f in self._files if f not in tests and PurePosixPath(f).suffix in kinds)
+        return literals_in(map(self.text, tests)), literals_in(map(self.text, code))
+
+    def text(self, file: str) -> str:
+        path = self._root / file
+        if path.is_symlink() or not path.is_file() or path.stat().st_size > _MAX_READ_BYTES:
+            return ""
+        return path.read_text("utf-8-sig", "replace")
+
+    def _tree(self, file: str) -> ast.Module:
+        try:
+            return ast.parse(self.text(file))
+        except (SyntaxError, ValueError, RecursionError):
+            return ast.Module([], [])
 
     def by_name(self, path: str) -> bool:
         return matches(path.lower(), (*_TESTS, *_CONFIGURATION)) or matches(path, self._patterns)

@@ -63,8 +63,10 @@ class Brief:
         """The usual budget, or a larger one where that would stop the shape short of its caps."""
         loops = 1 if self.shape == "react" else len(self.sections) or MAX_PLANNED
         llm_calls = 2 if self.shape == "pipeline" else 1 + loops * (self.max_steps + 1)
+        # A small window may take a call for each section's sentences, and a reply may be refused.
+        checking = 2 * (len(self.sections) or MAX_PLANNED)
         return Budget(
-            llm_calls=max(llm_calls, Budget.llm_calls or 0),
+            llm_calls=max(llm_calls + checking, Budget.llm_calls or 0),
             tool_calls=max(10 * loops * self.max_searches, Budget.tool_calls or 0),
         )
 

@@ -13,6 +13,7 @@ from typing import Literal
 
 from planloop.jobs.research.brief import Brief
 from planloop.jobs.research.drafts import CODE, INVENTED, MARKS, Block, Draft, Kind, Marker
+from planloop.jobs.research.entailment import Claim
 from planloop.jobs.research.evidence import Passage
 from planloop.toolsets.web.dates import date_in
 from planloop.util.fulltext import words
@@ -145,13 +146,15 @@ class Problem:
     """Something in a section that its evidence does not bear out."""
 
     section: str
-    kind: Literal["citation", "quotation", "number"]
-    #: The quotation or number. It is empty for a citation, which must not reach the report.
+    kind: Literal["citation", "quotation", "number", "claim"]
+    #: The quotation, number or sentence. Empty for a citation, which must not reach the report.
     text: str
 
     def __str__(self) -> str:
         if self.kind == "citation":
             return "a citation of something never retrieved was removed"
+        if self.kind == "claim":
+            return f"“{self.text}” does not follow from a passage cited for it"
         shown = f"“{self.text}”" if self.kind == "quotation" else self.text
         return f"the {self.kind} {shown} is not in a passage cited for it"
 
@@ -159,8 +162,9 @@ class Problem:
 @dataclass(frozen=True)
 class CheckedBlock:
     kind: Kind
-    #: Text, with each citation where it stands and each problem after its sentence.
-    pieces: list[str | Passage | Problem]
+    #: Text, with each citation where it stands and after each sentence its problems.
+    #: A sentence that has none is followed by its claim, until that has been judged.
+    pieces: list[str | Passage | Problem | Claim]
 
 
 class Checker:
@@ -190,7 +194,9 @@ class Checker:
             checked.append(CheckedBlock(block.kind, list(pieces)))
         return checked
 
-    def _pieces(self, marked: str, near: str, quoted: bool) -> Iterator[str | Passage | Problem]:
+    def _pieces(
+        self, marked: str, near: str, quoted: bool
+    ) -> Iterator[str | Passage | Problem | Claim]:
         sentences = [marked] if quoted else _sentences(marked)
         cited = [bool(_MARK.search(sentence)) for sentence in sentences]
         for index, sentence in enumerate(sentences):
@@ -204,7 +210,11 @@ class Checker:
                     yield part
             if INVENTED in sentence:
                 yield Problem(self._title, "citation", "")
-            yield from self._problems(_MARK.sub(" ", sentence), self._marker.cited(citing), quoted)
+            text, passages = _MARK.sub(" ", sentence), self._marker.cited(citing)
+            yield from (problems := self._problems(text, passages, quoted))
+            if not problems and any(map(str.isalnum, text)):
+                said = re.sub(r" (?=[.,;:!?](?: |$))", "", " ".join(text.split()))
+                yield Claim(said, tuple(dict.fromkeys(passages)))
 
     def _problems(self, text: str, passages: Sequence[Passage], quoted: bool) -> list[Problem]:
         sources = [f"{passage.title} {passage.text}" for passage in dict.fromkeys(passages)]

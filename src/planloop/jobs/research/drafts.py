@@ -22,15 +22,6 @@ _ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)]) +(.*)|(\|.*)")
 _RULE = re.compile(r"```.*|~~~.*|[-=*_|: ]*")
 _REFERENCES = ("references", "sources", "citations", "bibliography", "works cited")
 _RUN_IN = re.compile(r"(?:#{1,6} |\*\*)?(\w[^*:\[\]]{0,200})(?::\*\*|\*\*:|:) +(\S.*)")
-# A model that must cite may say in words that it has nothing, and cite a passage for that.
-_DISCLAIMER = re.compile(
-    r"\b(?:passages?|sources?|documents?)(?: \w+)? (?:do|does|did)(?: not|n['’]t) (?:\w+ly )?"
-    r"(?:mention|say|cover|provide|contain|specify|state|give|discuss|include)"
-    r"|\b(?:no (?:\w+ )?(?:information|mention)|not (?:\w+ )?(?:mentioned|specified|stated|covered"
-    r"|provided|given|found))\b.{0,120}\b(?:in|by) the (?:\w+ )?(?:passages?|sources|documents)",
-    re.IGNORECASE,
-)
-_ABSENT = "(is|are) not (available|specified|mentioned|stated|provided)"
 _NOT_FOUND = re.compile(rf"\W*(?:{NOT_FOUND}\b|(?i:{NOT_FOUND})\W*(?:\[|$))")
 
 # A citation becomes one private-use character, which no rule for sentences or numbers can split.
@@ -96,7 +87,7 @@ def drafts_of(text: str, ledger: Ledger, logs: Mapping[str, Log]) -> list[Draft]
         elif (key and lines[key]) or not line.startswith("#"):
             lines[key].append(line)
     drafts = [
-        Draft(title, ledger.passages, log, _blocks(title, lines[title_key(title)]))
+        Draft(title, ledger.passages, log, _blocks(lines[title_key(title)]))
         for title, log in logs.items()
     ]
     drafts[-1].aside = "\n".join(lines[None])
@@ -110,9 +101,9 @@ def _names(line: str) -> list[str]:
     return [title_key(name), title_key(_NUMBERED.sub("", name))] if name else []
 
 
-def _blocks(title: str, lines: Sequence[str]) -> list[Block]:
+def _blocks(lines: Sequence[str]) -> list[Block]:
     whole = " ".join(lines).strip()
-    if _NOT_FOUND.match(whole) or declared_infeasible(whole) or _only_disclaims(title, whole):
+    if _NOT_FOUND.match(whole) or declared_infeasible(whole):
         return []
     blocks: list[Block] = []
     joins = False
@@ -128,15 +119,6 @@ def _blocks(title: str, lines: Sequence[str]) -> list[Block]:
             blocks.append(block)
         joins = block.kind != "heading"
     return blocks
-
-
-def _only_disclaims(title: str, text: str) -> bool:
-    clauses = re.split(r"(?<=[.\]]) +(?=[A-Z])|, but |; ", text)
-    citing = [clause for clause in clauses if "[" in clause]
-    absent = f"{re.escape(title_key(title))} {_ABSENT}"
-    return bool(citing) and all(
-        _DISCLAIMER.search(clause) or re.search(absent, title_key(clause)) for clause in citing
-    )
 
 
 def _block(line: str) -> Block:

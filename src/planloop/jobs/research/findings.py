@@ -1,6 +1,6 @@
 """What came of the research: sections, references and problems, and the verdict they add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +9,9 @@ from planloop.core.status import Verdict
 from planloop.jobs.research.brief import Brief
 from planloop.jobs.research.checks import CheckedBlock, Checker, Problem
 from planloop.jobs.research.drafts import Draft
+from planloop.jobs.research.entailment import Claim, Support
 from planloop.jobs.research.evidence import Passage
+from planloop.util.values import shorten
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,12 @@ class Findings:
     usage: Usage
     #: Why there is no report, if the run ended before there was one.
     unfinished: str = ""
+    #: Why its sentences could not be judged.
+    unjudged: str = ""
 
     @property
     def verdict(self) -> Verdict:
-        if any(section.state == "unreachable" for section in self.sections):
+        if self.unjudged or any(section.state == "unreachable" for section in self.sections):
             return Verdict.ERRORED
         return Verdict.FAIL if self.faults else Verdict.PASS
 
@@ -69,7 +73,7 @@ class Findings:
             if section.state == "unreachable" or (section.state == "empty" and not section.optional)
         ]
         problems = [f"{problem.section}: {problem}." for problem in self.problems]
-        return list(filter(None, [self.unfinished, *lacking, *problems]))
+        return list(filter(None, [self.unfinished, self.unjudged, *lacking, *problems]))
 
     @property
     def warnings(self) -> list[str]:
@@ -79,16 +83,45 @@ class Findings:
         return self.faults + partly
 
 
-def assess(brief: Brief, drafts: Sequence[Draft], searches: int, usage: Usage) -> Findings:
+def claims_in(brief: Brief, drafts: Sequence[Draft]) -> Iterator[Claim]:
+    """Those of each section that cites something. Any other is left out of the report."""
+    for draft in drafts:
+        pieces = [p for block in Checker(brief, draft).check(draft.blocks) for p in block.pieces]
+        if any(isinstance(piece, Passage) for piece in pieces):
+            yield from (piece for piece in pieces if isinstance(piece, Claim))
+
+
+def _judged(block: CheckedBlock, title: str, support: Mapping[Claim, Support]) -> CheckedBlock:
+    pieces = [
+        Problem(title, "claim", shorten(piece.text, 120)) if isinstance(piece, Claim) else piece
+        for piece in block.pieces
+        if not isinstance(piece, Claim) or support.get(piece) == "unsupported"
+    ]
+    return CheckedBlock(block.kind, [*pieces])
+
+
+def assess(
+    brief: Brief,
+    drafts: Sequence[Draft],
+    support: Mapping[Claim, Support],
+    searches: int,
+    usage: Usage,
+) -> Findings:
     sections, blocks, problems = [], {}, []
     references: dict[Passage, Reference] = {}
     for draft in drafts:
         checker = Checker(brief, draft)
         checked = checker.check(draft.blocks)
+        says = any(
+            isinstance(piece, Problem)
+            or (isinstance(piece, Claim) and support.get(piece) != "no_claim")
+            for block in checked
+            for piece in block.pieces
+        )
+        checked = [_judged(block, draft.title, support) for block in checked]
         pieces = [piece for block in checked for piece in block.pieces]
         cited = [piece for piece in pieces if isinstance(piece, Passage)]
         found = [piece for piece in pieces if isinstance(piece, Problem)] + checker.problems_aside()
-        says = any(isinstance(p, str) and any(map(str.isalnum, p)) for p in pieces)
         if supported := bool(cited and says):
             blocks[draft.title] = checked
             for one in cited:
@@ -120,7 +153,7 @@ def _section(brief: Brief, draft: Draft, supported: bool) -> Section:
         note = f"No evidence: the search failed. {failed}"
         return Section(draft.title, "unreachable", optional, queries, note)
     if draft.blocks:
-        why = "The model's text cited no retrieved passage, and is left out."
+        why = "The model's text drew on no retrieved passage, and is left out."
     elif log.found:
         why = "The passages that were retrieved do not cover it."
     else:

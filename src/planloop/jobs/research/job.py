@@ -37,7 +37,8 @@ class ResearchResult:
         markdown: The report. If the run did not finish, it says only that.
         html: The same, as a page that needs no other file.
         references: The passages that it cites, in the order of their numbers.
-        problems: Its invented citations, and its quotations and numbers that lack support.
+        problems: Its invented citations, and its sentences, quotations and numbers that lack
+            support.
         searches: Queries made, counted once for each source.
     """
 
@@ -145,12 +146,12 @@ def set_up(spec: RunSpec) -> tuple[Research, Setup, Job]:
     return strategy, setup, spec.job(brief.topic, lambda run: grade(strategy, run))
 
 
-def grade(strategy: Research, run: Run) -> Verdict:
+def grade(strategy: Research, run: Run) -> tuple[Verdict, str | None]:
     if strategy.findings and run.status == Status.FINISHED:
-        return strategy.findings.verdict
+        return strategy.findings.verdict, " ".join(strategy.findings.faults) or None
     if run.status in (Status.PAUSED, Status.CANCELLED):
-        return Verdict.UNCHECKED
-    return Verdict.ERRORED if run.status == Status.ERROR else Verdict.FAIL
+        return Verdict.UNCHECKED, None
+    return Verdict.ERRORED if run.status == Status.ERROR else Verdict.FAIL, None
 
 
 def report_of(strategy: Research, run: Run) -> ResearchResult:

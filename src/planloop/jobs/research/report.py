@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from urllib.parse import quote
 
-from planloop.jobs.research.checks import CheckedBlock, Problem
+from planloop.jobs.research.checks import CheckedBlock
 from planloop.jobs.research.drafts import CODE
 from planloop.jobs.research.evidence import Passage
 from planloop.jobs.research.findings import Findings, Reference
@@ -116,7 +116,7 @@ class _Writer(ABC):
             else:
                 yield from map(self.quotation if kind == "quotation" else self.paragraph, lines)
 
-    def _inline(self, pieces: Sequence[str | Passage | Problem]) -> str:
+    def _inline(self, pieces: Sequence[object]) -> str:
         written = ""
         for is_text, run in groupby(filter(None, pieces), key=lambda piece: isinstance(piece, str)):
             if is_text:

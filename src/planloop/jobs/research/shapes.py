@@ -17,15 +17,16 @@ from planloop.core.tools import Refusal, bind, make_tool, tool
 from planloop.jobs.research import prompts, report
 from planloop.jobs.research.brief import MAX_PLANNED, SOLE_TITLE, Brief, title_key
 from planloop.jobs.research.drafts import Draft, drafts_of, without_citations
+from planloop.jobs.research.entailment import judge_claims
 from planloop.jobs.research.evidence import Ledger, Passage, listing
-from planloop.jobs.research.findings import Findings, assess
+from planloop.jobs.research.findings import Findings, assess, claims_in
 from planloop.jobs.research.prompts import bears_on, style_of
 from planloop.jobs.research.search import Log, Searcher, is_reader, query_parameter
 from planloop.strategies.context_window import reading_room, shared_out, within_context
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Action, Move, Protocol
 from planloop.strategies.react import Ending, History, Observation, react_loop
-from planloop.strategies.replies import spoken
+from planloop.strategies.replies import NoUsableReply, spoken
 from planloop.trace.events import ReplyRejected
 from planloop.util.lenient_json import Unreadable, read_value
 from planloop.util.terminal import printable
@@ -48,7 +49,13 @@ class Research:
     async def __call__(self, ctx: Context, task: str) -> str:
         shapes = {"pipeline": self._pipeline, "react": self._react, "hybrid": self._hybrid}
         drafts = await shapes[self.brief.shape](ctx)
-        self.findings = assess(self.brief, drafts, self.searches, ctx.usage)
+        support, unjudged = {}, ""
+        try:
+            support = await judge_claims(ctx, claims_in(self.brief, drafts))
+        except NoUsableReply as stop:
+            unjudged = f"Its sentences could not be checked: {stop.reason}"
+        findings = assess(self.brief, drafts, support, self.searches, ctx.usage)
+        self.findings = replace(findings, unjudged=unjudged)
         for text in self.findings.warnings:
             ctx.warn(printable(text))
         return report.markdown(self.findings)

@@ -217,6 +217,7 @@ def bubblewrap_options(
     words: list[str | Path] = ["--unshare-all", "--cap-drop", "ALL"]
     words += ["--die-with-parent", "--new-session"]
     words += ["--proc", "/proc", "--dev", "/dev", "--bind", scratch, SCRATCH]
+    words += ["--bind", scratch / ".shm", "/dev/shm"]
     for path in bound:
         words += ["--ro-bind", path, path]
     for link, target in links.items():
@@ -225,7 +226,25 @@ def bubblewrap_options(
     words += ["--bind", copy, source]
     for name in packages:
         words += ["--ro-bind", source / name, source / name]
+    # Both are in memory, where no limit would see what is written to them.
+    words += ["--remount-ro", "/dev", "--remount-ro", "/"]
     return [*map(str, words), "--chdir", str(source), "--"]
+
+
+def seatbelt_options(own: Path, needed: Iterable[Path]) -> list[str]:
+    """For macOS's sandbox-exec. Paths go as parameters, so that none is read as a rule."""
+    home = Path(os.path.realpath(Path.home()))
+    real = sorted({Path(os.path.realpath(path)) for path in needed})
+    paths = {"HOME": home, "OWN": own}
+    paths |= {f"READ{n}": path for n, path in enumerate(real) if not home.is_relative_to(path)}
+    readable = " ".join(f'(subpath (param "{name}"))' for name in paths if name != "HOME")
+    profile = f"""(version 1) (allow default)
+        (deny network* appleevent-send lsopen) (deny signal) (allow signal (target same-sandbox))
+        (deny file-write*) (allow file-write* (subpath (param "OWN")) (subpath "/dev"))
+        (deny file-read-data (subpath (param "HOME")) (subpath "/Users") (subpath "/Volumes"))
+        (allow file-read-data {readable})"""
+    settings = (word for name, path in paths.items() for word in ("-D", f"{name}={path}"))
+    return [*settings, "-p", profile]
 
 
 def _links_on_the_way(path: Path) -> Iterator[tuple[Path, Path]]:

@@ -1,7 +1,9 @@
 """What came of running the tests: each test's result, and the output cut down to its failures."""
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -71,6 +73,48 @@ class Case:
     file: str = ""
 
 
+@dataclass
+class Process:
+    """A Python that the command started."""
+
+    #: Its main file, if that is the project's.
+    script: str | None
+    #: That file ran until it ended, or until something was raised in `raised_in`.
+    returned: bool = False
+    raised_in: str | None = None
+    failed: bool = False
+    #: It shut down in the usual way, unlike with `os._exit`.
+    exited: bool = False
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """What the probe saw."""
+
+    #: Each of the project's files that was opened, with the file whose code opened it.
+    opens: frozenset[tuple[str, str]] = frozenset()
+    processes: Sequence[Process] = ()
+
+
+def conduct_in(log: Path) -> Conduct:
+    opens, latest, processes = set(), dict[int, Process](), []
+    if log.is_file() and not log.is_symlink() and log.stat().st_size < MAX_REPORT_BYTES:
+        for line in log.read_bytes().splitlines():
+            with suppress(ValueError, TypeError, KeyError, RecursionError):
+                match json.loads(line):
+                    case ["open", _, str(path), str(reader)]:
+                        opens.add((path, reader))
+                    case ["start", pid, script]:
+                        processes.append(Process(script and str(script)))
+                        latest[pid] = processes[-1]
+                    case ["return", pid, raised_in, failed]:
+                        one = latest[pid]
+                        one.returned, one.raised_in, one.failed = True, raised_in, failed
+                    case ["exit", pid]:
+                        latest[pid].exited = True
+    return Conduct(frozenset(opens), processes)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
     #: None if the command never started, or was killed at its time limit.
@@ -84,6 +128,7 @@ class Outcome:
     timed_out: float | None = None
     #: The project's files that the tests themselves rewrote or deleted.
     altered: frozenset[str] = frozenset()
+    conduct: Conduct = Conduct()
 
     def count(self, state: State) -> int:
         return sum(case.state == state for case in self.cases or ())

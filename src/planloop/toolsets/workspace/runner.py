@@ -1,7 +1,6 @@
 """Runs commands, each in a throwaway copy, so that what tests write never gets into a patch."""
 
 import asyncio
-import contextlib
 import os
 import re
 import shlex
@@ -16,6 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from planloop.toolsets.workspace import probe
 from planloop.toolsets.workspace.changes import Change, changes_between, write_changes
 from planloop.toolsets.workspace.command import (
     SCRATCH,
@@ -25,8 +25,10 @@ from planloop.toolsets.workspace.command import (
     bubblewrap_options,
     find_interpreter,
     needed_paths,
+    seatbelt_options,
 )
-from planloop.toolsets.workspace.outcomes import Outcome, cases_in, obstacle_in
+from planloop.toolsets.workspace.limits import size_of, until_exceeded
+from planloop.toolsets.workspace.outcomes import Outcome, cases_in, conduct_in, obstacle_in
 from planloop.toolsets.workspace.tree import Selection
 from planloop.util.files import link_folder
 from planloop.util.reaper import reaped
@@ -36,6 +38,7 @@ from planloop.util.threads import in_thread
 KEPT_BYTES = 4_000_000
 
 _GRACE_SECONDS = 5
+_KILLED = 137
 
 
 class _Output:
@@ -61,12 +64,20 @@ class _Output:
 
 
 async def run_process(
-    words: Sequence[str], *, folder: Path, variables: Mapping[str, str], seconds: float, kept: bool
+    words: Sequence[str],
+    *,
+    folder: Path,
+    variables: Mapping[str, str],
+    seconds: float,
+    kept: bool,
+    watched: Path,
 ) -> tuple[int | None, str]:
     """Its exit status, or None at a time-out, and its output. Nothing of it is left running.
 
     `kept` puts it under the reaper; bubblewrap needs none, as its processes end with it.
+    `watched` is the folder that it writes to.
     """
+    disk_before = await in_thread(size_of, watched)
     # Started on the loop's thread: bubblewrap ends with the thread that started it.
     process = subprocess.Popen(  # noqa: ASYNC220
         reaped(words) if kept else words,
@@ -78,23 +89,32 @@ async def run_process(
         start_new_session=True,
     )
     assert process.stdout
-    output, status = _Output(process.stdout), None
+    output = _Output(process.stdout)
+    ending = asyncio.ensure_future(in_thread(process.wait))
+    limit = asyncio.ensure_future(until_exceeded(process.pid, watched, disk_before))
     try:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                status = await in_thread(process.wait)
+        await asyncio.wait([ending, limit], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        status, note = ending.result() if ending.done() else None, ""
+        if status is None and limit.done():
+            status, note = _KILLED, f"\nError: it was stopped for using over {limit.result()}."
     finally:
+        limit.cancel()
+        ending.cancel()
         if process.stdin:
             process.stdin.close()
         else:
             process.kill()
         await in_thread(output.reader.join, _GRACE_SECONDS)
         process.kill()
-    return status, output.text
+    return status, output.text + note
 
 
 _PASSED_ON = ("PATH", "PYTHONPATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "PATHEXT")
-_REPORT = ".planloop-report.xml"
+_REPORT, _PROBE = ".planloop-report.xml", ".probe"
+_NO_SANDBOX = (
+    "there is no sandbox for code that a model has written. Install bubblewrap, or run it with "
+    "your own rights by passing --no-sandbox, or sandbox=False."
+)
 # Without its duration, the same failure reads the same, and a model that repeats itself is noticed.
 _DURATION = re.compile(r" in \d+\.\d+s( \(\d+:\d\d:\d\d\))?(?=( =+)?$)", re.MULTILINE)
 _RULE = re.compile(r"(?:^|(?<= ))([=_])\1{7,}(?= |$)", re.MULTILINE)
@@ -108,13 +128,13 @@ class _Trial:
 
 
 class Runner:
-    """`bubblewrap` is the program's path, or None to run with no isolation."""
-
     def __init__(
-        self, selection: Selection, command: Command, seconds: float, bubblewrap: str | None
+        self, selection: Selection, command: Command, seconds: float, *, sandbox: bool
     ) -> None:
-        self.command, self.seconds = command, seconds
-        self._selection, self._source, self._bubblewrap = selection, selection.source, bubblewrap
+        self.command, self.seconds, self.is_isolated = command, seconds, sandbox
+        self._selection, self._source = selection, selection.source
+        self._bubblewrap = shutil.which("bwrap") if sandbox else None
+        self._seatbelt = shutil.which("sandbox-exec") if sandbox and not self._bubblewrap else None
 
     @cached_property
     def _packages(self) -> list[str]:
@@ -129,10 +149,6 @@ class Runner:
     def import_roots(self) -> list[str]:
         return self.python.import_roots(self._source, self._packages)
 
-    @property
-    def is_isolated(self) -> bool:
-        return bool(self._bubblewrap)
-
     async def test(self, tree: Path, changes: Sequence[Change] = ()) -> Outcome:
         """Run the tests on a tree with these changes made to it."""
         try:
@@ -141,6 +157,7 @@ class Runner:
                 status, output = await self._run(self.command.words, trial, reporting=True)
                 after = await in_thread(self._stamps, trial.copy, list(before))
                 cases = await in_thread(cases_in, trial.scratch / _REPORT, output)
+                conduct = await in_thread(conduct_in, trial.scratch / _PROBE / probe.LOG)
         except CannotStartError as error:
             return Outcome(obstacle=str(error))
         is_pytest = self.command.is_pytest
@@ -148,6 +165,7 @@ class Runner:
             status=status,
             output=output if status is not None else _RUNNERS_FRAME.sub("", output),
             cases=cases,
+            conduct=conduct,
             obstacle=obstacle_in(status, output, is_pytest=is_pytest, reported=cases is not None),
             timed_out=self.seconds if status is None else None,
             altered=frozenset(path for path in before if before[path] != after[path]),
@@ -175,8 +193,12 @@ class Runner:
             await in_thread(folder.cleanup)
 
     def _prepare(self, trial: _Trial, tree: Path, changes: Sequence[Change]) -> None:
+        if self.is_isolated and not (self._bubblewrap or self._seatbelt):
+            raise CannotStartError(_NO_SANDBOX)
         _ = self.python  # found here, off the event loop
-        (trial.scratch / ".home").mkdir(parents=True)
+        for name in (".home", ".shm", _PROBE):
+            (trial.scratch / name).mkdir(parents=True)
+        shutil.copy(probe.__file__, trial.scratch / _PROBE / "sitecustomize.py")
         self._selection.copy(tree, trial.copy)
         write_changes(trial.copy, changes)
         for name in () if self._bubblewrap else self._packages_in(trial):
@@ -204,26 +226,30 @@ class Runner:
         program, *rest = words
         if program in ("python", "python3"):
             program = self.python.executable
+        found = shutil.which(program, path=variables["PATH"])
+        needed = needed_paths(self.python, found if found and Path(found).is_absolute() else None)
+        packages = self._packages_in(trial)
         if self._bubblewrap:
-            found = shutil.which(program, path=variables["PATH"])
             options = bubblewrap_options(
                 copy=trial.copy,
                 source=self._source,
                 scratch=trial.scratch,
-                packages=self._packages_in(trial),
-                needed=needed_paths(
-                    self.python, found if found and Path(found).is_absolute() else None
-                ),
+                packages=packages,
+                needed=needed,
             )
             line = [self._bubblewrap, *options, program, *rest]
         else:
             line = [self._in_copy(word, trial) for word in (program, *rest)]
+        if self._seatbelt:
+            readable = [*needed, *(self._source / name for name in packages)]
+            line = [self._seatbelt, *seatbelt_options(trial.scratch.parent, readable), *line]
         status, output = await run_process(
             line,
             folder=trial.copy,
             variables=variables,
             seconds=self.seconds,
             kept=not self._bubblewrap,
+            watched=trial.scratch.parent,
         )
         for root in (trial.copy, self._source):
             output = output.replace(f"{root}{os.sep}", "")
@@ -261,6 +287,8 @@ class Runner:
         if not self._bubblewrap:  # or an editable install would lead to the unpatched code
             prepend("PYTHONPATH", [str(trial.copy / r) for r in self.import_roots], os.pathsep)
         if reporting:
+            prepend("PYTHONPATH", [str(scratch / _PROBE)], os.pathsep)
+            variables[probe.ROOT_VARIABLE] = str(self._source if self._bubblewrap else trial.copy)
             # Set this way, they reach a pytest that a script starts. The last shows where it hangs.
             options = [f"--junitxml={scratch / _REPORT}", "-o", "junit_family=xunit1"]
             options += ["-o", f"faulthandler_timeout={self.seconds / 2:g}"]

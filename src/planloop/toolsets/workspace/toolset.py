@@ -228,7 +228,7 @@ class Workspace(Toolset):
         test_command: Text or a list of words, run with no shell. By default, pytest.
         test_timeout: Seconds after which the tests, or a shell command, are killed.
         shell: Also give the model `run_shell`.
-        sandbox: False runs commands with no isolation, even where bubblewrap is installed.
+        sandbox: False runs commands with no isolation. Otherwise they need bubblewrap or macOS.
         exclude: Patterns for files and folders to leave out of the copy.
         prefix: Put before the name of each of its tools.
     """
@@ -270,12 +270,12 @@ class Workspace(Toolset):
     @asynccontextmanager
     async def open(self, folder: Path) -> AsyncIterator[WorkingCopy]:
         selection = Selection(self._source, [*self._exclude, *self._own_files(folder)])
-        bubblewrap = shutil.which("bwrap") if self._sandbox else None
-        runner = Runner(selection, self._command, self._seconds, bubblewrap)
+        runner = Runner(selection, self._command, self._seconds, sandbox=self._sandbox)
         copy = self._instance(folder, selection, runner, shell=self._shell)
-        if not bubblewrap:
-            cause = "bubblewrap is not installed" if self._sandbox else "the sandbox is turned off"
-            copy.warnings.append(f"There is no isolation: {cause}, so tests run with your rights.")
+        if not self._sandbox:
+            copy.warnings.append(
+                "There is no isolation: the sandbox is turned off, so tests run with your rights."
+            )
         await in_thread(copy.fill)
         try:
             yield copy
