@@ -113,7 +113,7 @@ def test_the_prompt_shown_is_the_one_that_was_sent(page, viewer, store):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.get_by_role("button", name="Copy the prompt").click()
     expect(page.get_by_text("Copied")).to_be_visible()
-    assert json.loads(page.evaluate("navigator.clipboard.readText()")) == sent
+    assert json.loads(page.evaluate("navigator.clipboard.readText()")) == {"messages": sent}
     assert tiles(page)["Tokens"] == "–not reported"
 
 

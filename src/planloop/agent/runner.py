@@ -61,6 +61,8 @@ class Job:
     streams: bool = False
     #: In a resume, a strategy that no longer follows its record may begin again from it.
     may_restart: bool = False
+    #: Take the model's replies from this, and do all else for real.
+    replies: Recording | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.task, str):
@@ -99,7 +101,8 @@ async def perform(
     listener: Callable[[Event], None] | None = None,
 ) -> Run:
     """Do a job. Only a mistake in set-up, or a cancellation, is raised."""
-    setup.require_ready()
+    if not job.replies:
+        setup.require_ready()
     setup, attachments = await setup.for_deps(job.deps), await _attachments(setup, job)
     manifest = _manifest(setup, job)
     manifest.attachments = [file.name for file in attachments]
@@ -180,6 +183,7 @@ def share(
         halt_flag=halt_flag,
         approvals=Approvals(recorder, halt_flag, job.deps),
         playback=playback,
+        replies=job.replies,
         deps=job.deps,
         conversation=conversation,
     )

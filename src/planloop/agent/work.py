@@ -88,6 +88,7 @@ class Work:
         if playback and not opened and (self.parent or not playback.goes_on):
             await playback.catch_up(current_scope.get() or Scope(self.recorder), path, None)
         if playback and opened and not playback.goes_on:
+            playback.require_guards(opened, setup.tools)
             self.equipment.take_from(playback.recording, opened, setup.tools)
             self.meter = Meter(_UNLIMITED)  # where a limit was met is in the recording
             return await self._follow(await self._context(self.meter, _no_model, opened))
@@ -95,7 +96,10 @@ class Work:
         busy = playback.order.busy if playback else nullcontext
         try:
             with busy():
-                complete = await stack.enter_async_context(setup.model.connect(self.recorder.warn))
+                complete: Complete = _no_model
+                if not self.shared.replies:
+                    connection = setup.model.connect(self.recorder.warn)
+                    complete = await stack.enter_async_context(connection)
         except ModelError as error:
             stop = Stop(Status.ERROR, str(error))
             if opened:  # a sub-agent's half-done work is worth more than an error for its caller
@@ -244,6 +248,8 @@ class Work:
                 for index, result in whole.items()
             ],
             examples=[to_json(asdict(example)) for example in self.equipment.examples],
+            need_approval=[t.name for t in self.equipment.tools.values() if t.needs_approval],
+            has_approver=self.setup.approve is not None,
         )
         self.recorder.add(opened, self._path)
 

@@ -210,7 +210,7 @@ class RunContext(Context):
         session.recorder.require_written()
         started = time.monotonic()
         try:
-            reply = (await self._complete(request)).redacted(session.recorder.redactor)
+            reply = (await self._complete(request, path)).redacted(session.recorder.redactor)
         except ModelError as error:
             failed = ModelFailed(error=str(error), context_full=isinstance(error, ContextFull))
             session.recorder.add(failed, path)
@@ -233,8 +233,10 @@ class RunContext(Context):
                     return replace(request, messages=messages)
         return request
 
-    async def _complete(self, request: Request) -> Reply:
-        """A window may be smaller than was known, and earlier turns are the first to give way."""
+    async def _complete(self, request: Request, path: str) -> Reply:
+        if replies := self.session.shared.replies:
+            return replies.reply_at(path, request.purpose)
+        # A window may be smaller than was known, and earlier turns are the first to give way.
         conversation = self.session.shared.conversation
         while True:
             sent = self._filled_in(request)

@@ -2,10 +2,11 @@
 
 import difflib
 import json
+from collections.abc import Collection, Sequence
 from itertools import islice, zip_longest
 
 from planloop.core.model import Request
-from planloop.trace.events import ModelRequested, ToolCalled
+from planloop.trace.events import ModelRequested, Opened, ToolCalled
 from planloop.trace.recording import Recording
 from planloop.util.values import Json, JsonObject, as_text, shorten, show_call
 
@@ -28,6 +29,20 @@ def between_calls(
         show_call(c.tool, c.args) if isinstance(c, ToolCalled) else name_of(c) for c in (old, new)
     ]
     return changed("the call", *shown)
+
+
+def between_guards(
+    old: Opened, tools: Sequence[JsonObject], need_approval: Collection[str]
+) -> str | None:
+    read_only = {tool["name"]: tool["read_only"] for tool in old.tools}
+    for tool in (tool for tool in tools if tool["name"] in read_only):
+        name = tool["name"]
+        if tool["read_only"] != read_only[name]:
+            return f"{name} now has read_only={tool['read_only']}."
+        asks = name in need_approval
+        if old.need_approval is not None and asks != (name in old.need_approval):
+            return f"{name} now has needs_approval={asks}."
+    return None
 
 
 def _between_requests(recording: Recording, old: ModelRequested, new: Request) -> str:

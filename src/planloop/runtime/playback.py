@@ -1,6 +1,6 @@
 """Answers calls from a recording: all of them in a replay, the old ones in a resume."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import NoReturn
@@ -9,6 +9,7 @@ from planloop.core.addresses import enclosing, follows, within
 from planloop.core.approval import Unknown
 from planloop.core.model import Request
 from planloop.core.status import CONCLUDED, Halt, HaltFlag, Status, Stop
+from planloop.core.tools import Tool
 from planloop.runtime import differences
 from planloop.runtime.scope import RecordedOrder, Scope
 from planloop.trace.events import ModelFailed, ModelRequested, Opened, ToolCalled
@@ -136,6 +137,12 @@ class Playback:
         if names != (recorded := [toolset["name"] for toolset in opened.toolsets]):
             lists = (", ".join(some) or "none" for some in (recorded, names))
             self.differ(differences.changed("the list of toolsets", *lists), opened.path)
+
+    def require_guards(self, opened: Opened, tools: Sequence[Tool]) -> None:
+        """No prompt shows them, and approvals come from the trace, so nothing else would differ."""
+        asking = [tool.name for tool in tools if tool.needs_approval]
+        if problem := differences.between_guards(opened, [t.record for t in tools], asking):
+            self.differ(problem, opened.path)
 
     def pass_over(self, path: str) -> None:
         """Stop expecting the calls that were made inside a tool call."""

@@ -22,6 +22,7 @@ from planloop.runtime.scope import BranchScheduler, Scope
 from planloop.trace.conversation import Conversation
 from planloop.trace.events import Stopped
 from planloop.trace.index import Call
+from planloop.trace.recording import Recording
 from planloop.util.values import JsonObject
 
 _LOST = (
@@ -88,6 +89,8 @@ class Shared:
     approvals: Approvals
     #: Set in a resume or a replay.
     playback: Playback | None = None
+    #: A recording that gives the model's replies, and nothing else.
+    replies: Recording | None = None
     deps: Any = None
     #: The turns that the run follows up. A replay has no need of them.
     conversation: Conversation | None = None

@@ -103,6 +103,9 @@ class Opened(Event):
     observations: list[JsonObject] = field(default_factory=list)
     #: The toolsets' own worked examples.
     examples: list[JsonObject] = field(default_factory=list)
+    #: The tools that need approval, and whether the agent has an approver. A trace may lack these.
+    need_approval: list[str] | None = None
+    has_approver: bool | None = None
 
 
 @dataclass(kw_only=True)

@@ -9,7 +9,7 @@ from planloop.core.addresses import enclosing, follows
 from planloop.core.budget import Spent
 from planloop.core.event import Event
 from planloop.core.messages import Attachment, Message, ToolCall
-from planloop.core.model import Reply
+from planloop.core.model import ContextFull, ModelError, Reply
 from planloop.core.results import ToolResult
 from planloop.trace.events import (
     ArgumentsChecked,
@@ -17,6 +17,7 @@ from planloop.trace.events import (
     CutShort,
     ModelFailed,
     ModelReplied,
+    ModelRequested,
     Resumed,
     RunStarted,
     Sampled,
@@ -112,6 +113,16 @@ class Recording(TraceIndex):
             for call in fields.get("tool_calls", ())
         )
         return Message(**{k: v for k, v in fields.items() if k in Message.__dataclass_fields__})
+
+    def reply_at(self, path: str, purpose: str) -> Reply:
+        """Raises ModelError if the model failed there, or was asked nothing of the kind."""
+        call = self.calls.get(path)
+        if call and isinstance(call.start, ModelRequested) and call.start.purpose == purpose:
+            if isinstance(call.answer, ModelReplied):
+                return self.reply(call.answer)
+            if isinstance(failed := call.answer, ModelFailed):
+                raise (ContextFull if failed.context_full else ModelError)(failed.error)
+        raise ModelError(f"The recording has no reply for call {path}, which is new.")
 
     def reply(self, event: ModelReplied) -> Reply:
         counts = event.input_tokens, event.cached_tokens, event.output_tokens

@@ -6,7 +6,7 @@ import os
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from planloop.core.event import Event
@@ -137,6 +137,8 @@ class _Entry:
     row: JsonObject
     words: str = ""
     problem: str | None = None
+    #: The words of its prompts, replies and results. It is None until all of it has been read.
+    text: str | None = None
 
 
 class Catalogue:
@@ -167,16 +169,21 @@ class Catalogue:
     def page(self, query: str, group: str, number: int) -> JsonObject:
         """The runs that hold every word of `query`, newest first."""
         self._refresh()
-        words, entries = query.casefold().split(), self._entries.values()
-        rows = [e.row for e in entries if e.row and all(word in e.words for word in words)]
-        counts = Counter(row["group"] for row in rows)
-        rows = [row for row in rows if group in ("", row["group"])]
-        rows.sort(key=lambda row: row["started"], reverse=True)
-        pages = max(-(-len(rows) // PAGE), 1)
-        number = min(max(number, 1), pages)
+        while True:
+            found = self._matching(query.casefold().split())
+            counts = Counter(entry.row["group"] for entry in found)
+            found = [entry for entry in found if group in ("", entry.row["group"])]
+            found.sort(key=lambda entry: entry.row["started"], reverse=True)
+            pages = max(-(-len(found) // PAGE), 1)
+            number = min(max(number, 1), pages)
+            found = found[(number - 1) * PAGE : number * PAGE]
+            # A row comes from the two ends of its trace, and none is shown on that alone.
+            if not self._read_whole(found):
+                break
+        entries = self._entries.values()
         problems = sorted(entry.problem for entry in entries if entry.problem)
         return {
-            "runs": rows[(number - 1) * PAGE : number * PAGE],
+            "runs": [entry.row for entry in found],
             "page": number,
             "pages": pages,
             "counts": counts,
@@ -184,6 +191,28 @@ class Catalogue:
             "unreadable": len(problems),
             "problems": problems[:MAX_PROBLEMS],
         }
+
+    def _matching(self, words: list[str]) -> list[_Entry]:
+        """Prompts are searched only if nothing else matches, as many runs have the same ones."""
+        listed = [entry for entry in self._entries.values() if entry.row]
+        if found := [entry for entry in listed if all(word in entry.words for word in words)]:
+            return found
+        self._read_whole(listed)
+        texts = ((entry, f"{entry.words} {entry.text}") for entry in self._entries.values())
+        return [entry for entry, text in texts if entry.row and all(w in text for w in words)]
+
+    def _read_whole(self, entries: list[_Entry]) -> bool:
+        """Whether any of them had not been read."""
+        unread = [entry for entry in entries if entry.text is None]
+        for entry in unread:
+            name = entry.row["name"]
+            try:
+                entry = replace(entry, text=_words_in(self._run(name).events()))
+            except StoreError:
+                row = entry.row | {"status": "damaged", "verdict": "unchecked", "group": "damaged"}
+                entry = replace(entry, row=row, words=_words_of(row), text="")
+            self._entries[name] = entry
+        return bool(unread)
 
     def _run(self, name: str) -> StoredRun:
         if name not in self._outside and not self._store.has(name):
@@ -195,7 +224,9 @@ class Catalogue:
         if not isinstance(self._store, FolderStore):
             problems: list[str] = []
             for summary in self._store.summaries(problems.append):
-                self._entries[summary.start.id] = _entry(summary.start.id, (0, 0), summary)
+                name, stamp = summary.start.id, (summary.end.seq, 0)
+                same = name in known and known[name].stamp == stamp and summary.end.seq > 0
+                self._entries[name] = known[name] if same else _entry(name, stamp, summary)
             self._entries |= {text: _Entry((0, 0), {}, problem=text) for text in problems}
         for name, file in self._files().items():
             try:
@@ -235,8 +266,19 @@ def _entry(name: str, stamp: tuple[int, int], summary: Summary) -> _Entry:
     start, end = summary.start, summary.end
     task = start.task[:_SEARCHED]
     row = glance(summary) | {"name": name, "task": shorten(" ".join(task.split()), 200)}
-    words = [name, start.id, task, start.model, start.strategy, end.status, end.verdict]
-    return _Entry(stamp, row, " ".join(words).casefold())
+    ending = shorten(f"{end.reason or ''} {end.verdict_reason or ''}", _SEARCHED)
+    return _Entry(stamp, row, f"{_words_of(row)} {task} {ending}".casefold())
+
+
+def _words_of(row: JsonObject) -> str:
+    names = ("name", "id", "task", "model", "strategy", "status", "verdict", "group")
+    return " ".join(row[name] for name in names).casefold()
+
+
+def _words_in(events: Iterable[Event]) -> str:
+    messages = (event.data.get("message") for event in events)
+    texts = (str(one.get("content")) for one in messages if isinstance(one, dict))
+    return " ".join({word for text in texts for word in text.casefold().split()})
 
 
 def glance(summary: Summary) -> JsonObject:

@@ -147,3 +147,31 @@ def test_the_check_needs_a_browser_and_pixels_need_a_screen():
         ui_test(Browser("demo"), goal="Pay", control="a", expect="true", pixels=True)
     with pytest.raises(ValueError, match="cannot take images"):
         ui_test(Screen("demo"), goal="Pay", control="a", expect="true")
+
+
+@pytest.mark.parametrize(
+    "expect",
+    [
+        "document.body.innerText.includes('Saved')",
+        lambda run: "Saved" in run.environment(Browser).text(),
+    ],
+)
+@pytest.mark.parametrize(
+    ("start", "steps", "verdict"),
+    [
+        ("Saved", ["Dead"], "errored"),
+        ("", ["Other", "Dead"], "errored"),
+        ("", ["Live"], "pass"),
+        ("Saved", ["Clear", "Live"], "pass"),
+    ],
+)
+def test_an_expectation_that_held_before_the_hit_is_no_pass(expect, start, steps, verdict, judged):
+    html = (
+        f"<p id=out>{start}</p><button class=it>Dead</button>"
+        "<button class=it onclick=\"out.innerText = 'Saved'\">Live</button>"
+        "<button onclick=\"out.innerText = 'Saved'\">Other</button>"
+        "<button onclick=\"out.innerText = ''\">Clear</button>"
+    )
+    clicks = [act("click", target=f'the "{name}" button') for name in steps]
+    result = judged(html, *clicks, DONE, control=".it", expect=expect)
+    assert result.verdict == verdict

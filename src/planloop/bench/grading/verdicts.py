@@ -86,7 +86,7 @@ class Grading(Watchful):
         if task.min_f1 and (score := best_f1(task, run) or 0) < task.min_f1:
             return f"The answer's F1 is {score:.2f}, under {task.min_f1:g}."
         labels = [] if task.min_f1 else listed(task.answer)
-        if labels and not any(answers.matches_exactly(said, label) for label in labels):
+        if labels and not any(task._is_answer(said, label) for label in labels):
             return f"The answer is not {' or '.join(map(repr, labels))}."
         if missing := [p for p in listed(task.must_include) if not answers.includes(said, p)]:
             return f"The answer lacks {', '.join(map(repr, missing))}."

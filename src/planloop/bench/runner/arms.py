@@ -10,6 +10,7 @@ from planloop.agent.setup import Loader, Setup, SetupError
 from planloop.agent.spec import RunSpec
 from planloop.bench.suites.environment import code_digest, file_of, neighbours, relocated
 from planloop.bench.suites.records import Record, misspelt, read_records, shown
+from planloop.core.approval import Approver
 from planloop.core.budget import Budget
 from planloop.core.window import DEFAULT_READING_WINDOW
 from planloop.models import ModelLike
@@ -21,6 +22,7 @@ from planloop.util.records import heading_key
 from planloop.util.values import Json, JsonObject, as_text, digest, to_json
 
 MAX_ARMS = 50
+MAY_NAME_CODE = ("model", "strategy", "approve")
 
 _TERMS_SENT = {"seed": "model_seed"} | dict.fromkeys(
     ("max_tokens", "max_completion_tokens", "max_output_tokens"), "max_tokens"
@@ -31,7 +33,7 @@ _TERMS_SENT = {"seed": "model_seed"} | dict.fromkeys(
 class Arm:
     """One agent in a comparison. The arguments are those of `Agent`, `Model` and `Browser`.
 
-    A model or a strategy may also be `FILE.py:NAME`.
+    A model, a strategy or an approver may also be `FILE.py:NAME`.
 
     Args:
         name: What the results and the report call it.
@@ -50,6 +52,7 @@ class Arm:
     prompts: Mapping[str, str] | None = field(default=None, kw_only=True)
     examples: Sequence[Mapping[str, Any]] = field(default=(), kw_only=True)
     grounder: str | Grounder | None = field(default=None, kw_only=True)
+    approve: str | Approver | None = field(default=None, kw_only=True)
     reading_window: int = field(default=DEFAULT_READING_WINDOW, kw_only=True)
     budget: Budget = field(default=Budget(), kw_only=True)
     seed: int = field(default=0, kw_only=True)
@@ -74,7 +77,7 @@ def set_up(arm: Arm, locate: Callable[[Path], Path] = Path) -> Setup:
     # An arm is a spec with a name, a grounder and a seed.
     own = {f.name for f in fields(Arm)} & {f.name for f in fields(RunSpec)}
     given = {name: getattr(arm, name) for name in own}
-    given |= {"model": found(arm.model), "strategy": found(arm.strategy)}
+    given |= {name: found(given[name]) for name in MAY_NAME_CODE}
     try:
         if arm.grounder is not None:
             grounder_named(arm.grounder)
@@ -93,7 +96,12 @@ def terms_of(arm: Arm, setup: Setup) -> JsonObject:
 def fingerprint(arm: Arm, setup: Setup) -> str:
     """Changes if results from before could no longer be counted with new ones."""
     grounder = arm.grounder if isinstance(arm.grounder, str | None) else type(arm.grounder).__name__
-    code = [code_digest(file_of(str(one))) for one in (arm.model, arm.strategy) if names_code(one)]
+    named = (getattr(arm, name) for name in MAY_NAME_CODE)
+    code = [code_digest(file_of(one)) for one in named if names_code(one)]
+    if callable(arm.approve):
+        code.append(getattr(arm.approve, "__qualname__", type(arm.approve).__name__))
+    elif arm.approve:
+        code.append(arm.approve.rpartition(":")[2])
     model = [setup.model.name, setup.params, setup.model.traits.small, arm.context_tokens]
     # What `auto` does depends on the release, and its prompt tells one from another.
     built_in = {"program": PROMPTS["program"]} if setup.strategy_name == "auto" else {}
@@ -126,6 +134,7 @@ _KINDS: dict[str, tuple[type, str]] = {
     **dict.fromkeys(("model", "strategy", "protocol", "instructions", "grounder"), (str, "text")),
     **dict.fromkeys(("reading_window", "seed", "context_tokens"), (int, "a whole number")),
     **dict.fromkeys(("params", "prompts"), (dict, "a mapping")),
+    "approve": (str, "FILE.py:FUNCTION"),
     "examples": (list, "a list"),
     "small": (bool, "true or false"),
 }
@@ -203,7 +212,7 @@ def _settings(record: Json, file: Path) -> JsonObject:
             kind, words = _KINDS.get(name, (type(value), ""))
             if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
                 raise ValueError(f"{name} is {words}, not {shown(value)}.")
-            is_code = name in ("model", "strategy") and names_code(value)
+            is_code = name in MAY_NAME_CODE and names_code(value)
             settings[name] = str(file.absolute().parent / str(value)) if is_code else value
     return settings
 

@@ -71,7 +71,7 @@ class Shipment:
 def pack(design: Design) -> Shipment:
     suite, arms = design.suite, [*design.arms, *filter(None, [design.judge])]
     paths = {path for kit in {task._kit for task in suite.tasks} for path in kit.paths}
-    paths |= {path for arm in arms for path in code_paths(arm.model, arm.strategy)}
+    paths |= {path for arm in arms for path in code_paths(arm.model, arm.strategy, arm.approve)}
     if suite._source:  # what its code reads cannot be known, so all beside it goes
         paths.add(file_of(suite._source).parent)
         design = replace(design, suite=None)  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeAlias
 
 from planloop.agent.setup import ToolLike
-from planloop.bench.grading.answers import require_address
+from planloop.bench.grading.answers import matches_exactly, require_address
 from planloop.bench.suites.environment import Kit, Stage, Trial, call_with
 from planloop.core.toolset import Toolset
 from planloop.util.values import Json, digest
@@ -30,8 +30,9 @@ class Task:
     Args:
         id: Unique in its suite. By default, its place there, from 1.
         task: What the agent is told.
-        answer: The answer, or several that are each right, compared as HotpotQA does. `N/A` marks
-            a task that is impossible, and passes a run that says so.
+        answer: The answer, or several that are each right. Case, punctuation and articles do not
+            count; a number's sign and point do. `N/A` marks a task that is impossible, and passes
+            a run that says so.
         min_f1: Pass an answer whose F1 against `answer` is at least this.
         must_include: Words or phrases that the answer has to hold, all of them.
         regex: A regular expression that the answer has to hold.
@@ -117,6 +118,9 @@ class Task:
     def _labels(self) -> list[str]:
         """What a near miss is near to."""
         return [*listed(self.answer), *listed(self.must_include)]
+
+    def _is_answer(self, said: str, label: str) -> bool:
+        return matches_exactly(said, label)
 
     def _own_fault(self, answer: str) -> str | None:
         """For a subclass with its own rules for an answer: what is wrong with this one."""

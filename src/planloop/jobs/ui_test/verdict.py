@@ -1,11 +1,13 @@
 """The three outcomes, read from a run's clicks: it works, it is broken, or nobody knows."""
 
+import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from planloop.agent.setup import SetupError
+from planloop.core.budget import Usage
 from planloop.core.event import Event
 from planloop.core.run import Check, Run, Watchful, judge
 from planloop.core.status import Status, Verdict
@@ -44,7 +46,7 @@ def ui_check(*, control: str, expect: Expectation) -> Check:
     """A check for a run with a `Browser` or a `Screen`. Give it as `check=`, not inside another.
 
     The verdict is `pass` if the control was hit and `expect` holds, `fail` if it was hit and that
-    does not hold, and `errored` if it was never hit.
+    does not hold, and `errored` if it was never hit, or only when `expect` held already.
 
     Args:
         control: A CSS selector for the control under test.
@@ -73,7 +75,24 @@ class ThreeOutcomes(Watchful):
             raise SetupError("ui_check needs an agent that has a Browser or a Screen.")
         from planloop.toolsets.screen.witness import Witness
 
-        witness = Witness(browser._visit.stepper, self._control)
+        expect, loop = self._expectations[0], asyncio.get_running_loop()
+        under_way = Run(
+            id="",
+            task="",
+            answer=None,
+            status=Status.FINISHED,
+            reason=None,
+            usage=Usage(),
+            trace=[],
+        )
+        under_way._environments = list(environments)
+
+        async def expectation(witness: Witness) -> bool:
+            # The witness asks from the browser's thread, and a user's function belongs to this one.
+            asking = _holds(expect, under_way, browser, witness)
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, loop))
+
+        witness = Witness(browser._visit.stepper, self._control, expectation)
         try:
             await browser._thread.call(witness.begin(self._script))
         except ValueError as error:
@@ -102,8 +121,9 @@ class ThreeOutcomes(Watchful):
             if run.status in (Status.ERROR, Status.PAUSED):  # more steps may have been to come
                 return Verdict.ERRORED, f"{_UNVERIFIED} {hit}, but the run was cut short."
             return Verdict.FAIL, f"The UI is broken: {hit}, and {named} does not hold."
-        doubt = " It held before the first step too, so this shows little." * witness.held_at_first
-        return Verdict.PASS, f"{hit}, and the expectation holds.{doubt}"
+        if not witness.tested:
+            return Verdict.ERRORED, f"{_UNVERIFIED} the expectation held before {hit}."
+        return Verdict.PASS, f"{hit}, and the expectation holds."
 
     def _never_hit(self, run: Run, witness: "Witness") -> str:
         said = f"{self._control} was never hit"

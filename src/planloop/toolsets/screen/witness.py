@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import json
 import secrets
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from playwright.async_api import Error, Page
@@ -28,20 +29,33 @@ _WHAT_IS_WRONG = """([control, expect]) => {
 
 
 class Witness:
-    def __init__(self, stepper: Stepper, control: str) -> None:
-        self._stepper, self.control = stepper, control
+    """`expectation` tells whether it holds now, and raises Problem if that is not known."""
+
+    def __init__(
+        self, stepper: Stepper, control: str, expectation: Callable[["Witness"], Awaitable[bool]]
+    ) -> None:
+        self._stepper, self.control, self._expectation = stepper, control, expectation
         #: What the script was given in each tab that it has been set up in.
         self._given: dict[Page, JsonObject] = {}
         self._events: list[JsonObject] = []
         self._hit = False
         #: Something matched the selector at the start of some step.
         self.seen = False
-        #: Whether the expectation held before the first step.
-        self.held_at_first = False
+        self._held = False
+        self._tested = False
 
     @property
     def hit(self) -> bool:
-        return self._hit or any(event["reached"] and event["trusted"] for event in self._events)
+        return self._hit or self._hit_since_the_step
+
+    @property
+    def tested(self) -> bool:
+        """Whether the control was hit at a time when the expectation did not hold."""
+        return self._tested or (self._hit_since_the_step and not self._held)
+
+    @property
+    def _hit_since_the_step(self) -> bool:
+        return any(event["reached"] and event["trusted"] for event in self._events)
 
     async def begin(self, expect: str | None) -> None:
         """Raises ValueError if the selector or the expression cannot be read."""
@@ -56,7 +70,6 @@ class Witness:
                 raise ValueError(f"The control {self.control!r} is not a CSS selector.")
             if bad_script:
                 raise ValueError(f"The expectation {expect!r} is not JavaScript: {bad_script}.")
-            self.held_at_first = bool(expect and await self.holds(expect))
 
     async def before(self) -> None:
         # A broken tab is for the step to report, or to replace.
@@ -70,6 +83,11 @@ class Witness:
                 self._given[page] = given
             replies = await self._stepper.eyes.ask_frames("witness", self._given[page])
             self.seen |= any(replies.values())
+        if not self.tested:
+            try:
+                self._held = await self._expectation(self)
+            except Problem:  # as when it reads an element that the control is to make
+                self._held = False
 
     def after(self, step: Step, view: View | None) -> None:
         events, self._events = self._events, []
@@ -77,6 +95,7 @@ class Witness:
         ours = events[:1] if "element" in step.facts else []
         reached = any(e["reached"] for e in (*ours, *(e for e in events if e["trusted"])))
         self._hit |= reached
+        self._tested |= reached and not self._held
         if reached:
             step.facts["reached"] = self.control
         if "click" in step.facts:

@@ -10,6 +10,7 @@ import { saved } from "viewer/source.js";
 
 const root = document.getElementById("page");
 let leaving;
+history.scrollRestoration = "manual"; // the list finds its own place, once it has its rows
 
 function open(signal) {
   const { parts, query } = route();

@@ -16,6 +16,7 @@ const STATUSES = new Map([
   ["paused", ["paused", "Paused"]],
   ["cancelled", ["plain", "Cancelled"]],
   ["error", ["error", "Error"]],
+  ["damaged", ["error", "Damaged"]],
   ["unfinished", ["running", "Unfinished"]],
 ]);
 

@@ -1,9 +1,9 @@
-// Tokens for each model call, as stacked bars.
+// Tokens for each model call, as stacked bars, and its cost where that is known.
 
 import { card, fill, h, svg } from "viewer/dom.js";
-import { compact, count, counted } from "viewer/format.js";
+import { compact, count, counted, dollars } from "viewer/format.js";
 
-const [LEFT, RIGHT, TOP, BOTTOM, WIDEST] = [46, 14, 14, 24, 44];
+const [LEFT, RIGHT, TOP, BOTTOM, WIDEST] = [46, 14, 18, 24, 44];
 const SERIES = {
   cached: (call) => Math.min(call.cached, call.input),
   input: (call) => Math.max(call.input - call.cached, 0),
@@ -59,9 +59,10 @@ export class TokenChart {
 
   #read(step = this.#calls.find(({ id }) => id === this.#selected)) {
     if (!step) return fill(this.#reading, counted(this.#calls.length, "model call"));
-    const { input, output } = step.call;
+    const { input, output, usd } = step.call;
     const which = `Call ${count(this.#calls.indexOf(step) + 1)} (${step.title})`;
-    return fill(this.#reading, `${which}: ${count(input)} in, ${count(output)} out`);
+    const cost = usd ? `, ${dollars(usd)}` : "";
+    return fill(this.#reading, `${which}: ${count(input)} in, ${count(output)} out${cost}`);
   }
 
   #paint() {
@@ -100,6 +101,15 @@ export class TokenChart {
       const label = slot >= 64 ? step.title.slice(0, slot / 7) : count(index + 1);
       return (index + 1) % every === 0 && svg("text", { x: middle(index), y: height - 7 }, label);
     });
+    // Output costs more than input, and cached input less, so the tallest need not be the dearest.
+    const dearest = calls.reduce((most, { call }) => Math.max(most, call.usd ?? 0), 0);
+    const dearestAt = calls.findIndex(({ call }) => call.usd === dearest);
+    const costs = calls.map(({ call }, index) => {
+      const isDearest = index === dearestAt;
+      const place = { x: middle(index), y: y(floors[index]) - 4 };
+      if (!call.usd || !(isDearest || slot >= 56)) return null;
+      return svg(isDearest ? "text.dearest" : "text", place, dollars(call.usd));
+    });
     const at = calls.findIndex(({ id }) => id === this.#selected);
     const band = Math.max(Math.min(slot, bar + 20), 3);
     const box = {
@@ -111,7 +121,8 @@ export class TokenChart {
     };
     const label = `Tokens in each of ${counted(calls.length, "call")}, at most ${count(tallest(this.trace))}`;
     const attributes = { width, height, role: "img", "aria-label": label };
-    fill(this.plot, svg("svg", attributes, at >= 0 && svg("rect.band", box), grid, series, labels));
+    const marked = at >= 0 && svg("rect.band", box);
+    fill(this.plot, svg("svg", attributes, marked, grid, series, labels, costs));
   }
 }
 

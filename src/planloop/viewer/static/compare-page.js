@@ -11,22 +11,30 @@ import { Trace, poll } from "viewer/source.js";
 
 const MAX_CELLS = 25_000_000;
 
+/** Steps that differ are still paired if they are calls of one tool, or serve one purpose. */
+const likeness = ({ kind, title, facts }) => [kind, title.split("(")[0], facts.tool].join();
+
 /** Rows of `[left, right]`, where a step that the other run lacks has null beside it. */
 function align(left, right) {
   if (left.length * right.length > MAX_CELLS) {
     const length = Math.max(left.length, right.length);
-    return Array.from({ length }, (_, index) => [left[index] ?? null, right[index] ?? null]);
+    return Array.from({ length }, (_, at) => [left[at] ?? null, right[at] ?? null]).flatMap(
+      ([a, b]) => (a && b && likeness(a) !== likeness(b) ? [[a, null], [null, b]] : [[a, b]]),
+    );
   }
-  const numbers = new Map();
-  const number = ({ key }) => numbers.get(key) ?? numbers.set(key, numbers.size).get(key);
-  const [a, b] = [left.map(number), right.map(number)];
+  const numbering = (of) => {
+    const numbers = new Map();
+    const number = (step) => numbers.get(of(step)) ?? numbers.set(of(step), numbers.size).get(of(step));
+    return [left.map(number), right.map(number)];
+  };
+  const [[a, b], [likeA, likeB]] = [numbering(({ key }) => key), numbering(likeness)];
+  const worth = (i, j) => (a[i] === b[j] ? 3 : Number(likeA[i] === likeB[j]));
   const width = b.length + 1;
-  const common = new Uint16Array((a.length + 1) * width);
+  const best = new Uint16Array((a.length + 1) * width);
   for (let i = a.length - 1; i >= 0; i--) {
     for (let j = b.length - 1; j >= 0; j--) {
       const at = i * width + j;
-      common[at] =
-        a[i] === b[j] ? common[at + width + 1] + 1 : Math.max(common[at + width], common[at + 1]);
+      best[at] = Math.max(best[at + width + 1] + worth(i, j), best[at + width], best[at + 1]);
     }
   }
   const rows = [];
@@ -34,10 +42,9 @@ function align(left, right) {
   while (i < a.length || j < b.length) {
     const at = i * width + j;
     const both = i < a.length && j < b.length;
-    const unlike = both && left[i].kind === right[j].kind && common[at + width + 1] === common[at];
-    if (a[i] === b[j] || unlike) rows.push([left[i++], right[j++]]);
-    else if (both ? common[at + width] >= common[at + 1] : i < a.length)
-      rows.push([left[i++], null]);
+    if (both && worth(i, j) && best[at] === best[at + width + 1] + worth(i, j))
+      rows.push([left[i++], right[j++]]);
+    else if (both ? best[at + width] >= best[at + 1] : i < a.length) rows.push([left[i++], null]);
     else rows.push([null, right[j++]]);
   }
   return rows;

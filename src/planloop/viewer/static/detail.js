@@ -124,19 +124,23 @@ function modelCall(trace, step) {
   const { reply, keep, tools, schema } = step.call;
   const ids = trace.prompt(step);
   const whole = () => {
-    const plain = ({ role, content, calls }) => ({ role, content, ...(calls.length && { calls }) });
-    return JSON.stringify(
-      ids.map((id) => plain(trace.message(id))),
-      null,
-      2,
-    );
+    const plain = ({ role, content, calls, answers }) => {
+      return { role, content, ...(calls.length && { calls }), ...(answers && { answers }) };
+    };
+    const parsed = (id) => (id && trace.blob(id) ? JSON.parse(trace.blob(id)) : undefined);
+    const messages = ids.map((id) => plain(trace.message(id)));
+    return JSON.stringify({ messages, tools: parsed(tools), schema: parsed(schema) }, null, 2);
+  };
+  const replied = () => {
+    const { content, calls } = trace.message(reply);
+    return [content, ...calls].filter(Boolean).join("\n");
   };
   const blob = (title, id) =>
     id && folded(title, () => h("div.block", longText(trace.blob(id) ?? "")));
   const earlier = ids.slice(0, keep);
   const repeated = `${counted(earlier.length, "message")} that an earlier call also sent`;
   return [
-    reply && section("Reply", () => trace.message(reply).content, message(trace, reply)),
+    reply && section("Reply", replied, message(trace, reply)),
     section(
       "Prompt",
       whole,

@@ -72,7 +72,10 @@ function showHelp() {
 
 document.addEventListener("keydown", (event) => {
   if (event.target.matches("input[type=search]")) {
-    if (event.key === "Escape") event.target.blur();
+    if (event.key !== "Escape") return;
+    event.target.value = "";
+    event.target.dispatchEvent(new Event("input"));
+    event.target.blur();
     return;
   }
   const busy =

@@ -11,9 +11,12 @@ export class Listbox {
   #rows = h("div.rows", { role: "presentation" });
   #shown = new Map();
 
-  /** Each item has an `id`. `draw` gives a row's contents, and `chosen` hears of each selection. */
-  constructor({ label, draw, chosen }) {
-    Object.assign(this, { draw, chosen });
+  /** Each item has an `id`. `draw` gives a row's contents, and `chosen` hears of each selection.
+   *
+   * `picked` hears of those that the user made.
+   */
+  constructor({ label, draw, chosen, picked }) {
+    Object.assign(this, { draw, chosen, picked });
     const attributes = {
       role: "listbox",
       tabindex: 0,
@@ -63,7 +66,13 @@ export class Listbox {
   /** Scroll the window too, since the list may reach past it. */
   #goTo(item) {
     this.select(item.id);
+    this.picked?.();
     this.#shown.get(this.index)?.scrollIntoView({ block: "nearest" });
+  }
+
+  #press(item) {
+    this.select(item.id);
+    addEventListener("pointerup", () => this.picked?.(), { once: true });
   }
 
   #key(event) {
@@ -104,7 +113,9 @@ export class Listbox {
       "aria-posinset": index + 1,
       "aria-setsize": this.items.length,
       style: { top: `${index * ROW}px` },
-      onclick: () => this.select(item.id),
+      // A live run may redraw the row before the button is let go. A finger may mean to scroll.
+      onpointerdown: (event) => event.pointerType === "mouse" && this.#press(item),
+      onclick: (event) => event.pointerType === "mouse" || this.#goTo(item),
     };
     return h("div.row", attributes, this.draw(item));
   }

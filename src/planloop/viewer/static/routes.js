@@ -5,6 +5,9 @@ import { saved } from "viewer/source.js";
 
 let pending;
 
+/** The list of runs as the user left it: its query, how far it was scrolled, and the run opened. */
+export const listPlace = { query: {}, scroll: 0, run: null };
+
 export function link(parts, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== "");
   const search = given.length ? `?${new URLSearchParams(given)}` : "";
@@ -12,7 +15,7 @@ export function link(parts, query = {}) {
 }
 
 export function go(parts) {
-  location.hash = link(parts);
+  location.hash = link(parts, parts.length ? {} : listPlace.query);
 }
 
 export function route() {
@@ -35,7 +38,7 @@ export function remember(query) {
 }
 
 export function setTrail(here, title = here) {
-  const runs = !saved && h("a", { href: link([]) }, "Runs");
+  const runs = !saved && h("a", { href: link([], listPlace.query) }, "Runs");
   fill(document.getElementById("trail"), runs, here && h("span", { "aria-current": "page" }, here));
   document.title = `${visible((title ?? "Runs").slice(0, 80))} · planloop`;
 }

@@ -1,6 +1,6 @@
 // One run: its summary, timeline, program or plan, and the chosen step.
 
-import { isProblem, statusBadge, verdictBadge } from "viewer/badges.js";
+import { isProblem, statusBadge, stepInBrief, verdictBadge } from "viewer/badges.js";
 import { TokenChart } from "viewer/chart.js";
 import { stepDetail } from "viewer/detail.js";
 import { card, fill, h, notice, refill } from "viewer/dom.js";
@@ -12,7 +12,41 @@ import { Trace, poll, saved } from "viewer/source.js";
 import { longText } from "viewer/text.js";
 import { Timeline } from "viewer/timeline.js";
 
-function runSummary({ heading: run, damage }) {
+const ERRORS = ["error", "cut"];
+
+/** Where a failed run most likely went wrong, and the words that say why this step is shown. */
+function suspect({ steps }) {
+  const before = steps.filter((step) => step.key !== "ending");
+  const options = [
+    ["A write that may have taken effect", (step) => step.effect === "unknown"],
+    ["The last step that failed", (step) => isProblem(step) && ERRORS.includes(step.state)],
+    ["The last write", (step) => step.kind === "tool" && step.tag === "writes"],
+    ["The last problem", isProblem],
+    ["The last call", (step) => ["tool", "model"].includes(step.kind)],
+  ].map(([role, test]) => ({ role, step: before.findLast(test) }));
+  return options.find(({ step }) => step);
+}
+
+function cause(trace, reveal) {
+  const run = trace.heading;
+  const byCheck = ["fail", "errored"].includes(run.verdict);
+  const checked = byCheck && (run.verdict_reason ?? "The check did not pass, and gave no reason.");
+  const { role, step } = suspect(trace) ?? {};
+  return h(
+    "section.notice.error.cause",
+    { "aria-label": "Why it failed" },
+    h("h2", "Why it failed"),
+    h("div", { tabindex: 0 }, [checked, run.reason].filter(Boolean).map((text) => longText(text))),
+    step && [
+      h("span.aside", role),
+      h("button", { "data-key": "cause", onclick: () => reveal(step.id) }, stepInBrief(step)),
+    ],
+  );
+}
+
+function runSummary(trace, reveal) {
+  const { heading: run, damage } = trace;
+  const failed = run.group === "failed";
   const { usage } = run;
   const tile = (name, value, aside) =>
     h("div", h("dt", name), h("dd", value, aside && h("small", aside)));
@@ -29,6 +63,7 @@ function runSummary({ heading: run, damage }) {
       about.map((part) => h("span", part)),
     ),
     damage && notice("error", damage, " These are the steps before that line."),
+    failed && cause(trace, reveal),
     h(
       "div.card",
       h(
@@ -42,8 +77,7 @@ function runSummary({ heading: run, damage }) {
         tile("Time", duration(usage.seconds)),
       ),
       said("Answer", run.answer),
-      said("Reason", run.reason),
-      said("Check", run.verdict_reason),
+      !failed && [said("Reason", run.reason), said("Check", run.verdict_reason)],
     ),
   ];
 }
@@ -55,14 +89,15 @@ export function runPage(root, name, query, signal) {
   const detail = card("detail", "Step");
   let shown = null;
 
-  const timeline = new Timeline(trace, (step) => {
+  function chosen(step) {
     if (step !== shown) refill(detail, stepDetail(trace, step, () => timeline.unfold(step)));
     if (step.id !== shown?.id) remember({ step: (step.members?.[0] ?? step).id });
     shown = step;
     programs.follow(step);
     graph.follow(step);
     chart.follow(step);
-  });
+  }
+  const timeline = new Timeline(trace, chosen, () => detail.scrollIntoView({ block: "nearest" }));
   const { list } = timeline;
   const programs = new ProgramPanel(
     trace,
@@ -89,7 +124,7 @@ export function runPage(root, name, query, signal) {
     const atEnd = shown && shown === trace.steps.at(-1);
     if (!trace.take(changes)) return;
     if (!shown) open();
-    refill(summary, runSummary(trace));
+    refill(summary, runSummary(trace, (id) => timeline.reveal(id)));
     programs.draw();
     graph.draw();
     chart.draw();
@@ -112,8 +147,10 @@ export function runPage(root, name, query, signal) {
   };
 }
 
-function firstToShow({ steps, step, heading }, query) {
+function firstToShow(trace, query) {
+  const { steps, step, heading } = trace;
+  const failing = heading.group === "failed" && suspect(trace)?.step;
   const asked = query.has("step") && step(Number(query.get("step")));
   const going = heading.status === "unfinished" && steps.at(-1);
-  return asked || going || steps.find((one) => one.kind === "model") || steps[0];
+  return asked || going || failing || steps.find((one) => one.kind === "model") || steps[0];
 }

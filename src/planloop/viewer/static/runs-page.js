@@ -3,7 +3,7 @@
 import { statusBadge, verdictBadge } from "viewer/badges.js";
 import { fill, h, icon, notice, refill } from "viewer/dom.js";
 import { count, counted, dollars, duration, moment, tokensOf } from "viewer/format.js";
-import { go, link, remember, setTrail } from "viewer/routes.js";
+import { go, link, listPlace, remember, setTrail } from "viewer/routes.js";
 import { listRuns, poll } from "viewer/source.js";
 import { folded } from "viewer/text.js";
 
@@ -14,6 +14,7 @@ const GROUPS = {
   unchecked: "Not checked",
   paused: "Paused",
   unfinished: "Unfinished",
+  damaged: "Damaged",
 };
 const COLUMNS = [
   ["Verdict", "verdict", verdictBadge],
@@ -33,6 +34,7 @@ export function runsPage(root, query, signal) {
   };
   let picked = query.getAll("pick").slice(0, 2);
   let asking, latest, typing;
+  let returning = link([], wanted) === link([], listPlace.query) && { ...listPlace };
 
   const [problems, tabs, body] = [
     h("div"),
@@ -43,7 +45,7 @@ export function runsPage(root, query, signal) {
   const search = h("input", {
     type: "search",
     value: wanted.q,
-    placeholder: "Search by task, model or id",
+    placeholder: "Search by task, model, id or prompt",
     "aria-label": "Search the runs",
     oninput: () => {
       clearTimeout(typing);
@@ -52,7 +54,8 @@ export function runsPage(root, query, signal) {
   });
 
   function ask(changes) {
-    remember(Object.assign(wanted, changes));
+    listPlace.query = Object.assign(wanted, changes);
+    remember(wanted);
     asking?.abort();
     asking = new AbortController();
     const show = (answer) => JSON.stringify(answer) !== JSON.stringify(latest) && draw(answer);
@@ -84,6 +87,12 @@ export function runsPage(root, query, signal) {
     );
     refill(body, answer.runs.length ? [table(answer.runs, pick), pager(answer)] : nothing(answer));
     showPicked();
+    if (returning) {
+      const links = [...body.querySelectorAll("a")];
+      links.find((one) => one.dataset.key === returning.run)?.focus({ preventScroll: true });
+      scrollTo(0, returning.scroll);
+      returning = null;
+    }
   }
 
   function tab([group, title], counts) {
@@ -125,6 +134,11 @@ export function runsPage(root, query, signal) {
   );
   showPicked();
   signal.addEventListener("abort", () => asking.abort());
+  const leave = ({ target }) => {
+    Object.assign(listPlace, { scroll: scrollY, run: target.dataset.key });
+    history.replaceState(null, "", link([], wanted)); // the browser's Back returns to this
+  };
+  root.addEventListener("click", (event) => event.target.matches("a") && leave(event), { signal });
   ask({});
   return {
     j: () => move(1),

@@ -64,11 +64,12 @@ export class Timeline {
   #only = null;
   #selected = null;
 
-  constructor(trace, chosen) {
+  constructor(trace, chosen, picked) {
     this.trace = trace;
     this.list = new Listbox({
       label: "Steps",
       draw: (step) => this.#row(step),
+      picked,
       chosen: (step) => {
         this.#selected = step.id;
         chosen(step);
@@ -100,12 +101,14 @@ export class Timeline {
     const { steps } = this.trace;
     const words = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const only = this.#only;
-    const shown = steps.filter(
+    const listed = steps.filter(
       (step) =>
         (!only || this.#withHolders(step.id).some(only)) &&
-        (!this.problems.checked || isProblem(step)) &&
-        this.#holds(step, words),
+        (!this.problems.checked || isProblem(step)),
     );
+    // A prompt repeats the results before it, so prompts count only if nothing else matches.
+    let shown = listed.filter((step) => this.#holds(step, words));
+    if (!shown.length) shown = listed.filter((step) => this.#asks(step, words));
     const open = new Set(this.#withHolders(this.#selected).map(({ id }) => id));
     this.#lift.hidden = !only;
     this.#span = steps.reduce((most, step) => Math.max(most, step.at + step.seconds), 1e-6);
@@ -126,6 +129,7 @@ export class Timeline {
   reveal(id) {
     if (!this.#lists(id)) this.#filter(null);
     this.select(id);
+    this.list.picked();
   }
 
   /** List only what one line of a program did. */
@@ -178,10 +182,19 @@ export class Timeline {
     if (!words.length) return true;
     const reply = step.call?.reply ? this.trace.message(step.call.reply) : { calls: [] };
     const tags = [step.tag, step.error_kind, step.effect === "unknown" ? "effect unknown" : ""];
-    const parts = [step.kind, step.label, step.title, ...tags, reply.content, ...reply.calls];
+    const state = step.state === "error" ? "error failed" : "";
+    const said = [reply.content, ...reply.calls];
+    const parts = [step.kind, step.label, step.title, state, ...tags, ...said];
     const texts = [step.texts, step.facts, step.code?.lines ?? []].flatMap(Object.values);
     step.searched ??= [...parts, ...texts].join(" ").toLowerCase();
     return words.every((word) => step.searched.includes(word));
+  }
+
+  /** Whether what a model call added to its prompt has these words. */
+  #asks(step, words) {
+    const added = (step.call?.messages ?? []).map((id) => this.trace.message(id).content);
+    const text = `${step.searched} ${added.join(" ").toLowerCase()}`;
+    return words.every((word) => text.includes(word));
   }
 
   #row(step) {

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from planloop.bench.grading.answers import normalised
 from planloop.bench.suites.environment import Stage, Trial
 from planloop.bench.suites.published import each_task
 from planloop.bench.suites.tasks import Suite, Task
@@ -28,6 +29,10 @@ class Question(Task):
     @property
     def _details(self) -> Json:
         return self.paragraphs
+
+    def _is_answer(self, said: str, label: str) -> bool:
+        """HotpotQA's own rule, in which -20 is 20, so that scores compare with published ones."""
+        return normalised(said) == normalised(label)
 
     @asynccontextmanager
     async def _stage(self, trial: Trial) -> AsyncIterator[Stage]:
