@@ -5,6 +5,7 @@ what an assertion is about, and values from an oracle are what it holds them aga
 """
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 
@@ -46,16 +47,18 @@ class Modules:
 
 def oracles_of(tests: Collection[str], modules: Modules) -> set[str]:
     """With whatever only they import."""
-    oracles: set[str] = set()
-    subjects: set[str] = set()
+    as_oracle: Counter[str] = Counter()
+    as_subject: Counter[str] = Counter()
     left, read = list(tests), set()
     while left:
         if (file := left.pop()) not in read:
             read.add(file)
             use = _Use(file, modules, tests)
-            oracles |= use.oracles | use.checkers
-            subjects |= use.subjects
+            as_oracle.update(use.oracles | use.checkers)
+            as_subject.update(use.subjects)
             left += use.checkers
+    # One test that is written the other way round must not free what the others rely on.
+    oracles, subjects = set(as_oracle), {m for m, n in as_subject.items() if n >= as_oracle[m]}
     under_test = modules.reached_from(subjects - set(tests))
     others = {one for test in tests for one in modules.imports(test).values()} - oracles
     needed = under_test | modules.reached_from(others - set(tests))

@@ -119,8 +119,9 @@ def _gives_constant(statement: ast.stmt) -> bool:
 def _is_constant(node: ast.expr) -> bool:
     """It may be worked out, but from no variable."""
     called = {id(one.func) for one in ast.walk(node) if isinstance(one, ast.Call)}
-    names = (one for one in ast.walk(node) if isinstance(one, ast.Name))
-    return all(id(one) in called and one.id in vars(builtins) for one in names)
+    names = [one for one in ast.walk(node) if isinstance(one, ast.Name)]
+    own = {one.id for one in names if isinstance(one.ctx, ast.Store)}
+    return all(one.id in own or (id(one) in called and one.id in vars(builtins)) for one in names)
 
 
 def _values(node: ast.AST) -> Iterator[str]:
