@@ -4,6 +4,17 @@ from planloop import Agent, Routine, ToolError, tool
 from tests.support import Script, act
 
 RESIZE = """\
+format: 2
+task: Resize the server of ${customer} to ${size}
+inputs:
+  customer: Alder
+  size: large
+program: |
+  found = pick(find(name=customer), where={"name": customer})
+  resize(server_id=found["server"]["id"], size=size)
+  server(found["server"]["id"], _gives={"part": "size", "equals": size})
+"""
+RESIZE_1 = """\
 format: 1
 task: Resize the server of ${customer} to ${size}
 inputs:

@@ -116,10 +116,10 @@ async def test_a_write_that_was_cut_short_waits_for_a_choice(choice, changes, re
     await asyncio.wait([going])
 
     paused = await resize.amap(rows, tools=fleet.tools, results=file)
-    assert (paused.status, outcomes(paused), paused.ran) == ("paused", ["unknown", "pending"], 0)
+    assert (paused.status, outcomes(paused), paused.ran) == ("paused", ["unknown", "passed"], 1)
     for _ in range(2):
         await resize.amap(rows, tools=fleet.tools, results=file, unknown=choice)
-    assert fleet.changes == ["Birch"] * changes + ["Cedar"]
+    assert sorted(fleet.changes) == ["Birch"] * changes + ["Cedar"]
 
 
 def test_a_row_that_fails_after_its_write_is_not_simply_tried_again(resize, fleet):
@@ -127,8 +127,9 @@ def test_a_row_that_fails_after_its_write_is_not_simply_tried_again(resize, flee
     async def broken(server_id: int) -> dict:
         raise OSError("down")
 
-    batch = resize.map(rows_for("Birch", "Cedar"), tools=[fleet.find, fleet.resize, broken])
-    assert (batch.status, outcomes(batch)) == ("paused", ["unknown", "pending"])
+    rows = rows_for("Birch", "Cedar", "Alder", "Elm Street")
+    batch = resize.map(rows, tools=[fleet.find, fleet.resize, broken])
+    assert (batch.status, outcomes(batch)) == ("paused", ["unknown"] * 3 + ["pending"])
 
 
 @pytest.mark.parametrize(
@@ -153,6 +154,7 @@ def test_a_crash_at_any_byte_of_a_line_loses_no_earlier_one(resize, fleet, file)
     resize.map(
         rows, tools=fleet.tools, results=file, on_row=lambda _: seen.append(file.read_bytes())
     )
+    file.with_name(f".{file.name}.journal").unlink(missing_ok=True)
     start = seen[1].rstrip().rindex(b"\n") + 1
     for end in range(start, len(seen[1]) - 3):
         file.write_bytes(seen[1][:end])
@@ -194,13 +196,13 @@ def test_results_that_a_spreadsheet_saved_again_are_still_read(resize, fleet, tm
 
 
 def test_a_mend_is_made_once_and_changes_no_input(fleet, tmp_path):
-    text = RESIZE.replace("size: ${size}", "size: huge  # the biggest")
+    text = RESIZE.replace("size=size)", 'size="huge")  # the biggest')
     routine = loaded(tmp_path, text)
     model = Script(act("resize", server_id=4100, size="large"))
     batch = routine.map(rows_for("Birch", "Cedar"), tools=fleet.tools, mend=model, concurrency=2)
     assert (batch.counts, batch.llm_calls, fleet.changes) == ({"passed": 2}, 1, ["Birch", "Cedar"])
-    assert str(batch.mended) == text.replace("huge", "'large'")
-    assert "-      size: huge  # the biggest\n" in routine.diff(batch.mended)
+    assert str(batch.mended) == text.replace('"huge"', "'large'")
+    assert "'large')  # the biggest\n" in routine.diff(batch.mended)
 
 
 def test_a_paused_run_goes_on(resize, fleet, tmp_path):

@@ -99,7 +99,7 @@ def test_inputs_stay_text_and_secrets_stay_names(routine, panel, tools):
     assert (run.status, run.usage.llm_calls) == ("finished", 0), run.reason
     assert panel.saved == [(ODD, "medium", f"K322 k-81c2-secret {note}")]
     assert "k-81c2" not in str(routine)
-    assert 'the "Edit" link for "${server}"' in str(routine)
+    assert 'the "Edit" link for "{server}"' in str(routine)
 
 
 def test_a_released_trace_which_has_its_pages_only_as_text_is_saved_alike(panel, tools):
@@ -152,13 +152,13 @@ def test_a_renamed_button_stops_the_run_unless_it_is_mended(routine, panel, tool
     panel.button = "Proceed"
     run = routine.run(row("srv-105"), tools=tools)
     assert (run.status, panel.saved, routine.mended(run)) == ("stuck", [], None)
-    assert "Stopped at E6 (line" in run.reason
+    assert 'click(target="Save")' in run.reason
 
     model = Script(act("click", target="Go ahead"), act("click", target='the "Proceed" button'))
     batch = routine.map([row("srv-105"), row("srv-104")], tools=tools, mend=model)
     assert (batch.counts, batch.llm_calls) == ({"passed": 2}, 2)
     changed = [line for line in routine.diff(batch.mended).splitlines()[2:] if line[0] in "+-"]
-    assert changed == ["-      target: Save", """+      target: 'the "Proceed" button'"""]
+    assert changed[1] == "+" + changed[0][1:].replace("'Save'", """'the "Proceed" button'""")
 
 
 def test_a_mend_keeps_to_the_inputs_row(routine, panel, tools):
@@ -167,7 +167,7 @@ def test_a_mend_keeps_to_the_inputs_row(routine, panel, tools):
     model = Script(neighbour, act("click", target="e2"))
     run = routine.run(row("srv-104"), tools=tools, mend=model)
     assert [name for name, *_ in panel.saved] == ["srv-104"], run.reason
-    assert """'the "Open" link for "${server}"'""" in str(routine.mended(run))
+    assert """'the "Open" link for "{server}"'""" in str(routine.mended(run))
 
 
 # In the last case the form was taken, and only the page after it asked for a login.
@@ -214,3 +214,27 @@ def test_a_resume_starts_over_if_nothing_lasting_was_done(routine, panel, tools,
     run = routine.run(row("srv-105"), tools=tools, approve=approve, store=tmp_path)
     run = routine.resume(run.id, tools=tools, approve=True, store=tmp_path)
     assert (run.status, [name for name, *_ in panel.saved]) == ("finished", ["srv-105"]), run.reason
+
+
+@pytest.mark.parametrize(("mark", "outcome"), [("", "unknown"), (", _harmless=True", "failed")])
+def test_a_step_that_sent_a_form_counts_whatever_it_is_called(mark, outcome, site, tools, tmp_path):
+    site.pages = {"/": "<form method=post action=/a><button>Weiter</button></form>", "/a": "Danke"}
+    text = f"""format: 2\ntask: Go\ninputs: {{name: x}}\nprogram: |
+  click("Weiter"{mark})
+  click(name, _commits=True)"""
+    batch = loaded(tmp_path, text).map([{"name": "Senden"}], tools=tools)
+    assert batch.counts == {outcome: 1}
+
+
+@pytest.mark.parametrize(
+    "click",
+    [
+        """click(f'"Edit" for "{name}"')""",
+        """click('"Edit" for "' + name + '"')""",
+        """words = f'"Edit" for {name}'; click(words)""",
+    ],
+)
+def test_a_value_in_a_target_must_match_exactly_however_it_got_there(click, panel, tools, tmp_path):
+    text = f"format: 2\ntask: Go\ninputs: {{name: x}}\nprogram: |\n  {click}\n  click('Save')"
+    batch = loaded(tmp_path, text).map([{"name": "srv-7"}, {"name": ODD}], tools=tools)
+    assert ([one.outcome for one in batch.rows], panel.saved[0][0]) == (["failed", "passed"], ODD)

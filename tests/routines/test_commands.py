@@ -28,19 +28,15 @@ def order(code: str, speed: str) -> str:
 def is_ordered(run, inputs): return inputs["code"] in Path("orders").read_text().split()
 '''
 ROUTINE = """\
-format: 1
+format: 2
 task: Order ${code}
 inputs:
   code: '001'
 uses:
   tools:
     - ../shop.py
-steps:
-  - id: E1
-    tool: order
-    args:
-      code: ${code}
-      speed: rush
+program: |
+  finish(order(code=code, speed='rush'))
 """
 RUN = ("routine", "run", "kept/order.yaml")
 
@@ -62,7 +58,7 @@ def test_a_run_is_saved_repeated_and_replayed(serve, monkeypatch):
     server = serve(program('finish(order("001", "rush"))'))
     planloop("run", "Order 001", "--tools", "shop.py", "--model", server.model)
     saved = planloop("routine", "save", "last", RUN[2], "--input", "code=001")
-    assert 'E1 speed = "rush"' in saved.stdout
+    assert 'line 9 speed = "rush"' in saved.stdout
     assert Path(RUN[2]).read_text() == ROUTINE
 
     monkeypatch.setenv("PLANLOOP_MODEL", "anthropic:needs-a-key")
@@ -85,7 +81,7 @@ def test_a_mend_is_offered_and_the_file_left_alone(serve):
     server = serve(completion(calls=[("order", {"code": "007", "speed": "express"})]))
     done = planloop(*RUN, "--input", "code=007", "--mend", "--model", server.model)
     assert (done.returncode, len(server.requests)) == (0, 1)
-    assert "-      speed: rush\n+      speed: 'express'\n" in done.stderr
+    assert "+  finish(order(code=code, speed='express'))\n" in done.stderr
     assert Path(RUN[2]).read_text() == ROUTINE
     assert planloop("replay", "last").returncode == 0
 
@@ -102,6 +98,7 @@ def test_a_batch_that_is_killed_repeats_no_row():
     paused = planloop(*batch)
     assert (paused.returncode, "row 4 (002) unknown" in paused.stderr) == (4, True)
     assert planloop(*batch, "--done", "2", "--unknown", "retry").returncode == 2
+    assert "--done ROW" in paused.stderr
     done = planloop(*batch, "--done", "4", "--json")
     counts = json.loads(done.stdout)["counts"]
     assert (done.returncode, counts) == (1, {"passed": 2, "skipped": 1, "failed": 1})
@@ -112,7 +109,7 @@ def test_a_batch_that_is_killed_repeats_no_row():
 def test_a_mistake_is_wrong_usage():
     Path(RUN[2]).write_text(ROUTINE.replace("speed", "sped"))
     done = planloop(*RUN, "--input", "code=007")
-    assert (done.returncode, "order.yaml, line 11: Bad arguments" in done.stderr) == (2, True)
+    assert (done.returncode, "order.yaml, line 9: Bad arguments" in done.stderr) == (2, True)
 
 
 def test_a_run_in_a_workspace_is_saved_with_it_and_a_flag_replaces_one_entry(serve, monkeypatch):

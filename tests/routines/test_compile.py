@@ -19,9 +19,9 @@ ACTS = [act(name, **args) for name, args in CALLS]
 FIND, ID = step("find", name="Alder"), "#E1[1][server][id]"
 PLAN = plan(FIND, step("resize", server_id=ID, size="large"), step("server", server_id=ID))
 PROGRAM = """
-number = find("Alder")[1]["server"]["id"]
+number = next(one for one in find("Alder") if one["name"] == "Alder")["server"]["id"]
 resize(number, size="large")
-finish(f"It is {server(number)['size'].upper()}, after {1 + 1} calls.")
+finish(server(number))
 """
 SCRIPTS = {
     "react": ("react", [*ACTS, "Final Answer: Done."]),
@@ -61,15 +61,17 @@ def test_a_copied_id_is_looked_up_again_and_never_a_neighbours(strategy, replies
     run = Agent(Script(*replies), tools=fleet.tools, strategy=strategy).run(TASK)
     routine = Routine.from_run(run, inputs=INPUTS)
     assert "4101" not in str(routine)
-    assert (routine.constants, routine.notes) == ([], [])
+    assert routine.constants == []
+    assert any("no longer guard" in note for note in routine.notes) == (
+        len(replies) > 2 or "print" in replies[0]
+    )
 
     again = routine.run({"customer": "Birch", "size": "medium"}, tools=fleet.tools)
     assert (again.status, again.usage.llm_calls) == ("finished", 0)
     assert again.answer == {"id": 4102, "size": "medium"}
     assert again.task == "Resize the server of Birch to medium"
-    assert (
-        routine.run({"customer": "Elm", "size": "large"}, tools=fleet.tools).status == "infeasible"
-    )
+    absent = routine.run({"customer": "Elm", "size": "large"}, tools=fleet.tools)
+    assert absent.status == ("stuck" if PROGRAM in replies[-1] else "infeasible")
     assert fleet.changes == ["Alder", "Birch"]
 
 
@@ -142,7 +144,7 @@ def test_a_loop_and_a_condition_are_kept(fleet):
     routine = Routine.from_run(run, inputs=INPUTS)
     routine.run({"customer": "Cedar", "size": "medium"}, tools=fleet.tools)
     barred = routine.run({"customer": "Elm", "size": "medium"}, tools=fleet.tools)
-    assert (barred.status, "condition of E1" in barred.reason) == ("infeasible", True)
+    assert (barred.status, "less than 4104" in barred.reason) == ("infeasible", True)
     assert fleet.changes == ["Alder Europe", "Alder", "Cedar Two", "Cedar"]
 
 
@@ -154,7 +156,7 @@ def test_constants_are_listed_and_an_input_keeps_its_type():
 
     run = react("Order 3 of 042", [order], ("order", {"code": "042", "count": 3, "note": "rush"}))
     routine = Routine.from_run(run, inputs={"code": "042", "count": "3"})
-    assert routine.constants == [("E1", "note", "rush")]
+    assert routine.constants == [("line 7", "note", "rush")]
     assert routine.inputs == {"code": "042", "count": 3}
     routine.run({"code": "007", "count": "12"}, tools=[order])
     assert orders[-1] == ("007", 12, "rush")

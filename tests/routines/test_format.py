@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from planloop import Routine
-from planloop.routines.batch.rows import read_rows
-from tests.routines.support import RESIZE, Fleet, loaded, rows_for
+from planloop.routines.batch.rows import rows_from
+from planloop.routines.format.script import Script
+from tests.routines.support import RESIZE, RESIZE_1, Fleet, loaded, rows_for
 from tests.support import ROOT
 
 CASES = ROOT / "tests" / "cases"
@@ -15,7 +16,7 @@ CASES = ROOT / "tests" / "cases"
 @pytest.mark.parametrize(
     ("old", "new", "hint"),
     [
-        ("format: 1", "format: 2", "line 1: the format is 2.*upgrade"),
+        ("format: 1", "format: 3", "line 1: the format is 3.*upgrade"),
         (
             "  - tool: resize",
             "  - tol: resize",
@@ -30,31 +31,47 @@ CASES = ROOT / "tests" / "cases"
         ("size: large", "size: a: b", "line 5: not YAML"),
         ("equals:", "is:", "line 23: .*comparison is one of"),
         ("  size: large", "  size: large\n  size: small", "line 6: size is given twice"),
-        ("  size: large", "  size: large\n  spare: x", r"line 6: no step uses \$\{spare\}"),
+        ("  size: large", "  size: large\n  spare: x", "line 6: the program does not use spare"),
         ("  - tool: server", "  - id: E1\n    tool: server", "line 19: two steps have the id E1"),
         ("    leaves:", "    commits: maybe\n    leaves:", "line 22: commits should be true or"),
         ("  size: large", "  size: &a [x]\n  more: *a", "aliases"),
-        (RESIZE, "just words", "is not a routine"),
-        (RESIZE, "[\n" * 3000, "nesting"),
+        (RESIZE_1, "just words", "is not a routine"),
+        (RESIZE_1, "[\n" * 3000, "nesting"),
     ],
     ids=lambda value: value[:24],
 )
-def test_a_mistake_is_named_with_its_line(old, new, hint, tmp_path):
+def test_a_mistake_in_format_1_is_named_with_its_line(old, new, hint, tmp_path):
     with pytest.raises(ValueError, match=hint):
-        loaded(tmp_path, RESIZE.replace(old, new, 1))
+        loaded(tmp_path, RESIZE_1.replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "hint"),
+    [
+        ("size=size)", "size=size", "line 8: SyntaxError"),
+        ("size=size", "sise=size", "line 8: Bad arguments"),
+        ("  server(", "  servers(", "line 9: .*Did you mean server"),
+        ("_gives", "_leads_to", "line 9: only a browser"),
+        ("program:", "progam:", "Did you mean program"),
+    ],
+)
+def test_a_mistake_in_a_program_is_named_with_its_line(old, new, hint, fleet, tmp_path):
+    with pytest.raises(ValueError, match=hint):
+        loaded(tmp_path, RESIZE.replace(old, new)).run(rows_for("Birch")[0], tools=fleet.tools)
+    assert fleet.changes == []
 
 
 def test_every_step_is_checked_against_its_tool_before_any_runs(fleet, tmp_path):
-    text = RESIZE.replace("tool: server", "tool: servers").replace("  name: $", "  nome: $", 1)
+    text = RESIZE_1.replace("tool: server", "tool: servers").replace("  name: $", "  nome: $", 1)
     with pytest.raises(
-        ValueError, match=r"(?s)line 8: Bad arguments.*line 19: .*Did you mean server"
+        ValueError, match=r"(?s)line 7: Bad arguments.*line 19: .*Did you mean server"
     ):
         loaded(tmp_path, text).run(rows_for("Birch")[0], tools=fleet.tools)
     assert fleet.changes == []
 
 
 def test_a_value_that_a_later_step_would_refuse_stops_the_first(fleet, tmp_path):
-    text = RESIZE.replace("'#E2[server][id]'\n    leaves", "${size}\n    leaves")
+    text = RESIZE_1.replace("'#E2[server][id]'\n    leaves", "${size}\n    leaves")
     run = loaded(tmp_path, text).run(rows_for("Birch")[0], tools=fleet.tools)
     assert (run.status, run.usage.tool_calls) == ("infeasible", 0)
 
@@ -78,9 +95,9 @@ def test_the_frozen_files_still_work(results, tmp_path):
     routine = Routine.load(CASES / "routine-v1.yaml")
     rows = rows_for("Birch", "Elm", "Cedar", "Fir")
     paused = routine.map(rows, tools=fleet.tools, results=file)
-    assert [row.outcome for row in paused.rows] == ["passed", "failed", "unknown", "pending"]
+    assert [row.outcome for row in paused.rows] == ["passed", "unknown", "unknown", "passed"]
     batch = routine.map(rows, tools=fleet.tools, results=file, unknown="retry")
-    assert (batch.counts, fleet.changes) == ({"passed": 3, "failed": 1}, ["Cedar", "Fir"])
+    assert (batch.counts, fleet.changes) == ({"passed": 3, "failed": 1}, ["Fir", "Cedar"])
 
 
 CLEAN = 'code,full_name,other\n007,"Müller, Zoë",x\n1.10,"say ""hi""; €5",y\n'
@@ -108,7 +125,8 @@ SAVED = {
 @pytest.mark.parametrize("data", SAVED.values(), ids=list(SAVED))
 def test_rows_are_the_same_however_they_were_saved(data, tmp_path):
     (tmp_path / "rows").write_bytes(data)
-    assert [row.inputs for row in read_rows(tmp_path / "rows", ["code", "full_name"])] == [
+    script = Script(format=2, task="Do", inputs={"code": "x", "full_name": "y"}, program="")
+    assert [row.inputs for row in rows_from(tmp_path / "rows", script, {})] == [
         {"code": "007", "full_name": "Müller, Zoë"},
         {"code": "1.10", "full_name": 'say "hi"; €5'},
     ]
@@ -121,8 +139,8 @@ def test_rows_are_the_same_however_they_were_saved(data, tmp_path):
         (b"customer,size,Size\nBirch,a,b\n", "2 columns are named size"),
         (b"customer,size\nBirch,a\nBirch, Inc,b\n", "row 3 has more cells"),
         (b'customer,size\nBirch,"a\nCedar,b\n', "row 2 opens a quote"),
-        (b"customer,size\n", "has 0 rows"),
-        (b"PK\x03\x04", "save it as CSV"),
+        (b"customer,size\n", "has no rows"),
+        (b"PK\x03\x04", "damaged"),
         (
             b'{"customer": "Birch", "size": "a"}\n{"customer": "Cedar"}',
             "line 2, there is no column size",

@@ -1,8 +1,9 @@
-"""What a program decided or worked out is kept, said to be lost, or refused."""
+"""What a program decided or worked out is kept, and what the model decided is said to be lost."""
 
 import pytest
 
 from planloop import Agent, Routine, ToolError, tool
+from tests.routines.support import react
 from tests.support import Script, program
 
 TASK = "Pay the invoice of Alder"
@@ -36,9 +37,9 @@ def saved(*replies, **inputs):
     return Routine.from_run(run, inputs={"who": "Alder", **inputs})
 
 
-def paid_for_birch(routine, **inputs):
+def paid_for_birch(routine, model=None, **inputs):
     books = Books()
-    routine.run({"who": "Birch", **inputs}, tools=books.tools)
+    routine.run({"who": "Birch", **inputs}, tools=books.tools, model=model)
     return books.paid
 
 
@@ -65,63 +66,109 @@ def test_what_is_only_copied_is_kept(source, paid):
 
 
 @pytest.mark.parametrize(
-    ("source", "line"),
+    ("source", "paid"),
     [
-        ('if a["state"] == "open":\n  pay(a["id"])', 1),
-        ('if a["state"] != "open":\n  finish("No.")\npay(a["id"])', 1),
-        ('pay(a["id"])\nif not a["vip"]:\n  pay(a["id"], 5)', 2),
-        ('assert a["vip"]\npay(a["id"])', 1),
-        ('a["vip"] and pay(a["id"])', 1),
-        ('for bill in a["bills"]:\n  pay(a["id"], bill["amount"])', 1),
-        ('[pay(a["id"], b["amount"]) for b in a["bills"]]', 1),
-        ('n = 5\nif not a["vip"]:\n  n = 9\npay(a["id"], n)', 2),
-        ('pay(a["id"], 5 if a["vip"] else 9)', 1),
-        ('least = min(a["bills"], key=lambda b: b["amount"])\npay(a["id"], least["amount"])', 1),
-        ('try:\n  pay(a["id"], 0)\nexcept ToolError:\n  pass\npay(a["id"])', 1),
-        ('def go():\n  if not a["vip"]:\n    return\n  pay(a["id"])\ngo()', 2),
-        ('pay(a["id"], note=a["state"].lower())', 1),
+        ('if a["state"] == "open":\n  pay(a["id"])', []),
+        ('if a["state"] != "open":\n  finish("No.")\npay(a["id"])', []),
+        ('pay(a["id"])\nif not a["vip"]:\n  pay(a["id"], 5)', [(85, 1, ""), (85, 5, "")]),
+        ('assert a["vip"]\npay(a["id"])', []),
+        ('[pay(a["id"], b["amount"]) for b in a["bills"]]', [(85, 300, "")]),
+        ('pay(a["id"], 5 if a["vip"] else 9)', [(85, 9, "")]),
+        ('try:\n  pay(a["id"], 0)\nexcept ToolError:\n  pass\npay(a["id"])', [(85, 1, "")]),
+        ('pay(a["id"], sum(b["amount"] for b in a["bills"]) * 2)', [(85, 600, "")]),
+        ('p = {"account_id": 5}\np["amount"] = len(a["nick"])\npay(**p)', [(5, 2, "")]),
+        ('pay(a["id"], note="Alder"[:3])', [(85, 1, "Bir")]),
+        (
+            'pay(a["id"], note=["ALDER", "alder!", f"{a[\'id\']:03} Alder"])',
+            [(85, 1, ["BIRCH", "birch!", "085 Birch"])],
+        ),
+        ('who = a["nick"]\npay(a["id"], note=who + "Alder")', [(85, 1, "biBirch")]),
     ],
 )
-def test_a_branch_or_a_loop_is_said_to_be_lost(source, line):
-    (note,) = saved(source).notes
-    assert f"`{source.splitlines()[line - 1].strip()}` is not kept" in note
+def test_conditions_loops_and_arithmetic_are_kept(source, paid):
+    routine = saved(source)
+    assert (paid_for_birch(routine), routine.notes) == (paid, [])
+
+
+def test_a_number_in_a_condition_may_be_an_input():
+    routine = saved('if a["bills"][0]["amount"] < 200:\n  pay(a["id"])', most="200")
+    assert [paid_for_birch(routine, most=n) for n in ("300", "301")] == [[], [(85, 1, "")]]
+
+
+def test_a_branch_that_would_have_gone_back_to_the_model_is_no_success():
+    routine = saved('if a["vip"]:\n  pay(a["id"])\n  finish("Paid")\nelse:\n  print("Not a VIP")')
+    run = routine.run({"who": "Birch"}, tools=Books().tools)
+    assert (run.status, "Not a VIP" in run.reason) == ("stuck", True)
+
+
+def test_a_write_in_doubt_cannot_be_caught():
+    routine = saved('try:\n  pay(a["id"])\nexcept ToolError:\n  pay(a["id"], 2)\nfinish("Ok")')
+    tried = []
+
+    def pay(account_id: int, amount: int = 1) -> None:
+        tried.append(amount)
+        raise ConnectionError
+
+    batch = routine.map([{"who": "Birch"}], tools=[Books().account, pay])
+    assert (batch.counts, tried) == ({"unknown": 1}, [1])
+
+
+def test_an_ask_stays_a_model_call():
+    routine, books = saved('pay(a["id"], ask("How much?", a, int))', "99"), Books()
+    with pytest.raises(ValueError, match="asks a model"):
+        routine.run({"who": "Birch"}, tools=books.tools)
+    batch = routine.map([{"who": "Birch"}], tools=books.tools, model=Script("7"))
+    assert (books.paid, batch.llm_calls) == ([(85, 7, "")], 1)
 
 
 @pytest.mark.parametrize(
-    ("source", "name"),
+    "second",
     [
-        ('pay(a["id"], sum(b["amount"] for b in a["bills"]))', "amount"),
-        ('t = 0\nfor b in a["bills"]:\n  t += b["amount"]\npay(a["id"], t)', "amount"),
-        ('def net(x):\n  return x * 1\npay(a["id"], net(a["bills"][0]["amount"]))', "amount"),
-        ('p = {"account_id": 5}\np["amount"] = len(a["bills"])\npay(**p)', "account_id"),
-        ('pay(a["id"], note=a["vip"])', "note"),
-        ('pay(a["id"], note=f"Hello {a[\'nick\']} of Alder")', "note"),
-        ('import datetime\npay(a["id"], note=datetime.date.today().isoformat())', "note"),
-        ('pay(a["id"], note="Alder"[:3])', "note"),
+        'for b in a["bills"]:\n  pay(71, b["amount"])',
+        'number = 71\nfor b in a["bills"]:\n  pay(number, b["amount"])',
+        'pay(a["id"], a["bills"][0]["amount"])\n[][0]',
     ],
 )
-def test_a_write_of_what_was_worked_out_is_refused(source, name):
-    with pytest.raises(ValueError, match=f"the program worked {name} out"):
-        saved(source)
+def test_after_a_look_a_copied_id_is_found_again_and_the_read_is_named(second, tmp_path):
+    saved("print(a)", program(second)).save(tmp_path / "routine.yaml")
+    routine = Routine.load(tmp_path / "routine.yaml")
+    assert paid_for_birch(routine) == [(85, 300, "")]
+    (note,) = routine.notes
+    assert ("no longer guard anything" in note, 'account(name="Alder")' in note) == (True, True)
 
 
-def test_what_was_worked_out_may_be_made_an_input():
-    routine = saved('pay(a["id"], a["bills"][0]["amount"] * 2)', amount=240)
-    assert paid_for_birch(routine, amount=7) == [(85, 7, "")]
+def test_a_program_that_broke_off_between_writes_is_refused():
+    with pytest.raises(ValueError, match="does not repeat it"):
+        saved('for n in [1, 0, 2]:\n  pay(a["id"], n)', program('pay(a["id"], 2)'))
 
 
-def test_a_read_of_what_was_worked_out_is_noted():
-    routine = saved('import datetime\npay(account("Alder", str(datetime.date.today()))["id"])')
-    assert any("worked since out" in note for note in routine.notes)
+GENERAL = 'a = account(who)\nif a["state"] == "open":\n  pay(a["id"], 120)\nfinish("Done")'
 
 
-def test_what_the_model_was_asked_is_copied_or_refused():
-    routine = saved('pay(ask("Which id?", a, int))', "71")
-    assert (paid_for_birch(routine), "ask(" in routine.notes[0]) == ([(85, 1, "")], True)
-    with pytest.raises(ValueError, match="worked amount out"):
-        saved('pay(a["id"], ask("How much?", a, int))', "99")
+def decided_by_eye():
+    calls = ("account", {"name": "Alder"}), ("pay", {"account_id": 71, "amount": 120})
+    return react("Pay 120 to Alder if its account is open", Books().tools, *calls)
 
 
-def test_a_later_program_is_read_with_the_earlier_ones():
-    with pytest.raises(ValueError, match="worked amount out"):
-        saved('half = a["bills"][0]["amount"] // 1\nprint(half)', program('pay(a["id"], half)'))
+@pytest.mark.parametrize(
+    ("wrong", "told"),
+    [
+        (GENERAL.replace("120", "12"), "Its next write was pay("),
+        (GENERAL.replace("==", "!="), "It does not call pay("),
+        (GENERAL.replace('a["id"]', "71"), "It spells out '71'"),
+        (GENERAL.replace("who", '"Alder"'), "does not use who"),
+        (GENERAL.replace("finish", 'pay(a["id"], 120)\nfinish'), "did not call pay("),
+    ],
+)
+def test_a_general_program_is_taken_only_if_it_makes_the_same_calls(wrong, told):
+    model = Script(program(wrong), program(GENERAL))
+    routine = Routine.from_run(decided_by_eye(), inputs={"who": "Alder"}, model=model)
+    assert told in model.last()
+    assert (routine.notes, paid_for_birch(routine)) == ([], [])
+    with pytest.raises(ValueError, match="wrote no program that repeats"):
+        Routine.from_run(decided_by_eye(), inputs={"who": "Alder"}, model=lambda _: program(wrong))
+
+
+def test_a_program_that_needed_no_look_costs_no_call_to_save():
+    run = Agent(Script(program(FIRST + 'finish(pay(a["id"]))')), tools=Books().tools).run(TASK)
+    assert Routine.from_run(run, inputs={"who": "Alder"}, model=Script()).notes == []

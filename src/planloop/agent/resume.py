@@ -56,8 +56,6 @@ class Resumption:
     check: Check | None = None
     check_timeout: float = 0
     output: Output | None = None
-    #: False for a strategy with no model, which could not be told what has been done.
-    may_restart: bool = True
     streams: bool = False
 
     def __post_init__(self) -> None:
@@ -111,8 +109,8 @@ async def _take_up(
     setup.require_ready()
     earlier = Earlier.up_to(said.decisions.seen, run.traces)
     conversation = await earlier.conversation(manifest.after, setup) if manifest.after else None
-    same = ("check", "check_timeout", "output", "may_restart", "deps", "streams")
-    job = Job(task=manifest.task, **{name: getattr(said, name) for name in same})
+    same = ("check", "check_timeout", "output", "deps", "streams")
+    job = Job(task=manifest.task, may_restart=True, **{name: getattr(said, name) for name in same})
 
     async def go_on(setup: Setup, job: Job, parted_at: str | None) -> Run:
         shared = share(

@@ -1,4 +1,4 @@
-"""Routines: a run saved as a plan with inputs, and repeated without the model.
+"""Routines: a run saved as a program with inputs, and repeated without the model.
 
 `compile` turns a trace into a file of this `format`. `run` follows it once, and `batch` for each
 row. `browser` holds what all of them know about a browser.

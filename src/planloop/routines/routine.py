@@ -15,26 +15,33 @@ from planloop.agent.setup import SetupError, ToolLike
 from planloop.agent.spec import RunSpec
 from planloop.core.approval import Approver, Choice, Unknown
 from planloop.core.budget import Budget
+from planloop.core.event import Event
 from planloop.core.run import Run
 from planloop.models import ModelLike
-from planloop.routines.batch.rows import MAX_ROWS, Results, Row, RowResult, Summary, read_rows
+from planloop.routines.batch.results import Results, RowResult, Summary
+from planloop.routines.batch.rows import rows_from
 from planloop.routines.batch.runner import Batching, Options, Settling
 from planloop.routines.compile.compiler import distil
+from planloop.routines.compile.general import generalise, require_same_calls
 from planloop.routines.format import yaml_file
-from planloop.routines.format.templates import Values, varies
 from planloop.routines.format.yaml_file import replace_file, written
-from planloop.routines.run.runner import Runner
-from planloop.routines.run.strategy import mended_source
+from planloop.routines.run.mending import mended_source
+from planloop.routines.run.runner import Runner, asks_model
 from planloop.trace.events import RunStarted
 from planloop.trace.folder import read_trace
 from planloop.trace.stores import StoreLike, optional_store
 from planloop.util.records import text_of
-from planloop.util.threads import run_sync
-from planloop.util.values import to_json
+from planloop.util.threads import in_thread, run_sync
+from planloop.util.values import JsonObject, to_json
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Rows: TypeAlias = PathLike | Iterable[Mapping[str, Any]]
 RoutineCheck: TypeAlias = Callable[..., object]
+
+_UNGUARDED = (
+    "These reads no longer guard anything, beyond what the program itself tests: {reads}. The "
+    "model saw them before it chose what to write, and the routine makes that choice for any row."
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -62,29 +69,53 @@ class Batch(Summary):
 
 
 class Routine:
-    """A run's steps with named inputs, to be repeated without the model.
+    """A program with named inputs, to be repeated without the model.
 
     Get one from `from_run` or `load`. It never changes, so it can serve many runs at once.
 
     Attributes:
-        notes: What `from_run` could not carry over exactly.
+        notes: What it does not carry over from its run.
     """
 
     def __init__(self, source: yaml_file.Source, folder: Path, notes: Sequence[str] = ()) -> None:
         self._source, self._folder = source, folder
-        self.notes = list(notes)
+        unguarded = "; ".join(source.script.unguarded)
+        self.notes = [*notes, *[_UNGUARDED.format(reads=unguarded)] * bool(unguarded)]
 
     @classmethod
-    def from_run(cls, run: Run | PathLike, *, inputs: Mapping[str, Any] | None = None) -> Self:
+    def from_run(
+        cls,
+        run: Run | PathLike,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        model: ModelLike | None = None,
+    ) -> Self:
         """Make a routine of a finished run that did not fail its check. Raises ValueError.
 
         Args:
             run: A `Run`, or a trace file.
             inputs: For each input, the value that it had in the run.
+            model: Where the run's own programs are not the whole of what it decided, this writes
+                the general program. That is kept only if it makes the run's calls again.
         """
         trace = run.trace if isinstance(run, Run) else read_trace(Path(run))
-        script, notes = distil(trace, to_json(dict(inputs or {})))
-        return cls(yaml_file.read(written(script), "The routine"), Path.cwd(), notes)
+        spec = None if model is None else RunSpec(model=model)
+        return cls._from_trace(trace, to_json(dict(inputs or {})), spec)
+
+    @classmethod
+    def _from_trace(cls, trace: Sequence[Event], inputs: JsonObject, spec: RunSpec | None) -> Self:
+        try:
+            made = distil(trace, inputs)
+            if made.is_cut:
+                run_sync(require_same_calls(trace, made.script))
+        except ValueError:
+            if spec is None:
+                raise
+            made = None
+        if spec and (not made or made.notes or made.script.unguarded):
+            made = run_sync(generalise(trace, inputs, spec))
+        assert made is not None
+        return cls(yaml_file.read(written(made.script), "The routine"), Path.cwd(), made.notes)
 
     @classmethod
     def load(cls, file: PathLike) -> Self:
@@ -107,16 +138,15 @@ class Routine:
 
     @property
     def constants(self) -> list[tuple[str, str, Any]]:
-        """The step, argument and value of everything that is the same in each run."""
+        """The line, name and value of each argument that is the same in every run."""
+        source = self._source
         return [
-            (entry.id, name, Values({}, {}).fill(value))
-            for entry in self._source.script.steps
-            for name, value in entry.args.items()
-            if not varies(value)
+            (f"line {source.line(n)}", name, one) for n, name, one in source.program.constants()
         ]
 
     def __str__(self) -> str:
-        return self._source.text
+        source = self._source
+        return source.text if source.block else written(source.script)
 
     def __repr__(self) -> str:
         return f"Routine({self._source.script.task!r})"
@@ -129,6 +159,7 @@ class Routine:
         check: RoutineCheck | None = None,
         check_timeout: float = 0,
         mend: ModelLike | None = None,
+        model: ModelLike | None = None,
         budget: Budget | None = None,
         approve: Approver | None = None,
         store: StoreLike | None = None,
@@ -138,8 +169,9 @@ class Routine:
         Args:
             check: A function of the run, or of the run and its inputs, that gives the verdict.
             mend: A model for any step that no longer works. Without one, none is asked.
+            model: The model for the program's `ask`, if it has any.
         """
-        runner = self._runner(tools, check, check_timeout, mend, budget, approve)
+        runner = self._runner(tools, check, check_timeout, mend, model, budget, approve)
         runner.require_fit()
         setup, job = runner.prepare({} if inputs is None else inputs)
         return await perform(setup, optional_store(store), job)
@@ -158,6 +190,7 @@ class Routine:
         check: RoutineCheck | None = None,
         check_timeout: float = 0,
         mend: ModelLike | None = None,
+        model: ModelLike | None = None,
         store: StoreLike | None = None,
     ) -> Run:
         """Go on with a stored run of it, as `Agent.resume` does."""
@@ -166,14 +199,13 @@ class Routine:
         spec = RunSpec.from_manifest(start) if isinstance(start, RunStarted) else None
         if not spec or spec.kind != "routine":
             raise SetupError(f"{stored.key} is not the run of a routine.")
-        runner = self._runner(tools, check, check_timeout, mend, None, None)
+        runner = self._runner(tools, check, check_timeout, mend, model, None, None)
         setup, job = runner.prepare(spec.options["inputs"])
         seen = run if isinstance(run, Run) else None
         said = Resumption(
             decisions=Decisions(by_id=decisions, approve=approve, unknown=unknown, seen=seen),
             check=job.check if check else None,
             check_timeout=check_timeout,
-            may_restart=False,
         )
         return run_sync(resume(setup, stored, said))
 
@@ -192,6 +224,7 @@ class Routine:
         check: RoutineCheck | None = None,
         check_timeout: float = 0,
         mend: ModelLike | None = None,
+        model: ModelLike | None = None,
         budget: Budget | None = None,
         approve: Approver | None = None,
         store: StoreLike | None = None,
@@ -199,14 +232,14 @@ class Routine:
         """Run it for each row. The options that `arun` has apply to each.
 
         Args:
-            rows: A CSV or JSON Lines file, or mappings of inputs.
-            results: A `.csv` or JSON Lines file. With it, a later call skips the rows that passed.
+            rows: A workbook, CSV or JSON Lines file, or mappings of inputs.
+            results: A `.csv`, `.xlsx` or JSON Lines file. A later call skips the rows that passed.
             dry_run: Check the routine and the rows, and run nothing.
             limit: The most rows to run in this call.
             max_failures: Start no more rows once this many have failed.
             concurrency: How many rows may run at once.
             unknown: `retry` or `skip` the rows whose outcome is unknown, or a function of a row
-                that says which. By default the batch pauses.
+                that says which. By default they wait.
             on_row: Called with each row's result.
         """
         options = Options(
@@ -217,9 +250,11 @@ class Routine:
             unknown=unknown,
             on_row=on_row,
         )
-        runner = self._runner(tools, check, check_timeout, mend, budget, approve)
+        runner = self._runner(tools, check, check_timeout, mend, model, budget, approve)
+        source = Path(rows) if isinstance(rows, str | os.PathLike) else rows
+        found = await in_thread(rows_from, source, self._source.script, {})
         file = None if results is None else Results(Path(results), self._source.script)
-        batching = Batching(runner, self._rows(rows), optional_store(store), file, options)
+        batching = Batching(runner, found, optional_store(store), file, options)
         await batching.go()
         return Batch(**vars(batching.batch), mended=self._with(batching.runner.source))
 
@@ -245,6 +280,7 @@ class Routine:
         check: RoutineCheck | None,
         check_timeout: float,
         mend: ModelLike | None,
+        model: ModelLike | None,
         budget: Budget | None,
         approve: Approver | None,
     ) -> Runner:
@@ -258,25 +294,11 @@ class Routine:
             check=check,
             check_timeout=check_timeout,
         )
-        spec = spec if mend is None else replace(spec, model=mend)
+        if (model := mend if model is None else model) is not None:
+            spec = replace(spec, model=model)
+        elif asks_model(self._source):
+            raise SetupError("This routine's program asks a model: give it one as model=.")
         return Runner.of(self._source, spec, mends=mend is not None)
-
-    def _rows(self, rows: Rows) -> list[Row]:
-        names = self._source.script.inputs
-        if not names:
-            raise ValueError("The routine has no inputs, so every row would do the same.")
-        if isinstance(rows, str | os.PathLike):
-            return read_rows(Path(rows).expanduser(), names)
-        found = []
-        for number, row in enumerate(rows, 1):
-            if not isinstance(row, Mapping):
-                raise TypeError(f"A row is a mapping of inputs, not {type(row).__name__}.")
-            if missing := [name for name in names if name not in row]:
-                raise ValueError(f"Row {number} has no {' or '.join(missing)}. Nothing was run.")
-            if number > MAX_ROWS:
-                raise ValueError(f"A batch has at most {MAX_ROWS:,} rows.")
-            found.append(Row(number, {name: to_json(row[name]) for name in names}))
-        return found
 
 
 def _lines(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Reads a file of CSV, JSON, JSON Lines or YAML as records that know their lines."""
+"""Reads a workbook, CSV, JSON, JSON Lines or YAML as records that know their lines."""
 
 import re
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from planloop.util.records import heading_key, json_records, rows_below, table, text_of
+from planloop.util.records import Table, heading_key, is_workbook, json_records, text_of
 from planloop.util.values import Json, JsonObject, dump
 from planloop.util.yaml_reader import Place, YamlReader
 
@@ -39,11 +39,13 @@ def read_records(file: Path, headings: Collection[str], *, numbers_as_text: bool
     if suffix in (".yaml", ".yml"):
         found = _Yaml(file, numbers_as_text=numbers_as_text).read()
         return [] if found is None else found
-    text = text_of(file, MAX_BYTES)
+    text = None if is_workbook(file) else text_of(file, MAX_BYTES)
     try:
+        if text is None:
+            return _from_table(Table.of_workbook(file, headings))
         if suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*(\[\s*)?\{\s*"', text):
             return _from_json(text, numbers_as_text=numbers_as_text)
-        return _from_table(text, headings)
+        return _from_table(Table.of_text(text, headings, unit="line"))
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
 
@@ -57,21 +59,20 @@ def _from_json(text: str, *, numbers_as_text: bool) -> list[Record]:
     return records
 
 
-def _from_table(text: str, known: Collection[str]) -> list[Record]:
-    rows = table(text, known, unit="line")
-    top, headings = next(rows, (1, []))
+def _from_table(table: Table) -> list[Record]:
+    headings = table.headings
     keys = [heading_key(heading) for heading in headings]
     if twice := next(
         (h for h, k in zip(headings, keys, strict=True) if k and keys.count(k) > 1), 0
     ):
-        raise ValueError(f"line {top} has two columns named {twice}.")
+        raise ValueError(f"{table.unit} {table.top} has two columns named {twice}.")
     return [
         placed(
             {h: cell for h, cell in zip(headings, cells, strict=True) if h},
-            f"line {number}",
+            f"{table.unit} {number}",
             is_row=True,
         )
-        for number, cells in rows_below(rows, headings, unit="line")
+        for number, cells in table
     ]
 
 

@@ -120,7 +120,6 @@ def resume(
             budget=setup.budget,
             check=job.check,
             check_timeout=job.check_timeout,
-            may_restart=spec.kind != "routine",
         )
     going = partial(resume_run, setup, stored, resumption)
     follow(setup, going, as_json=as_json, earlier=recording.events, trace=stored)

@@ -7,7 +7,6 @@ from typing import Annotated, TypeAlias
 
 import typer
 
-from planloop.agent.resume import loaded
 from planloop.agent.setup import SetupError
 from planloop.agent.uses import Uses
 from planloop.cli.options.agent import AgentOptions
@@ -37,10 +36,13 @@ _batch = partial(option, "Batch")
 class BatchOptions:
     rows: Annotated[
         Path | None,
-        _batch("Run it for each row of a CSV or JSON Lines file.", "--inputs", metavar="ROWS"),
+        _batch(
+            "Run it for each row of a workbook, CSV or JSON Lines file.", "--inputs", metavar="ROWS"
+        ),
     ] = None
     results: Annotated[
-        Path | None, _batch("CSV or JSON Lines. By default ROWS.results.csv.", metavar="FILE")
+        Path | None,
+        _batch("A .csv, .xlsx or JSON Lines file. By default ROWS.results.csv.", metavar="FILE"),
     ] = None
     dry_run: Annotated[
         bool, _batch("Check the routine and its inputs; run nothing.", "--dry-run")
@@ -58,19 +60,26 @@ app = typer.Typer(help="Save a run, and repeat it without the model.", no_args_i
 
 
 @app.command()
+@with_groups
 def save(
     run: RunName,
     file: Annotated[Path, argument("The YAML file to write.")],
+    *,
     given: Inputs = None,
+    generalise: Annotated[
+        bool,
+        option("Model", "If need be, have the model write the general program.", "--generalise"),
+    ] = False,
+    agent: Annotated[AgentOptions, Variant(without=["strategy", "instructions", "plan_tokens"])],
     as_json: JsonFlag = False,
 ) -> None:
     """Save a finished run as a routine. Each --input names a value that the run used."""
     from planloop.routines import Routine
 
-    with terminal.refusing_mistakes():
-        stored = find_run(run, default_store())
-        routine = Routine.from_run(
-            loaded(stored.events(), stored.traces, None), inputs=_read_inputs(given)
+    with terminal.refusing_mistakes(), terminal.showing_notices():
+        trace, spec = find_run(run, default_store()).events(), agent.spec("routine")
+        routine = Routine._from_trace(
+            trace, dict(_read_inputs(given)), spec if generalise else None
         )
         routine.save(file)
     for note in routine.notes:
@@ -82,12 +91,16 @@ def save(
         return terminal.print_json(record | {"notes": routine.notes})
     out = terminal.console()
     out.print(terminal.line(f"Saved {file}. Inputs: {', '.join(routine.inputs) or 'none'}."))
+    out.print(terminal.line((routine._source.script.program, "dim")))
     if constants:
         out.print("These stay the same in every run:")
     for step, name, value in constants:
         out.print(
             terminal.line((f"  {step} ", "bold cyan"), f"{name} = {shorten(dump(value), 200)}")
         )
+    if routine.notes:
+        offer = "To have a model write the general program, add --generalise and a --model."
+        terminal.console(stderr=True).print(terminal.line(offer))
     return None
 
 
@@ -130,6 +143,8 @@ def run(
         spec = agent.spec("routine", uses=_with_secrets(uses, script.secrets))
         runner = Runner.of(routine._source, spec, mends=mend)
         runner.require_fit()
+    for note in routine.notes:
+        terminal.warn(note)
     with terminal.refusing_mistakes():
         if batch.rows is None:
             output.once(routine, runner, inputs, dry_run=batch.dry_run, as_json=as_json)

@@ -3,7 +3,8 @@
 import contextlib
 import signal
 import sys
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NoReturn
@@ -18,7 +19,8 @@ from planloop.cli.output import terminal
 from planloop.cli.output.progress import follow
 from planloop.core.event import Event
 from planloop.routines import Routine
-from planloop.routines.batch.rows import Results, Row, RowResult, Summary, read_rows
+from planloop.routines.batch.results import Results, RowResult, Summary
+from planloop.routines.batch.rows import rows_from
 from planloop.routines.batch.runner import Batching, Options
 from planloop.routines.run.runner import Runner
 from planloop.trace.stores import default_store
@@ -29,6 +31,14 @@ from planloop.util.values import as_text, counted, digest, shorten
 
 _STATUSES = {"cancelled": 130, "paused": 4, "errored": 3}
 _STYLES = {"passed": "green", "pending": "dim", "errored": "red"}
+_LISTED = 20
+_NEXT = {
+    "unknown": "see what took effect. Then run this again with --done ROW for each that did, and "
+    "--unknown retry for the rest.",
+    "errored": "mend the cause, and run this again.",
+    "failed": "nothing was changed. Mend the rows or the routine, and run this again.",
+    "pending": "run this again.",
+}
 
 
 def once(
@@ -60,13 +70,18 @@ def batch(
     as_json: bool,
 ) -> NoReturn:
     """`shared` holds the inputs that are the same for every row; `files` the rows and results."""
-    rows, results = _rows(routine, files[0], shared), Results(files[1], runner.source.script)
+    script = runner.source.script
+    with terminal.showing_notices():
+        rows, results = rows_from(files[0], script, dict(shared)), Results(files[1], script)
+    counts: Counter[str] = Counter()
     errors = terminal.console(stderr=True)
     asks = is_interactive() and runner.setup.approve is not None  # a bar would hide the question
     bar = progress.Progress(
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.description}"),
         progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
         console=errors,
         transient=True,
         disable=not errors.is_terminal or asks or options.dry_run,
@@ -74,7 +89,8 @@ def batch(
     counter = bar.add_task("", total=None)
 
     def show(row: RowResult) -> None:
-        bar.advance(counter)
+        counts[row.outcome] += 1
+        bar.update(counter, advance=1, description=_counted(counts))
         with contextlib.suppress(OSError, SystemExit):  # a closed pipe must not end the batch
             if bar.disable or row.outcome != "passed":
                 errors.print(_line(row))
@@ -101,12 +117,8 @@ def batch(
     raise typer.Exit(_STATUSES.get(done.status, int(has_failed)))
 
 
-def _rows(routine: Routine, file: Path, shared: dict[str, str]) -> list[Row]:
-    if unknown := [name for name in shared if name not in routine.inputs]:
-        raise SetupError(f"The routine has no input {unknown[0]!r}.")
-    if not (names := [name for name in routine.inputs if name not in shared]):
-        raise SetupError("No input is left for the rows to give, so each would do the same.")
-    return [replace(row, inputs=row.inputs | shared) for row in read_rows(file, names)]
+def _counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
 
 
 def _line(row: RowResult) -> Text:
@@ -121,19 +133,19 @@ def _summarise(done: Summary, results: Path, would_run: int | None) -> None:
     if done.reason:
         errors.print(terminal.line((done.reason, "yellow")))
     if unknown := [row for row in done.rows if row.outcome == "unknown"]:
-        for row in unknown:
-            errors.print(_line(row), terminal.line((f"See: planloop show {row.run}", "dim")))
-        hint = (
-            "To go on, add --done ROW for each that took effect, and --unknown retry for the rest."
-        )
-        errors.print(terminal.line((hint, "dim")))
-    counts = ", ".join(f"{count:,} {outcome}" for outcome, count in done.counts.items())
+        for row in unknown[:_LISTED]:
+            see = f"See: planloop show {row.run}" if row.run else ""
+            errors.print(_line(row), terminal.line((see, "dim")))
+    counts = _counted(done.counts)
     if would_run is None:
         ran = f"{done.ran:,} run now, with {counted(done.llm_calls, 'model call')}"
         said = f"{done.status}: {counts} ({ran}). Results: {results}"
     else:
         said = f"Dry run: {counts}. {counted(would_run, 'row')} would be tried."
     out.print(terminal.line(said))
+    for outcome, advice in _NEXT.items() if would_run is None else ():
+        if count := done.counts.get(outcome):
+            errors.print(terminal.line(f"For the {counted(count, f'{outcome} row')}: {advice}"))
 
 
 def _offer(routine: Routine, mended: Routine | None) -> str | None:

@@ -1,123 +1,106 @@
-"""A batch's rows and its results file, which is also its memory of what has been done.
+"""Reads a batch's rows, and refuses a file that may not mean what it seems to."""
 
-A row gets a line before it starts and another when it ends, and the last one holds. When the
-batch ends, the file is written anew with one line for each row.
-"""
-
-import csv
-import io
-import json
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
+from typing import Any
 
-from filelock import FileLock, Timeout
-
+from planloop.routines.batch.cells import ERROR, as_date, as_number, convention_of
 from planloop.routines.format.script import Script
-from planloop.util.files import replacement
-from planloop.util.journal import append_to
-from planloop.util.records import heading_key, json_records, rows_below, table, text_of
-from planloop.util.terminal import printable
-from planloop.util.values import Json, JsonObject, as_text, digest, shorten
-
-Outcome: TypeAlias = Literal["passed", "failed", "errored", "unknown", "skipped", "pending"]
-BatchStatus: TypeAlias = Literal["finished", "stopped", "paused", "errored", "cancelled"]
-
-#: A row with one of these is not run again.
-DONE = ("passed", "skipped")
+from planloop.util.records import Cells, Table, heading_key, is_workbook, json_records, text_of
+from planloop.util.values import JsonObject, dump, shorten, to_json
 
 MAX_ROWS = 100_000
 
-
-@dataclass(frozen=True, kw_only=True)
-class RowResult:
-    """One row of a batch.
-
-    Attributes:
-        number: Its row in the spreadsheet, its line in JSON Lines, or its place in a list, from 1.
-        outcome: `passed`, `failed`, `errored`, `unknown`, `skipped` or `pending`.
-        run: The id of its run.
-    """
-
-    number: int
-    inputs: JsonObject
-    outcome: Outcome = "pending"
-    reason: str | None = None
-    answer: Json = None
-    run: str | None = None
+_TOTAL = re.compile(
+    r"\W*((grand|sub)\W?)?(tota+le?s?|sum|summ[ae]|suma|soma|somme|(gesamt|zwischen)(summe)?|insgesamt"
+    r"|totalt|yhteensä|razem|celkem|toplam|összesen|итого|всего|合计|总计|合計|총계|합계)\b[^\d]{0,20}",
+    re.IGNORECASE,
+)
+_CURRENCY = re.compile(r"\s*[$€£¥₹]\s*")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Summary:
-    """What came of a batch.
-
-    Attributes:
-        status: `finished`, `stopped` (by `max_failures`), `paused`, `errored` or `cancelled`.
-        reason: Why, for every status but `finished`.
-        rows: Every row, those of earlier calls too.
-        ran: How many rows this call ran.
-        llm_calls: How many times this call asked the model.
-    """
-
-    status: BatchStatus
-    reason: str | None
-    rows: list[RowResult] = field(repr=False)
-    ran: int
-    llm_calls: int
-
-    @property
-    def counts(self) -> dict[str, int]:
-        """How many rows have each outcome."""
-        return dict(Counter(row.outcome for row in self.rows))
-
-
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
     #: As a spreadsheet numbers it; in JSON Lines, its line.
     number: int
+    #: As they were written, which is what the row is known by.
+    given: JsonObject
+    #: With numbers and dates in one spelling.
     inputs: JsonObject
+    #: Why it must not run: a cell has two readings.
+    doubt: str | None = None
 
 
-def read_rows(file: Path, names: Collection[str]) -> list[Row]:
-    """Each row's values for these inputs. Other columns are passed over. Raises ValueError."""
-    text = text_of(file)
-    is_json = file.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip()[:2] == '{"'
+def rows_from(
+    source: Path | Iterable[Mapping[str, Any]], script: Script, shared: JsonObject
+) -> list[Row]:
+    """`shared` holds the inputs that are the same for every row. Raises ValueError."""
+    if unknown := [name for name in shared if name not in script.inputs]:
+        raise ValueError(f"The routine has no input {unknown[0]!r}.")
+    if not (names := [name for name in script.inputs if name not in shared]):
+        raise ValueError("No input is left for the rows to give, so every row would do the same.")
+    rows = (
+        _read(source.expanduser(), script, names)
+        if isinstance(source, Path)
+        else _limited(_listed(source, names))
+    )
+    for row in rows if shared else ():
+        row.given, row.inputs = row.given | shared, row.inputs | shared
+    return rows
+
+
+def _limited(rows: Iterable[Any]) -> list[Any]:
+    if len(taken := list(islice(rows, MAX_ROWS + 1))) > MAX_ROWS:
+        raise ValueError(f"there are over {MAX_ROWS:,} rows, the most for a batch: split them up.")
+    return taken
+
+
+def _listed(given: Iterable[Mapping[str, Any]], names: Collection[str]) -> Iterator[Row]:
+    for number, row in enumerate(given, 1):
+        if not isinstance(row, Mapping):
+            raise TypeError(f"A row is a mapping of inputs, not {type(row).__name__}.")
+        if missing := [name for name in names if name not in row]:
+            raise ValueError(f"Row {number} has no {' or '.join(missing)}. Nothing was run.")
+        values = {name: to_json(row[name]) for name in names}
+        yield Row(number, values, values)
+
+
+def _read(file: Path, script: Script, names: Collection[str]) -> list[Row]:
+    text = None if is_workbook(file) else text_of(file)
+    is_json = file.suffix.lower() in (".jsonl", ".ndjson", ".json")
     try:
-        rows = list(_json_rows(text, names) if is_json else _table_rows(text, names))
+        if text is not None and (is_json or text.lstrip()[:2] == '{"'):
+            rows, has_point = _limited(_json_rows(text, names)), True
+        else:
+            table = (
+                Table.of_workbook(file, names, MAX_ROWS)
+                if text is None
+                else Table.of_text(text, names)
+            )
+            # Where commas part the cells, decimals are not written with them.
+            rows, has_point = _table_rows(table, script, names), table.delimiter in ","
+        if not rows:
+            raise ValueError("it has no rows.")
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
-    if not 0 < len(rows) <= MAX_ROWS:
-        raise ValueError(f"{file} has {len(rows):,} rows; a batch has from 1 to {MAX_ROWS:,}.")
+    for name in names:
+        _spell_alike(rows, name, script.inputs[name], has_point=has_point)
     return rows
 
 
 def _columns(headings: Sequence[str], names: Collection[str]) -> dict[str, int]:
-    columns: dict[str, int] = {}
-    missing = []
-    for name in names:
-        found = [
-            n for n, heading in enumerate(headings) if heading_key(heading) == heading_key(name)
-        ]
-        if len(found) > 1:
-            raise ValueError(f"{len(found)} columns are named {name}: rename or remove the others.")
-        columns |= {name: found[0]} if found else {}
-        missing += [] if found else [name]
-    if missing:
+    keys = list(map(heading_key, headings))
+    if twice := next((name for name in names if keys.count(heading_key(name)) > 1), None):
+        count = keys.count(heading_key(twice))
+        raise ValueError(f"{count} columns are named {twice}: rename or remove the others.")
+    if missing := [name for name in names if heading_key(name) not in keys]:
         there = shorten(", ".join(filter(None, headings)), 300) or "none"
         raise ValueError(f"there is no column {' or '.join(missing)}. Its columns are: {there}.")
-    return columns
-
-
-def _table_rows(text: str, names: Collection[str]) -> Iterator[Row]:
-    records = table(text, names)
-    _, headings = next(records, (0, []))
-    columns = _columns(headings, names)
-    for number, cells in rows_below(records, headings):
-        yield Row(number, {name: cells[index] for name, index in columns.items()})
+    return {name: keys.index(heading_key(name)) for name in names}
 
 
 def _json_rows(text: str, names: Collection[str]) -> Iterator[Row]:
@@ -128,178 +111,92 @@ def _json_rows(text: str, names: Collection[str]) -> Iterator[Row]:
             columns, values = _columns(list(record), names), list(record.values())
         except ValueError as error:
             raise ValueError(f"on line {number}, {error}") from None
-        yield Row(number, {name: values[index] for name, index in columns.items()})
+        given = {name: values[index] for name, index in columns.items()}
+        yield Row(number, given, given)
 
 
-FORMAT_VERSION = 1
-MAX_BYTES = 1_000_000_000
-
-_LONGEST_CELL = 2000
-_BEFORE, _AFTER = ("row", "outcome"), ("reason", "answer", "run", "format", "routine", "key")
-_KEY = re.compile(r"k[0-9a-f]{20}-[0-9]+k")
-_FORMULA = re.compile(r"(^|(?<=[;\t]))(?=[\s\"]*[=+\-@＝＋－＠])")
-
-
-def keys_of(rows: Sequence[Row]) -> list[str]:
-    """A row is known by its values, so the file may be sorted or added to between runs."""
-    seen: Counter[str] = Counter()
-    keys = []
-    for row in rows:
-        values = digest({name: as_text(value) for name, value in row.inputs.items()})
-        seen[values] += 1
-        # Between letters, so that no spreadsheet takes it for a number and a cut one is noticed.
-        keys.append(f"k{values}-{seen[values]}k")
-    return keys
+def _table_rows(table: Table, script: Script, names: Collection[str]) -> list[Row]:
+    columns, records = _columns(table.headings, names), _limited(table)
+    _require_no_total(records)
+    rows = []
+    for number, cells in records:
+        given = {name: cells[index] for name, index in columns.items()}
+        lacks = [name for name, cell in given.items() if not cell and name not in script.optional]
+        if lacks and sum(map(bool, cells)) == 1:
+            only = dump(shorten("".join(cells), 80))
+            raise ValueError(f"row {number} has only {only}, and no {lacks[0]}: is it a stray row?")
+        if broken := next(filter(ERROR.fullmatch, given.values()), None):
+            raise ValueError(f"row {number} holds {broken}, where a formula has failed.")
+        rows.append(Row(number, given, given))
+    return rows
 
 
-class Results:
-    def __init__(self, file: Path, script: Script) -> None:
-        self._file, self._names = file.expanduser(), list(script.inputs)
-        self._is_csv = file.suffix.lower() == ".csv"
-        # Its steps are no part of it, since mending them makes no other routine.
-        self._routine = f"r{digest([script.task, sorted(script.inputs)])}"
-        self.records: dict[str, JsonObject] = {}
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Read the file, and keep other batches from it. Raises ValueError."""
-        target = self._file.resolve()
-        if not target.parent.is_dir():
-            raise ValueError(f"{self._file} cannot be written: there is no such folder.")
-        lock = FileLock(target.with_name(f".{target.name}.lock"), thread_local=False)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise ValueError(f"{self._file} is in use: another batch is still going.") from None
-        except OSError as error:
-            raise ValueError(f"{self._file} cannot be written: {error.strerror}.") from None
-        try:
-            self.read()
-            yield
-        finally:
-            lock.release()
-
-    def read(self) -> None:
-        """Raises ValueError for a file that is not this routine's results, and leaves it alone."""
-        if not self._file.exists():
-            return
-        if not self._file.is_file():
-            raise ValueError(f"{self._file} is not a plain file, so it cannot keep results.")
-        text = text_of(self._file, MAX_BYTES)
-        found = list(self._from_csv(text) if self._is_csv else _from_json(text))
-        for index, (line, record) in enumerate(found):
-            if _is_whole(record):
-                self._require_own(record)
-                self.records[record["key"]] = record
-            elif index < len(found) - 1 or text.endswith("\n") or not (index or self._is_csv):
-                raise self._foreign(f"line {line} is not a row's result")
-
-    def earlier(self, key: str, row: Row) -> RowResult:
-        record = self.records.get(key, {})
-        return RowResult(
-            number=row.number,
-            inputs=row.inputs,
-            outcome=record.get("outcome", "pending"),
-            reason=record.get("reason") or None,
-            answer=record.get("answer") if record.get("answer") != "" else None,
-            run=record.get("run") or None,
+def _require_no_total(records: Sequence[Cells]) -> None:
+    """10, 20 and 30 may well be three payments, so a short sum alone does not make a total."""
+    labelled = [at for at, (_, cells) in enumerate(records) if any(map(_TOTAL.fullmatch, cells))]
+    last = len(records) - 1
+    for at in dict.fromkeys([*labelled[:20], *labelled[-1:], last]) if last > 0 else ():
+        (number, cells), above = records[at], [cells for _, cells in records[:at]]
+        columns = [(cell, [row[n] for row in above]) for n, cell in enumerate(cells)]
+        is_named = any(
+            _TOTAL.fullmatch(cell) and not any(map(_TOTAL.fullmatch, others))
+            for cell, others in columns
         )
-
-    def add(self, key: str, result: RowResult) -> None:
-        """Raises OSError."""
-        self.records[key] = record = self._record(key, result)
-        append_to(self._file, self._line(record), sync=True)
-
-    def rewrite(self, results: dict[str, RowResult]) -> None:
-        """One line for each row. Rows that are no longer in the batch stay. Raises OSError."""
-        own = {key: self._record(key, result) for key, result in results.items()}
-        self.records = own | {key: one for key, one in self.records.items() if key not in own}
-        # The mark has a spreadsheet read the file as UTF-8.
-        head = b"\xef\xbb\xbf" + _csv_line(self._columns) if self._is_csv else b""
-        with replacement(self._file.resolve()) as draft, draft.open("wb") as stream:
-            stream.writelines([head, *map(self._line, self.records.values())])
-
-    @property
-    def _columns(self) -> list[str]:
-        return [*_BEFORE, *(f"input:{name}" for name in self._names), *_AFTER]
-
-    def _record(self, key: str, result: RowResult) -> JsonObject:
-        return {
-            "format": FORMAT_VERSION,
-            "row": result.number,
-            "outcome": result.outcome,
-            "inputs": result.inputs,
-            "reason": result.reason,
-            "answer": result.answer,
-            "run": result.run,
-            "routine": self._routine,
-            "key": key,
-        }
-
-    def _line(self, record: JsonObject) -> bytes:
-        if not self._is_csv:
-            return json.dumps(record).encode() + b"\n"
-        flat = record | {f"input:{name}": one for name, one in record["inputs"].items()}
-        return _csv_line([_inert(flat.get(column)) for column in self._columns])
-
-    def _from_csv(self, text: str) -> Iterator[tuple[int, Json]]:
-        # A crash may have cut the last line inside its quotes.
-        whole, _, last = text.rpartition("\n")
-        is_torn = whole and not re.search(rf'{_KEY.pattern}"?\W*$', last) and last.count('"') % 2
-        lines = table(f"{whole}\n" if is_torn else text, self._columns)
-        try:
-            _, headings = next(lines, (0, self._columns))
-            rows = list(lines)
-        except ValueError as error:
-            raise self._foreign(str(error).rstrip(".")) from None
-        if not {"outcome", "routine", "key"} <= set(headings):
-            raise self._foreign("it has other columns")
-        for line, cells in rows:
-            flat = dict(zip(headings, cells, strict=False))
-            yield line, flat | {"inputs": {n: flat.get(f"input:{n}") for n in self._names}}
-
-    def _require_own(self, record: JsonObject) -> None:
-        if as_text(record.get("format")) != str(FORMAT_VERSION):
+        # It lacks what every row above it has, such as a date or a code.
+        is_unlike = any(
+            not re.search(sign, cell) and all(re.search(sign, one) for one in others)
+            for sign in (r"\S", r"[\d@]")
+            for cell, others in columns
+        )
+        is_sum = at > 0 and any(_is_sum(cell, others) for cell, others in columns)
+        only_numbers = all(_TOTAL.fullmatch(c) or not c or _amounts(c) for c in cells)
+        if (is_named and (is_sum or (at == last and only_numbers))) or (
+            is_sum and at == last and at > 2 - is_unlike
+        ):
             raise ValueError(
-                f"{self._file} has format version {record.get('format')}, and this planloop reads "
-                f"version {FORMAT_VERSION}: upgrade planloop to open it."
+                f"row {number} looks like a total of the rows above it. Delete it or, if it is a "
+                "row like the others, move it to the top."
             )
-        if record["routine"] != self._routine:
-            raise self._foreign("it is for a routine with another task or other inputs")
-
-    def _foreign(self, cause: str) -> ValueError:
-        return ValueError(
-            f"{self._file} cannot be this batch's results: {cause}. Nothing was run. Mend the "
-            "file, or name another for the results."
-        )
 
 
-def _from_json(text: str) -> Iterator[tuple[int, Json]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                yield number, json.loads(line)
-        except (ValueError, RecursionError):
-            yield number, None
+def _amounts(cell: str) -> dict[str, Decimal]:
+    return {mark: Decimal(one) for mark, one in as_number(_CURRENCY.sub("", cell)).items()}
 
 
-def _is_whole(record: Json) -> bool:
-    return (
-        isinstance(record, dict)
-        and bool(_KEY.fullmatch(as_text(record.get("key"))))
-        and record.get("outcome") in get_args(Outcome)
-        and "routine" in record
-        and isinstance(record.get("inputs"), dict)
+def _is_sum(cell: str, others: Sequence[str]) -> bool:
+    parts = [_amounts(one) for one in others if one] if _amounts(cell) else []
+    return any(
+        total and abs(total - sum(part.get(mark, 0) for part in parts)) < Decimal("0.005")
+        for mark, total in _amounts(cell).items()
+        if len(parts) > 1 or len(others) == 1
     )
 
 
-def _inert(value: Json) -> str:
-    """One line that no spreadsheet runs, even one that splits it at semicolons."""
-    text = "" if value is None else " ".join(printable(as_text(value)).splitlines())
-    return _FORMULA.sub("'", shorten(text, _LONGEST_CELL))
-
-
-def _csv_line(cells: Sequence[str]) -> bytes:
-    line = io.StringIO()
-    csv.writer(line).writerow(cells)
-    return line.getvalue().encode()
+def _spell_alike(rows: Sequence[Row], name: str, example: object, *, has_point: bool) -> None:
+    """Read a column of numbers or dates by the convention that its own cells show."""
+    is_number = type(example) in (int, float)
+    if not (is_number or re.fullmatch(r"\d{4}-\d\d-\d\d", str(example))):
+        return
+    cells = {cell for row in rows if isinstance(cell := row.given[name], str)}
+    # With two currencies in it, a column's amounts are no plain numbers.
+    signs = {sign.strip() for cell in cells for sign in _CURRENCY.findall(cell)}
+    readings = {
+        cell: as_number(_CURRENCY.sub("", cell) if len(signs) == 1 else cell)
+        if is_number
+        else as_date(cell)
+        for cell in cells
+    }
+    shown = convention_of(readings.values())
+    for row in rows:
+        found = readings.get(cell := row.given[name] if isinstance(row.given[name], str) else "")
+        assumed = shown or ({"."} if has_point and "," not in cell else set())
+        values = {*(found or {}).values()}
+        if found and len(values) > 1 and len(assumed) == 1:
+            values = {found[one] for one in assumed if one in found} or values
+        if len(values) > 1:
+            both = " or ".join(sorted(values))
+            row.doubt = (
+                f"in row {row.number}, the {name} {cell} may be {both}: write the one meant."
+            )
+        elif values and (value := values.pop()) != cell:
+            row.inputs = row.inputs | {name: value}

@@ -10,33 +10,29 @@ from typing import Literal, TypeAlias
 from planloop.agent.runner import perform
 from planloop.core.context import Context
 from planloop.core.event import Event
-from planloop.core.run import Run
-from planloop.core.status import Status, Stop, Verdict, describe
-from planloop.routines.batch.rows import (
-    DONE,
-    BatchStatus,
-    Outcome,
-    Results,
-    Row,
-    RowResult,
-    Summary,
-    keys_of,
-)
-from planloop.routines.format.script import Script
+from planloop.core.status import Status, Stop, describe
+from planloop.routines.batch.identity import earlier_results, keys_of
+from planloop.routines.batch.outcomes import CUT_SHORT, as_it_stands, close, result_of
+from planloop.routines.batch.results import DONE, BatchStatus, Results, RowResult, Summary
+from planloop.routines.batch.rows import Row
+from planloop.routines.run.mending import mended_source
 from planloop.routines.run.runner import Runner
-from planloop.routines.run.steps import has_committed, is_signed_out
-from planloop.routines.run.strategy import mended_source
+from planloop.routines.run.steps import is_signed_out
 from planloop.trace.events import RunEnded, RunStarted
-from planloop.trace.store import Traces
-from planloop.util.threads import call_any
+from planloop.trace.store import StoreError, Traces
+from planloop.util.threads import call_any, in_thread
 from planloop.util.values import Json
 
 MAX_CONCURRENCY = 32
+#: So many unknown outcomes in a row mean that something is broken for every row.
+MAX_UNKNOWN = 3
 
 Choice: TypeAlias = Literal["retry", "skip"]
 Settling: TypeAlias = Choice | Callable[[RowResult], Choice | None] | None
 
-_CUT_SHORT = "It was cut short, so it may or may not have taken effect."
+_UNTOLD = (
+    "It failed under an earlier release, which did not record whether it had changed anything."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,14 +78,19 @@ class Batching:
         self._waiting: deque[str] = deque()
         self._ending: tuple[BatchStatus, str] | None = None
         self._file_fault: str | None = None
-        self._ran = self._failures = self._llm_calls = 0
+        self._ran = self._failures = self._llm_calls = self._unknown_in_turn = 0
+        #: The keys of records that a row has taken over under a new one.
+        self._gone: set[str] = set()
         #: How many rows this call means to run.
         self.planned = 0
 
     @property
     def batch(self) -> Summary:
-        status, reason = self._ending or ("finished", None)
         rows = list(self._rows.values())
+        unknown = [row for row in rows if row.outcome == "unknown"]
+        status, reason = self._ending or ("finished", None)
+        if unknown and not self._ending:
+            status, reason = "paused", _about_unknown(unknown)
         return Summary(
             status=status, reason=reason, rows=rows, ran=self._ran, llm_calls=self._llm_calls
         )
@@ -129,14 +130,14 @@ class Batching:
                 await call_any(self._options.on_row, self._rows[key])
 
     async def _line_up(self) -> None:
-        if file := self._file:
-            self._rows = {key: file.earlier(key, row) for key, row in self._given.items()}
+        if self._file:
+            await in_thread(self._recall, self._file)
         unsure = {
             row.number for row in self._rows.values() if row.outcome in ("unknown", "skipped")
         }
         if wrong := set(self._options.done) - unsure:  # the row that was meant would be retried
             raise ValueError(f"The outcome of row {min(wrong)} is not unknown: check its number.")
-        choose, doubtful, again = self._options.unknown, [], set()
+        choose, again = self._options.unknown, set()
         for key, row in self._rows.items():
             if row.outcome == "unknown":
                 choice = await call_any(choose, row) if callable(choose) else choose
@@ -145,16 +146,26 @@ class Batching:
                     self._rows[key] = replace(row, outcome="skipped", reason=reason)
                 elif choice == "retry":
                     again.add(key)
-                else:
-                    doubtful.append(row.number)
-        if doubtful:
-            self._ending = "paused", _about_unknown(doubtful)
-            return
         # Rows that have failed go last, so that a limit is not spent on the same ones each time.
-        due = [key for key, row in self._rows.items() if row.outcome not in DONE]
+        waits = (*DONE, "unknown")
+        due = [key for key, row in self._rows.items() if row.outcome not in waits or key in again]
+        if doubt := next(filter(None, (self._given[key].doubt for key in due)), None):
+            raise ValueError(f"Nothing was run: {doubt}")
         due.sort(key=lambda key: (key not in again, self._rows[key].outcome == "failed"))
         self._waiting = deque(due[: self._options.limit])
         self.planned = len(self._waiting)
+
+    def _recall(self, file: Results) -> None:
+        found = earlier_results(self._given, file.records, self.runner.source.script.inputs)
+        for key, earlier in zip(self._given, list(found), strict=True):
+            row, record = earlier.result, file.records.get(earlier.key or "", {})
+            self._gone |= {earlier.key} if earlier.key and earlier.key != key else set()
+            if row.run and row.outcome not in DONE:
+                if now := as_it_stands(row, self._store):
+                    row = now
+                elif record["format"] == 1 and row.outcome == "failed":
+                    row = replace(row, outcome="unknown", reason=f"{_UNTOLD} {row.reason}")
+            self._rows[key] = row
 
     async def _run_all(self) -> None:
         async with AsyncExitStack() as stack:
@@ -183,21 +194,26 @@ class Batching:
 
     async def _run(self, key: str) -> None:
         row, runner = self._rows[key], self.runner
+        try:
+            now = await close(row, self._store)
+        except StoreError as error:
+            return self._keep(key, replace(row, outcome="unknown", reason=str(error)))
+        if now.outcome != row.outcome and now.outcome in ("passed", "unknown"):
+            return self._keep(key, now)  # it was resumed while it waited its turn
         row = RowResult(number=row.number, inputs=row.inputs)
         self._ran += 1
         try:
             setup, job = runner.prepare(row.inputs)
         except ValueError as error:
-            self._keep(key, replace(row, outcome="failed", reason=str(error)))
-            return
+            return self._keep(key, replace(row, outcome="failed", reason=str(error)))
 
         # A cancelled run raises, and gives its ending only to a listener.
         def listen(event: Event) -> None:
             if isinstance(event, RunStarted):
-                self._keep(key, replace(row, outcome="unknown", reason=_CUT_SHORT, run=event.id))
+                self._keep(key, replace(row, outcome="unknown", reason=CUT_SHORT, run=event.id))
             elif isinstance(event, RunEnded):
                 self._llm_calls += event.run.usage.llm_calls
-                self._keep(key, _result_of(row, event.run, runner.source.script))
+                self._keep(key, result_of(row, [*event.run.trace, event]))
 
         async def once_recorded(ctx: Context, task: str) -> Json:
             if self._file_fault:
@@ -211,19 +227,22 @@ class Batching:
             self._end("paused", f"Row {row.number}: {run.reason}")
         elif is_signed_out(run):
             self._end("errored", f"Row {row.number}: {self._rows[key].reason}")
+        return None
 
     def _keep(self, key: str, row: RowResult) -> None:
         self._rows[key] = row
         try:
             if self._file:
-                self._file.add(key, row)
+                self._file.add(key, self._given[key].given, row)
         except OSError as error:
             self._file_fault = f"The results cannot be written: {error.strerror}."
             self._end("errored", self._file_fault)
 
     def _rewrite(self, file: Results, *, first: bool = False) -> None:
         try:
-            file.rewrite(self._rows)
+            file.rewrite(
+                {key: row.given for key, row in self._given.items()}, self._rows, self._gone
+            )
         except OSError as error:
             problem = f"The results cannot be written: {error.strerror}."
             if first:
@@ -232,11 +251,13 @@ class Batching:
 
     def _take_in(self, row: RowResult) -> None:
         self._failures += row.outcome == "failed"
+        self._unknown_in_turn = (self._unknown_in_turn + 1) * (row.outcome == "unknown")
         most = self._options.max_failures
         if row.outcome == "errored":
             self._end("errored", f"Row {row.number}: {row.reason}")
-        elif row.outcome == "unknown":
-            self._end("paused", f"Row {row.number}: {row.reason}")
+        elif self._unknown_in_turn >= MAX_UNKNOWN and self._waiting:
+            stopped = f"{MAX_UNKNOWN} rows in turn had an unknown outcome, so no more were started."
+            self._end("paused", f"{stopped} Row {row.number}: {row.reason}")
         elif most and self._failures >= most and self._waiting:
             self._end("stopped", f"The limit on failed rows, {most:,}, was reached.")
 
@@ -244,29 +265,8 @@ class Batching:
         self._ending = self._ending or (status, reason)
 
 
-def _result_of(row: RowResult, run: Run, script: Script) -> RowResult:
-    outcome, reason = _outcome_of(run, script)
-    return replace(row, outcome=outcome, reason=reason, answer=run.answer, run=run.id)
-
-
-def _outcome_of(run: Run, script: Script) -> tuple[Outcome, str | None]:
-    judged = run.status == Status.FINISHED and run.verdict != Verdict.ERRORED
-    if judged and run.verdict != Verdict.FAIL:
-        return "passed", None
-    failed = (
-        f"Its check failed: {run.verdict_reason}" if run.verdict_reason else "Its check failed."
-    )
-    reason = failed if judged else run.reason or run.verdict_reason
-    if has_committed(script, run.trace):
-        return "unknown", f"{reason} It may have taken effect, in whole or in part."
-    if judged:
-        return "failed", reason
-    if run.status in (Status.CANCELLED, Status.PAUSED):
-        return "pending", reason
-    return "errored" if run.status in (Status.ERROR, Status.FINISHED) else "failed", reason
-
-
-def _about_unknown(numbers: Sequence[int]) -> str:
-    listed = ", ".join(map(str, numbers[:20])) + ", …" * (len(numbers) > 20)
-    rows = f"row{'s' * (len(numbers) > 1)} {listed}"
-    return f"The outcome of {rows} is unknown. See what took effect, then retry or skip."
+def _about_unknown(rows: Sequence[RowResult]) -> str:
+    listed = ", ".join(str(row.number) for row in rows[:20]) + ", …" * (len(rows) > 20)
+    said = f"The outcome of row{'s' * (len(rows) > 1)} {listed} is unknown."
+    why = f" {rows[0].reason}" if len(rows) == 1 else ""
+    return f"{said}{why} See what took effect, then retry or skip."

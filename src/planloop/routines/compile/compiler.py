@@ -1,78 +1,128 @@
-"""Goes through a run's calls, and writes a step for each that worked."""
+"""Turns a finished run into a routine."""
 
+import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from itertools import groupby
 
 from planloop.core.event import Event
-from planloop.core.results import ToolResult
-from planloop.routines import browser
-from planloop.routines.browser import TARGETS, quoting_values
-from planloop.routines.compile import postconditions, targets
-from planloop.routines.compile.draft import Call, Draft, Seen, calls_in
-from planloop.routines.compile.links import chooses_by_input, template_for
+from planloop.routines.compile.calls import StepWriter
+from planloop.routines.compile.draft import ADVICE, Call, Draft, calls_in
 from planloop.routines.compile.manifest import opening_page, require_success, uses_of
-from planloop.routines.compile.programs import Programs
-from planloop.routines.format.pick import pick_name
-from planloop.routines.format.script import FORMAT_VERSION, Entry, Script
-from planloop.routines.format.templates import NAME, each_string, inputs_in, literal, varies
-from planloop.strategies.references import (
-    ITEM,
-    references_in,
-    split_at_references,
-)
-from planloop.toolsets.browser.observation import without_references
-from planloop.trace.events import Opened
-from planloop.util.values import Json, JsonObject, as_text, shorten, show_call
+from planloop.routines.compile.programs import KeptPrograms, programs_of
+from planloop.routines.format.helpers import pick_name
+from planloop.routines.format.program import Program
+from planloop.routines.format.script import FORMAT_VERSION, Script
+from planloop.routines.format.steps import lines_for
+from planloop.routines.format.templates import NAME
+from planloop.strategies.plan.progress import brief_call
+from planloop.trace.events import ModelReplied, Opened, ToolReturned
+from planloop.util.values import Json, as_text, shorten
+
+_MOST_UNGUARDED = 20
 
 
-def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> tuple[Script, list[str]]:
-    """A routine, and what its owner should know about it. Raises ValueError."""
+@dataclass(frozen=True)
+class Compiled:
+    script: Script
+    #: What its owner should know, beyond the script's `unguarded`.
+    notes: list[str]
+    #: Parts of its programs were left out, so it is good only if it still makes the run's calls.
+    is_cut: bool = False
+
+
+def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> Compiled:
+    """Raises ValueError."""
+    draft, writer, calls = begin(trace, inputs)
+    if programs := programs_of(trace, calls):
+        kept = KeptPrograms(programs, calls, draft, writer)
+        text, is_cut = kept.text(), kept.is_cut
+    else:
+        text, is_cut = listed_calls(draft, writer, calls), False
+    script = script_of(trace, draft, writer, text)
+    script.unguarded = list(_unguarded(trace, calls))
+    program = Program(text, script.inputs)
+    for name in (name for name, one in program.variables.items() if one not in program.read):
+        raise ValueError(
+            f"No step of the run used {shorten(draft.inputs[name], 80)!r}, so the input {name} "
+            "would change nothing. Give each value as the run wrote it, which `planloop show` "
+            f"lists. {ADVICE}"
+        )
+    return Compiled(script, list(dict.fromkeys([*draft.notes, *_doubts(script, program)])), is_cut)
+
+
+def begin(
+    trace: Sequence[Event], inputs: Mapping[str, Json]
+) -> tuple[Draft, StepWriter, list[Call]]:
     start = require_success(trace)
     names = [tool["name"] for one in trace if isinstance(one, Opened) for tool in one.tools]
     draft = Draft(task=start.task, inputs=_checked(inputs), pick=pick_name(names))
-    opening, read = opening_page(trace)
-    url = opening.facts.get("url", "")
+    draft.typed = {name: value for name, value in inputs.items() if isinstance(value, int | float)}
     calls = list(calls_in(trace))
-    programs = Programs(trace, calls, draft)
-    writer = _Writer(draft, programs, opening, read)
+    if any(c.action and c.result.facts.keys() >= {"lost", "url"} for c in calls):
+        raise ValueError(
+            "The run lost its browser when it was interrupted, so its steps do not follow on "
+            "from each other. Run the task again, and save that run."
+        )
+    if not any(call.worked and not call.by_model for call in calls):
+        raise ValueError("The run made no tool call that worked, so there is nothing to save.")
+    return draft, StepWriter(draft, *opening_page(trace)), calls
+
+
+def listed_calls(draft: Draft, writer: StepWriter, calls: list[Call]) -> str:
+    """A program that makes the run's calls, one after another."""
     for _, group in groupby(calls, key=lambda call: id(call.planned or call)):
         writer.take(list(group))
-    steps = writer.finish()
-    used = inputs_in([step.model_dump() for step in steps])
-    if unused := [name for name in draft.inputs if name not in used]:
-        value = shorten(draft.inputs[unused[0]], 80)
-        raise ValueError(
-            f"No step of the run used {value!r}, so the input {unused[0]} would change nothing. "
-            f"Give each value as the run wrote it: `planloop show {start.id}` lists its calls."
-        )
-    script = Script(
+    steps, results = writer.finish()
+    writes = [call.tool for call in calls if not call.read_only]
+    lines = lines_for(steps, draft.inputs | draft.typed, (), results, writes)
+    return "".join(f"{line}\n" for _, line in lines)
+
+
+def script_of(trace: Sequence[Event], draft: Draft, writer: StepWriter, program: str) -> Script:
+    url = opening_page(trace)[0].facts.get("url", "")
+    return Script(
         format=FORMAT_VERSION,
         task=draft.templated(draft.task),
         inputs=draft.inputs | draft.typed,
         secrets=list(dict.fromkeys(writer.secrets)),
-        uses=uses_of(start, url),
+        uses=uses_of(require_success(trace), url),
         starts=writer.trail.start if url.startswith("http") else None,
         sees_sign_in=writer.sees_sign_in,
-        steps=steps,
+        program=program,
     )
-    return script, list(dict.fromkeys([*programs.notes(), *draft.notes, *_doubts(script)]))
 
 
-def _doubts(script: Script) -> Iterator[str]:
+def _unguarded(trace: Sequence[Event], calls: Sequence[Call]) -> Iterator[str]:
+    """The reads that the model saw before it chose a write."""
+    ended = {event.path: event.seq for event in trace if isinstance(event, ToolReturned)}
+    writes = [ended[c.path] for c in calls if c.result.effect != "none" and not c.by_model]
+    asking = tuple(f"{call.path}/" for call in calls if call.by_model and call.tool == "ask")
+    replies = (e for e in trace if isinstance(e, ModelReplied) and not e.path.startswith(asking))
+    chose = max((reply.seq for reply in replies if reply.seq < max(writes, default=0)), default=0)
+    reads = (c for c in calls if c.read_only and c.worked and not c.by_model)
+    seen = list(dict.fromkeys(brief_call(c.tool, c.args) for c in reads if ended[c.path] < chose))
+    yield from seen[:_MOST_UNGUARDED]
+    yield from [f"{len(seen) - _MOST_UNGUARDED:,} more"] if seen[_MOST_UNGUARDED:] else ()
+
+
+def _doubts(script: Script, program: Program) -> Iterator[str]:
     """Where a routine may act on the wrong record, and only its owner can tell."""
+    names = [node for node in ast.walk(program.tree) if isinstance(node, ast.Name)]
+    keywords = [node for node in ast.walk(program.tree) if isinstance(node, ast.keyword)]
+    places = {one.value: one.arg for one in keywords if one.arg}
     for name, example in script.inputs.items():
-        uses = {
-            key for step in script.steps for key, v in step.args.items() if name in inputs_in(v)
-        }
-        if len(as_text(example)) < 3 and len(uses) > 1:
+        uses = {places.get(n, "the program") for n in names if n.id == program.variables[name]}
+        if len(text := as_text(example)) < 3 and len(uses) > 1:
             listed = ", ".join(sorted(uses))
             yield f"The input {name} is short, and may stand for another value in one of: {listed}."
-    for step in script.steps if script.inputs else ():
-        address = as_text(step.args.get("url", ""))
-        if not varies(address) and re.search(r"[/=]\d+(?:[/?&#]|$)", address):
-            yield f"{step.id} opens {address} for every row, and that looks like one record's page."
+        for other in sorted(program.texts) if len(text) > 3 else ():
+            if text.casefold() in other.casefold():
+                yield f"{shorten(other, 80)!r} is the same for every row, but holds this {name}."
+    for _, name, address in program.constants() if script.inputs else ():
+        if name == "url" and re.search(r"[/=]\d+(?:[/?&#]|$)", as_text(address)):
+            yield f"It opens {address} for every row, and that looks like one record's page."
 
 
 def _checked(inputs: Mapping[str, Json]) -> dict[str, str]:
@@ -89,213 +139,3 @@ def _checked(inputs: Mapping[str, Json]) -> dict[str, str]:
                 "told apart. Save a run in which they differ."
             )
     return texts
-
-
-class _Writer:
-    def __init__(self, draft: Draft, programs: Programs, opening: ToolResult, read: str) -> None:
-        url, self._programs = opening.facts.get("url", ""), programs
-        self._draft, self._origin, self._read = draft, targets.site_of(url), read
-        self.trail = postconditions.Trail(draft, url)
-        self.secrets: list[str] = []
-        self.sees_sign_in = False
-        self._offered = browser.secrets_offered(opening)
-        #: The browser's latest result.
-        self._page = ToolResult()
-        #: For each step of the run's plans, its id here.
-        self._ids: dict[str, str] = {}
-        #: The steps that are kept only if another needs them.
-        self._optional: set[str] = set()
-        self._written: list[str] = []
-        self._passwords: dict[str, str] = {}
-        self._last_write: tuple[Entry, Call, str] | None = None
-        self._see(opening)
-
-    def take(self, calls: list[Call]) -> None:
-        """The calls of one step of a plan, or else one call."""
-        planned = calls[0].planned or {}
-        if not ("for_each" in planned and self._take_together(calls, planned)):
-            for call in calls:
-                self._take_one(call)
-        if calls[0].by_model or not all(call.worked for call in calls):
-            self._ids.pop(planned.get("id", ""), None)
-
-    def finish(self) -> list[Entry]:
-        draft, last = self._draft, self._last_write
-        if last:
-            entry, call, here = last
-            entry.commits = True
-            entry.leaves.shows = [] if entry.leaves.page else postconditions.shown_by(draft, call)
-            entry.leaves.page = here if _is_on_the_web(call) else None
-        kept: list[Entry] = []
-        needed: set[str] = set()
-        for entry in reversed(draft.entries):
-            is_optional = entry.id in self._optional or entry.tool == draft.pick
-            gives_answer = not kept and bool(entry.args) and entry.tool != draft.pick
-            if entry.id in needed or not is_optional or gives_answer:
-                kept.insert(0, entry)
-                needed.update(references_in(entry.model_dump()))
-        if not kept:
-            raise ValueError("The run made no tool call that worked, so there is nothing to save.")
-        ids = {entry.id: f"E{number}" for number, entry in enumerate(kept, 1)}
-        renamed = (each_string(e.model_dump(), lambda text: _renamed(text, ids)) for e in kept)
-        return [Entry.model_validate(one | {"id": ids[one["id"]]}) for one in renamed]
-
-    def _take_one(self, call: Call) -> None:
-        draft, result, planned = self._draft, call.result, call.planned or {}
-        if result.facts.get("lost") and call.action and "url" in result.facts:
-            raise ValueError(
-                "The run lost its browser when it was interrupted, so its steps do not follow on "
-                "from each other. Run the task again, and save that run."
-            )
-        expect = self._from_plan(planned.get("expect"))
-        holds = expect is not None and postconditions.held(draft, expect, result.value)
-        if "expect" in planned and call.worked and not (holds and not call.by_model):
-            cause = "was put to the model" if call.by_model else "did not hold"
-            draft.notes.append(f"The plan's condition on {call.tool} {cause}, and is left out.")
-        if not (
-            call.by_model or call.worked or call.action == "navigate" or result.effect == "none"
-        ):
-            draft.notes.append(
-                f"A call of {call.tool} failed and is left out, but may have taken effect."
-            )
-        if not call.by_model and (result.outcome == "ok" or (holds and call.worked)):
-            entry = Entry(tool=call.tool, args=self._args(call), expect=expect if holds else None)
-            self._add(entry, call, result.value)
-        if call.action:
-            self._see(result)
-
-    def _take_together(self, calls: list[Call], planned: JsonObject) -> bool:
-        """Keep a `for_each` as it was planned. False if its list was the model's own."""
-        draft = self._draft
-        over, args = self._from_plan(planned["for_each"]), self._from_plan(planned["args"])
-        if over is None or args is None or any(c.by_model or not c.worked for c in calls):
-            draft.notes.append(
-                f"The list that {calls[0].tool} was called for came from the model, so each of its "
-                "calls is a step of its own, and another run makes as many."
-            )
-            return False
-        if calls[0].action:
-            args |= {name: quoting_values(args[name]) for name in TARGETS if name in args}
-        expect = self._from_plan(planned.get("expect"))
-        entry = Entry(tool=calls[0].tool, for_each=over, args=args, expect=expect)
-        self._add(entry, calls[-1], [call.result.value for call in calls])
-        if calls[-1].action:
-            self._see(calls[-1].result)
-        return True
-
-    def _add(self, entry: Entry, call: Call, value: Json) -> None:
-        draft = self._draft
-        draft.add(entry, value)
-        if call.planned:
-            self._ids[call.planned["id"]] = entry.id
-        if call.asks_model:
-            draft.notes.append(
-                f"{call.tool} asks the model itself, so it runs only with mending on."
-            )
-        if call.action == "read" and not entry.expect:
-            self._optional.add(entry.id)
-        if call.action and not call.read_only:
-            if _is_on_the_web(call):
-                entry.leaves.page = self.trail.leads_to(entry, call.result.facts["url"])
-            entry.commits = postconditions.seems_to_commit(call)
-            entry.partial = targets.is_partial(draft, call)
-            if call.action not in ("navigate", "back", "scroll", "wait", "hover", "download"):
-                self._last_write = entry, call, self.trail.here
-        elif not call.action and entry.for_each is None:
-            entry.leaves.result = postconditions.conditions_on(draft, call, entry, self._written)
-        if not call.read_only:
-            self._written += [n for n in inputs_in(entry.args) if n not in self._written]
-        if call.action in (None, "read", "download") and not call.result.facts.get("skipped"):
-            draft.seen.append(Seen(value=value, entry=entry, is_page=call.action == "read"))
-
-    def _see(self, result: ToolResult) -> None:
-        """Put a step here that reads the page, in case a later one copies from it."""
-        if not ("snapshot" in result.facts and (lines := browser.page_in(result))):
-            return
-        self._page, whole = result, without_references("\n".join(lines))
-        self.sees_sign_in |= browser.offers_sign_in(result) or browser.demands_sign_in(result)
-        entry = self._draft.add(Entry(tool=self._read), whole)
-        self._optional.add(entry.id)
-        self._draft.seen.append(Seen(value=whole, entry=entry, is_page=True))
-
-    def _args(self, call: Call) -> JsonObject:
-        draft = self._draft
-        if call.action:
-            args = targets.browser_args(draft, call, self._page, self._origin)
-        else:
-            args = {name: self._plain(call, name) for name in call.args}
-        for name, written in (call.planned or {}).get("args", {}).items():
-            if references_in(written) and name in args and name not in TARGETS:
-                args[name] = self._as_planned(call, name, written, args[name])
-        for name, template in args.items():
-            self._programs.check(call, name, template)
-        return self._with_secrets(call, args)
-
-    def _plain(self, call: Call, name: str) -> Json:
-        value, schema = call.args[name], call.parameters.get(name)
-        is_choice = isinstance(schema, dict) and "enum" in schema
-        if is_choice and not self._draft.input_for(value):
-            return each_string(value, literal)
-        if self._programs.is_spelled_out(call, name):
-            return template_for(replace(self._draft, seen=[]), name, value)
-        return template_for(self._draft, name, value)
-
-    def _as_planned(self, call: Call, name: str, written: Json, inferred: Json) -> Json:
-        """The plan's own reference, unless it takes by position what an input can choose."""
-        draft, value = self._draft, call.args[name]
-        own = self._from_plan(written)
-        if own is not None and draft.gives(own, value):
-            by_position = re.search(r"\[-?\d+\]", as_text(written))
-            return inferred if by_position and chooses_by_input(draft, inferred) else own
-        if not (varies(inferred) or call.read_only or draft.is_in_task(value)):
-            raise ValueError(
-                f"In {shorten(show_call(call.tool, call.args), 200)}, the model worked {name} out "
-                "from an earlier result, and a routine cannot. Make that value an input."
-            )
-        return inferred
-
-    def _from_plan(self, written: Json) -> Json:
-        """A part of a plan in the routine's terms; None if it refers to a step that is not kept."""
-        if written is None or set(references_in(written)) - {*self._ids, ITEM}:
-            return None
-
-        def template(text: str) -> str:
-            pieces = enumerate(split_at_references(_renamed(text, self._ids)))
-            return "".join(piece if n % 2 else self._draft.templated(piece) for n, piece in pieces)
-
-        return self._with_numbers(each_string(written, template))
-
-    def _with_numbers(self, value: Json) -> Json:
-        if isinstance(value, dict):
-            return {key: self._with_numbers(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._with_numbers(item) for item in value]
-        is_input = type(value) in (int, float) and self._draft.input_for(value)
-        return template_for(self._draft, "", value) if is_input else value
-
-    def _with_secrets(self, call: Call, args: JsonObject) -> JsonObject:
-        """A password that the task spelled out must not reach a file that is to be committed."""
-        typed = as_text(call.args.get("text", "")) if call.action == "type_text" else ""
-        named = [name for name in browser.secrets_in(typed) if name in self._offered]
-        if named or not typed or not targets.types_password(call, self._page):
-            self.secrets += named
-            return args
-        name = self._passwords.setdefault(typed, f"password{len(self._passwords) or ''}")
-        self.secrets.append(name)
-        self._draft.task = self._draft.task.replace(typed, f"{{{{{name}}}}}")
-        self._draft.notes.append(f"A password was typed. It is left out: give the secret {name}.")
-        return args | {"text": f"{{{{{name}}}}}"}
-
-
-def _is_on_the_web(call: Call) -> bool:
-    """A file's path would hold on this machine only."""
-    return str(call.result.facts.get("url")).startswith("http")
-
-
-def _renamed(text: str, ids: Mapping[str, str]) -> str:
-    def renamed(reference: str) -> str:
-        return re.sub(r"(?<=^#)E\d+", lambda old: ids.get(old[0], old[0]), reference)
-
-    return "".join(
-        renamed(one) if n % 2 else one for n, one in enumerate(split_at_references(text))
-    )

@@ -8,16 +8,20 @@ from planloop.core.addresses import enclosing
 from planloop.core.event import Event
 from planloop.core.results import ToolResult
 from planloop.routines.browser import action_of
-from planloop.routines.format.script import Entry
+from planloop.routines.format.steps import Entry
 from planloop.routines.format.templates import Values, slot, templated, whole_word
 from planloop.strategies.references import MissingPart, structured
 from planloop.trace.events import Planned, ToolCalled
 from planloop.trace.index import ModelCall, TraceIndex
 from planloop.util.values import Json, JsonObject, as_text
 
+ADVICE = "A model can write the general program: add --generalise, or model=."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
+    path: str
+    seq: int
     tool: str
     args: JsonObject
     read_only: bool
@@ -57,6 +61,8 @@ def calls_in(trace: Sequence[Event]) -> Iterator[Call]:
         if whole.intersection(enclosing(call.path)) or not isinstance(call.args, dict):
             continue  # the tool that made it will make it again
         yield Call(
+            path=call.path,
+            seq=call.seq,
             tool=call.tool,
             args=call.args,
             read_only=call.read_only,

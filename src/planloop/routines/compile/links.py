@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from planloop.routines.compile.draft import Draft, Seen, holds, leaves_of
-from planloop.routines.format.pick import picked
-from planloop.routines.format.script import Entry
+from planloop.routines.format.helpers import picked
+from planloop.routines.format.steps import Entry
 from planloop.routines.format.templates import Values, inputs_in, literal, slot, templated
 from planloop.strategies.references import MissingPart, structured
 from planloop.util.values import Json, JsonObject, as_text

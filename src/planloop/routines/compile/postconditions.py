@@ -6,17 +6,12 @@ from collections.abc import Collection
 from planloop.routines import browser
 from planloop.routines.browser import TARGETS
 from planloop.routines.compile.draft import Call, Draft, holds, leaves_of
-from planloop.routines.format.script import Entry
-from planloop.routines.format.templates import condition, inputs_in, slot, varies
+from planloop.routines.format.helpers import shortfall
+from planloop.routines.format.steps import Entry
+from planloop.routines.format.templates import Values, inputs_in, slot, varies
 from planloop.strategies.plan.conditions import NotComparable
 from planloop.strategies.references import MissingPart
 from planloop.util.values import JsonObject, as_text
-
-_COMMITS = re.compile(
-    r'button "[^"]*\b(save|submit|create|add|delete|remove|send|confirm|update|apply|pay|order'
-    r"|buy|post|comment|close|approve|merge|commit|publish|yes|ok)\b",
-    re.IGNORECASE,
-)
 
 
 class Trail:
@@ -61,12 +56,6 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())
 
 
-def seems_to_commit(call: Call) -> bool:
-    if call.action == "answer_dialog":
-        return bool(call.args.get("accept"))
-    return call.action == "click" and bool(_COMMITS.match(call.result.facts.get("element") or ""))
-
-
 def shown_by(draft: Draft, call: Call) -> list[str]:
     """The inputs that a step put on its page, other than into a field."""
     lines = [line for line in browser.added_in(call.result) if '] = "' not in line]
@@ -101,6 +90,6 @@ def conditions_on(
 
 def held(draft: Draft, written: JsonObject, value: object) -> bool:
     try:
-        return condition(written, draft.inputs | draft.typed).holds(value, draft.results)
+        return not shortfall(value, Values(draft.inputs | draft.typed, draft.results).fill(written))
     except (MissingPart, NotComparable, KeyError):
         return False

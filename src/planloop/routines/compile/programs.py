@@ -1,186 +1,316 @@
-"""What a run's programs decided or worked out, which a routine's list of steps cannot hold."""
+"""Keeps a run's programs, with inputs and earlier results in place of the values that they gave."""
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from planloop.core.event import Event
-from planloop.routines.compile.dataflow import BRANCHES, COMPREHENSIONS, Dataflow, Derivation
-from planloop.routines.compile.draft import Call, Draft, agent_of, holds, leaves_of
-from planloop.routines.format.templates import Values
-from planloop.strategies.program.functions import identifier
-from planloop.trace.events import ToolReturned
+from planloop.routines.compile.calls import StepWriter
+from planloop.routines.compile.draft import ADVICE, Call, Draft, Seen, agent_of
+from planloop.routines.compile.links import reference_to
+from planloop.routines.format.program import functions_in, is_constant, pieces_of, variables_for
+from planloop.routines.format.steps import Entry, Expressions, called, joined, plain_inputs
+from planloop.routines.format.templates import whole_word
+from planloop.strategies.program.functions import AGAIN, identifier
+from planloop.strategies.program.source import parse, plain_calls
+from planloop.trace.events import ProgramEnded, ProgramStarted
 from planloop.trace.index import TraceIndex
-from planloop.util.values import Json, as_text, shorten, show_call
+from planloop.util.values import Json, shorten
 
-_EXITS = (ast.Raise, ast.Break, ast.Continue, ast.Return)
+_LOGIC = (ast.If, ast.IfExp, ast.For, ast.While, ast.comprehension, ast.BinOp, ast.BoolOp, ast.Try)
+_CASES = ("lower", "upper", "title", "capitalize")
 
 
-class Programs:
-    """The programs of a run and of its sub-agents."""
+@dataclass(frozen=True)
+class Written:
+    start: ProgramStarted
+    end: ProgramEnded
+    tree: ast.Module
 
-    def __init__(self, trace: Sequence[Event], calls: Sequence[Call], draft: Draft) -> None:
-        self._calls, self._draft = calls, draft
-        index = TraceIndex(trace)
-        self._tools = {identifier(t["name"]) for one in index.opened.values() for t in one.tools}
-        self._tools |= {"explore"}
-        sources: dict[str, dict[int, str]] = {}
-        for program in index.programs.values():
-            own = sources.setdefault(agent_of(program.start.path), {})
-            if not (program.end and program.end.state == "invalid"):
-                own[program.start.number] = program.start.source
-        self._flows = {agent: Dataflow(own, self._tools) for agent, own in sources.items()}
-        first_result = next((e.seq for e in trace if isinstance(e, ToolReturned)), len(trace))
-        #: The programs that were written before the model had seen any result.
-        self._blind = {
-            (agent_of(program.start.path), program.start.number)
-            for seq, program in index.programs.items()
-            if seq < first_result
-        }
-        self._lost: dict[str, None] = {}
 
-    def is_spelled_out(self, call: Call, name: str) -> bool:
-        """Whether an argument cannot have come from a result, whichever it may be equal to."""
-        found = self._derivation(call, name)
-        return bool(found and not found.is_external and (call.agent, call.program) in self._blind)
+def programs_of(trace: Sequence[Event], calls: Sequence[Call]) -> list[Written]:
+    """The run's own programs; none if all that they do is hand the work to other agents."""
+    programs = [
+        Written(one.start, one.end, parse(one.start.source))
+        for one in TraceIndex(trace).programs.values()
+        if one.end and one.end.state != "invalid" and not agent_of(one.start.path)
+    ]
+    has_logic = any(isinstance(node, _LOGIC) for one in programs for node in ast.walk(one.tree))
+    return programs if has_logic or not any(call.agent for call in calls) else []
 
-    def check(self, call: Call, name: str, template: Json) -> None:
-        """Note what an argument's template leaves out. Raises ValueError if it spoils a write."""
-        found, draft, value = self._derivation(call, name), self._draft, call.args[name]
-        if not (found and self._may_differ(found)):
-            return
-        flow = self._flows[call.agent]
-        self._lost |= dict.fromkeys(map(flow.line_of, found.operations))
-        # A sum may equal one of its terms, or an earlier result, by chance.
-        if draft.input_for(value) or not (
-            found.arithmetic or self._is_stale(template, value, found)
-        ):
-            return
-        shown = shorten(show_call(call.tool, call.args), 200)
-        problem = f"In {shown}, the program worked {name} out, and a routine cannot."
-        if not call.read_only:
-            raise ValueError(f"{problem} Make that value an input.")
-        draft.notes.append(f"{problem} Check that step, or make that value an input.")
 
-    def notes(self) -> list[str]:
-        lost = [flow.line_of(node) for a, flow in self._flows.items() for node in self._guards(a)]
-        return [
-            f"The program's `{shorten(line, 120)}` is not kept: whatever it would come to for "
-            "other inputs, the routine makes the calls that this run made."
-            for line in dict.fromkeys([*lost, *self._lost])
+class KeptPrograms(ast.NodeTransformer):
+    def __init__(
+        self,
+        programs: list[Written],
+        calls: Sequence[Call],
+        draft: Draft,
+        writer: StepWriter,
+    ) -> None:
+        self._programs, self._draft, self._writer = programs, draft, writer
+        self._calls = [call for call in calls if not call.agent]
+        self._whole = ast.Module([one for program in programs for one in program.tree.body], [])
+        self._variables = variables_for(draft.inputs, functions_in(self._whole))
+        self._write = _Linked(self, draft, self._variables)
+        self._parents = {c: n for n in ast.walk(self._whole) for c in ast.iter_child_nodes(n)}
+        self._sites: dict[ast.Call, list[tuple[Call, Entry]]] = defaultdict(list)
+        #: What the model had been shown when it wrote the program that is being changed.
+        self._shown: list[Seen] = []
+        #: The statements to put before one, and the variable that replaces a call.
+        self._before: dict[ast.AST, list[ast.stmt]] = defaultdict(list)
+        self._hoisted: dict[ast.AST, ast.Name] = {}
+        self._pages: dict[str, ast.stmt] = {}
+        self.is_cut = False
+
+    def text(self) -> str:
+        self._free_the_inputs_names()
+        kept = []
+        for program in self._programs:
+            body = self._completed(program)
+            shown = self._visible()
+            self._pages |= {s.entry.id: body[0] for s in shown[-1:] if s.is_page and body}
+            self._follow(program, shown)
+            kept.append((body, shown))
+        self._writer.mark_last_write()
+        statements = []
+        for body, self._shown in kept:
+            statements += [(one, self.visit(one)) for one in body]
+        lines = [
+            ast.unparse(ast.fix_missing_locations(one))
+            for old, new in statements
+            for one in (*self._before[old], *filter(None, [self._with_hoisted(new)]))
         ]
+        finishes = "finish" in functions_in(self._whole)
+        if finishes and self._programs[-1].end.state != "finished":
+            lines.append("finish(None)")
+        return "".join(f"{line}\n" for line in lines)
 
-    def _derivation(self, call: Call, name: str) -> Derivation | None:
-        """None if no program made the call."""
-        flow = self._flows.get(call.agent)
-        if flow is None or call.program not in flow.trees:
-            return None
-        nodes = [node for node in ast.walk(flow.trees[call.program]) if isinstance(node, ast.Call)]
-        on_line = [node for node in nodes if node.lineno == call.line]
-        own = [node for node in on_line if _called(node) == identifier(call.tool)]
-        if not own:  # it was called under another name, so nothing is known of its arguments
-            return Derivation(is_external=True, operations=[*on_line])
-        return flow.derive(*(one for node in own for one in _given(node, name, [*call.parameters])))
-
-    def _may_differ(self, found: Derivation) -> bool:
-        """Whether the program could come to another value than a template of its inputs does."""
-        texts = [as_text(one) for one in found.literals if isinstance(one, str | int | float)]
-        has_input = any(holds(text, own) for text in texts for own in self._draft.inputs.values())
-        is_chosen = any(isinstance(one, BRANCHES) for one in found.operations)
-        return found.is_external or is_chosen or (has_input and bool(found.operations))
-
-    def _is_stale(self, template: Json, value: Json, found: Derivation) -> bool:
-        """Whether the template keeps as a constant what the program did not spell out."""
-        draft = self._draft
-        values = Values(draft.inputs | draft.typed, draft.results)
-        literals = (as_text(one) for one in found.literals if isinstance(one, str | int | float))
-        doubtful = _words(*(as_text(leaf) for _, leaf in leaves_of(value))) - _words(*literals)
-        for leaf in _scalars(template):
-            pieces = values.pieces(leaf) if isinstance(leaf, str) else [(as_text(leaf), False)]
-            constants = (
-                t for t, is_value in pieces if not (is_value or draft.is_in_task(t.strip()))
-            )
-            if doubtful & _words(*constants):
-                return True
-        return False
-
-    def _guards(self, agent: str) -> Iterator[ast.AST]:
-        """The branches and loops that decide which calls an agent's programs make."""
-        flow = self._flows[agent]
-        failed = [(c.program, c.line) for c in self._calls if c.agent == agent and not c.worked]
-        for number, tree in flow.trees.items():
-            nodes = list(ast.walk(tree))
-            last = max((flow.place_of(n) for n in nodes if self._acts(flow, n)), default=(0, 0))
+    def _free_the_inputs_names(self) -> None:
+        nodes = list(ast.walk(self._whole))
+        taken = {getattr(node, "id", None) or getattr(node, "arg", None) for node in nodes}
+        for variable in self._variables.values():
+            new = f"the_{variable}"
+            while new in taken:
+                new += "_"
             for node in nodes:
-                if not isinstance(node, (*BRANCHES, *COMPREHENSIONS, ast.Assert)):
-                    continue
-                deciding, ruled = _sides(node)
-                inside = [one for part in ruled for one in ast.walk(part)]
-                exits = isinstance(node, ast.Assert) or any(map(_exits, inside))
-                goes_on = flow.place_of(node) < last or number < max(flow.trees)
-                skips = exits and (goes_on or flow.is_in_function(node))
-                if isinstance(node, ast.Try):
-                    # A routine stops where a call fails, which is all that most handlers do.
-                    lines = range(node.lineno, (node.end_lineno or 0) + 1)
-                    if any(self._acts(flow, one) for one in inside) or any(
-                        program == number and line in lines for program, line in failed
-                    ):
-                        yield node
-                elif (skips or any(self._acts(flow, one) for one in inside)) and (
-                    isinstance(node, ast.While) or self._may_differ(flow.derive(*deciding))
-                ):
-                    yield node
+                if isinstance(node, ast.Name) and node.id == variable:
+                    node.id = new
+                elif isinstance(node, ast.arg) and node.arg == variable:
+                    node.arg = new
 
-    def _acts(self, flow: Dataflow, node: ast.AST) -> bool:
-        return isinstance(node, ast.Call) and _called(node) in (*self._tools, *flow.functions)
+    def _completed(self, program: Written) -> list[ast.stmt]:
+        """Its statements up to the one that went wrong."""
+        end, body = program.end, program.tree.body
+        if end.state in ("ended", "finished"):
+            return body
+        self.is_cut = True
+        return [one for one in body if (one.end_lineno or 0) < (end.line or 0)]
+
+    def _visible(self) -> list[Seen]:
+        """Results, and of the pages only the one that a `read` would give now."""
+        seen, steps = self._draft.seen, [*self._writer.entries.values()]
+        pages = [one for one in seen if one.is_page and all(one.entry is not s for s in steps)]
+        return [*(one for one in seen if one not in pages), *pages[-1:]]
+
+    def _follow(self, program: Written, shown: list[Seen]) -> None:
+        trees = {one.start.number: one.tree for one in self._programs}
+        for call in self._calls:
+            if call.by_model or not program.start.seq < call.seq < program.end.seq:
+                continue
+            tree = trees.get(call.program or 0, program.tree)
+            found = [
+                node
+                for name, node in plain_calls(ast.walk(tree))
+                if (name, node.lineno) == (identifier(call.tool), call.line)
+                if _agrees(node, call)
+            ]
+            unused = [node for node in found if node not in self._sites]
+            site = min(unused or found, key=lambda node: node.end_col_offset or 0, default=None)
+            if site and len(self._sites[site]) > 1 and not call.action:
+                continue  # it is in a loop, and more rounds tell nothing new
+            given = _given(site, call) if site else {}
+            spelled_out = [name for name, node in given.items() if is_constant(node)]
+            entry = self._writer.keep(call, spelled_out, shown)
+            if site:
+                self._sites[site].append((call, entry))
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        node.keywords = [one for one in node.keywords if one.arg != AGAIN]
+        if not (made := self._sites.get(node)):
+            return self.generic_visit(node)
+        call, entry = made[0]
+        keywords = {
+            name: self._write.of(entry.args[name])
+            if is_constant(value) and name in entry.args
+            else self.visit(value)
+            for name, value in _given(node, call).items()
+        }
+        if len(keywords) < len(node.args) + len(node.keywords):  # it spreads a list or a dict
+            self.generic_visit(node)
+        else:
+            node.args, node.keywords = [], called(call.tool, **keywords).keywords
+        marks = self._write.marks(entry) if len(made) == 1 else {}
+        if any(one.commits for _, one in made):
+            marks["_commits"] = ast.Constant(True)
+        node.keywords += [ast.keyword(name, value) for name, value in marks.items()]
+        return node
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        """A look for the model's sake alone is of no use, unless it makes a call."""
+        is_print = getattr(getattr(node.value, "func", None), "id", None) == "print"
+        acts = any(one in self._sites for one in ast.walk(node))
+        if is_print and not acts and isinstance(self._parents[node], ast.Module):
+            return None
+        return self.generic_visit(node)
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        pieces: list[str | ast.expr] = []
+        for piece in pieces_of(node) or ():
+            if isinstance(piece, ast.JoinedStr):  # one value with a format
+                formatted = piece.values[0]
+                assert isinstance(formatted, ast.FormattedValue)
+                formatted.value = self.visit(formatted.value)
+                pieces.append(piece)
+            elif isinstance(piece, str):
+                pieces += self._pieces(piece)
+            else:
+                pieces.append(self.visit(piece))
+        values = [
+            ast.Constant(p) if isinstance(p, str) else ast.FormattedValue(p, -1) for p in pieces
+        ]
+        return ast.JoinedStr([one for value in values for one in _flat(value)])
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        draft, value, parent = self._draft, node.value, self._parents.get(node)
+        if type(value) in (int, float):
+            is_index = isinstance(parent, ast.Subscript | ast.Slice)
+            if not is_index and (name := draft.input_for(value)):
+                draft.typed[name] = value
+                return ast.Name(self._variables[name])
+        elif not isinstance(value, str):
+            return node
+        elif (pieces := self._pieces(value)) not in ([], [value]):
+            only = pieces[0] if len(pieces) == 1 else None
+            return only if isinstance(only, ast.expr) else joined(pieces)
+        return self._copied(node) or node
+
+    def _pieces(self, text: str) -> list[str | ast.expr]:
+        """The text with each input in it, in the letter case that the program gave it."""
+        inputs = sorted(self._draft.inputs.items(), key=lambda one: -len(one[1]))
+        pattern = "|".join(f"({whole_word(value)})" for _, value in inputs) or "(?!)"
+        pieces: list[str | ast.expr] = []
+        at = 0
+        for found in re.finditer(pattern, text, re.IGNORECASE):
+            name, value = inputs[(found.lastindex or 1) - 1]
+            variable: ast.expr = ast.Name(self._variables[name])
+            case = next((case for case in _CASES if getattr(value, case)() == found[0]), None)
+            if case and found[0] != value:
+                variable = ast.Call(ast.Attribute(variable, case), [], [])
+            elif found[0] == text and name in self._draft.typed:
+                variable = called("text_of", variable)
+            pieces += [text[at : found.start()], variable]
+            at = found.end()
+        return [piece for piece in (*pieces, text[at:]) if piece]
+
+    def _copied(self, node: ast.Constant) -> ast.expr | None:
+        """A code that was copied from a result into a list or a variable."""
+        draft, seen = self._draft, self._draft.seen
+        around = list(self._around(node))
+        is_tested = any(isinstance(one, ast.Compare | ast.Call | ast.Subscript) for one in around)
+        if is_tested or not re.search(r"\d\d|@", str(node.value)):
+            return None
+        draft.seen = self._shown
+        reference = reference_to(draft, "", node.value)
+        draft.seen = seen
+        return self._write.of(reference) if reference else None
+
+    def _around(self, node: ast.AST) -> Iterator[ast.AST]:
+        while not isinstance(node := self._parents[node], ast.Module):
+            yield node
+
+    def value_of(self, step: str) -> ast.expr:
+        """An expression for a step's value, which the program is made to keep if it does not."""
+        entry = next(one for one in self._draft.entries if one.id == step)
+        if entry.tool == self._draft.pick:
+            args = {name: self._write.of(value) for name, value in entry.args.items()}
+            return called(entry.tool, args.pop("source"), **args)
+        name = ast.Name(f"seen_{step[1:]}")
+        site = next((s for s, made in self._sites.items() if made and made[-1][1] is entry), None)
+        statement: ast.AST
+        if site is None and step in self._pages:
+            statement, value = self._pages.pop(step), called(entry.tool)
+            self._hoisted[value] = name
+        elif site is None or site in self._hoisted:
+            if any(one.id == name.id for one in self._hoisted.values()):
+                return name
+            raise self._not_kept(entry)
+        else:
+            *inner, statement = self._around(site)
+            bound = (n for n in ast.walk(statement) if isinstance(n, ast.Name))
+            own = {n.id for n in bound if isinstance(getattr(n, "ctx", None), ast.Store)}
+            uses = {n.id for n in ast.walk(site) if isinstance(n, ast.Name)}
+            is_nested = any(isinstance(one, ast.stmt | ast.IfExp | ast.BoolOp) for one in inner)
+            if is_nested or len(self._sites[site]) > 1 or own & uses:
+                raise self._not_kept(entry)
+            value, self._hoisted[site] = site, name
+        assert isinstance(statement, ast.stmt)
+        self._before[statement].append(ast.Assign([name], value))
+        return name
+
+    def _with_hoisted(self, statement: ast.stmt | None) -> ast.stmt | None:
+        hoisted = self._hoisted
+
+        class Replacing(ast.NodeTransformer):
+            def visit_Call(self, node: ast.Call) -> ast.AST:
+                return hoisted.get(node) or self.generic_visit(node)
+
+        if statement is None:
+            return None
+        was_hoisted = any(node in hoisted for node in ast.walk(statement))
+        new: ast.stmt = Replacing().visit(statement)
+        only_shows = isinstance(new, ast.Expr) and re.match(r"print\(|\w+$", ast.unparse(new))
+        acts = any(node in self._sites for node in ast.walk(new))
+        return None if was_hoisted and only_shows and not acts else new
+
+    def _not_kept(self, entry: Entry) -> ValueError:
+        return ValueError(
+            f"The model copied a value from what {shorten(entry.tool, 80)} gave, which its "
+            f"programs do not keep. {ADVICE}"
+        )
 
 
-def _sides(node: ast.AST) -> tuple[list[ast.AST], list[ast.AST]]:
-    """The parts of a branch or a loop that decide, and those that run as they decide."""
-    deciding: list[ast.AST] = []
-    match node:
-        case ast.If(test) | ast.IfExp(test) | ast.While(test) | ast.Assert(test):
-            deciding = [test]
-        case ast.For(_, over) | ast.Match(over):
-            deciding = [over]
-        case ast.BoolOp(_, values):
-            return [*values[:-1]], [*values[1:]]
-        case ast.Try(_, handlers):
-            return [], [*handlers]
-        case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-            deciding = [part for one in node.generators for part in (one.iter, *one.ifs)]
-            first, *rest = node.generators
-            items = [one for one in ast.iter_child_nodes(node) if isinstance(one, ast.expr)]
-            return deciding, [*items, *first.ifs, *rest]
-    once = [] if isinstance(node, ast.While) else deciding
-    return deciding, [one for one in ast.iter_child_nodes(node) if one not in once]
+class _Linked(Expressions):
+    def __init__(self, kept: KeptPrograms, draft: Draft, variables: dict[str, str]) -> None:
+        super().__init__(variables, plain_inputs(draft.inputs | draft.typed), draft.results)
+        self._kept = kept
+
+    def result(self, step: str) -> ast.expr:
+        return self._kept.value_of(step)
 
 
-def _given(call: ast.Call, name: str, parameters: list[str]) -> list[ast.expr]:
-    """The expressions that an argument may have been given by."""
-    if named := [one.value for one in call.keywords if one.arg in (name, identifier(name))]:
-        return named
-    unpacks = any(isinstance(one, ast.Starred) for one in call.args)
-    if not unpacks and name in parameters[: len(call.args)]:
-        return [call.args[parameters.index(name)]]
-    return [*(call.args if unpacks else ()), *(one.value for one in call.keywords if not one.arg)]
+def _given(site: ast.Call, call: Call) -> dict[str, ast.expr]:
+    """The expression of each argument that is given on its own."""
+    names = {identifier(name): name for name in call.parameters}
+    plain = [] if any(isinstance(one, ast.Starred) for one in site.args) else site.args
+    named = {names.get(one.arg, one.arg): one.value for one in site.keywords if one.arg}
+    return dict(zip(call.parameters, plain, strict=False)) | named
 
 
-def _called(call: ast.Call) -> str | None:
-    return call.func.id if isinstance(call.func, ast.Name) else None
+def _agrees(site: ast.Call, call: Call) -> bool:
+    spelled = ((name, node) for name, node in _given(site, call).items() if is_constant(node))
+    return all(
+        _same(ast.literal_eval(node), call.args.get(name))
+        for name, node in spelled
+        if name != AGAIN
+    )
 
 
-def _exits(node: ast.AST) -> bool:
-    return isinstance(node, _EXITS) or (isinstance(node, ast.Call) and _called(node) == "finish")
+def _same(written: Json, given: Json) -> bool:
+    return not isinstance(written, str | int | float) or written == given
 
 
-def _scalars(template: Json) -> Iterator[Json]:
-    if isinstance(template, list | dict):
-        for item in template.values() if isinstance(template, dict) else template:
-            yield from _scalars(item)
-    elif template is not None:
-        yield template
-
-
-def _words(*texts: str) -> set[str]:
-    return {word for text in texts for word in re.findall(r"\w+", text.casefold())}
+def _flat(value: ast.expr) -> list[ast.expr]:
+    inner = getattr(value, "value", None)
+    return inner.values if isinstance(inner, ast.JoinedStr) else [value]

@@ -1,50 +1,32 @@
 """What a routine's file holds, and the check of one run's inputs against it."""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import TypeAlias
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from planloop.agent.uses import Strict, Text, Texts, Uses, listed
+from planloop.agent.uses import Strict, Text, Texts, Uses
+from planloop.routines.format.templates import NAME, inputs_in
+from planloop.strategies.references import references_in
 from planloop.util.values import Json, JsonObject, as_text, dump, shorten, to_json
+from planloop.util.yaml_reader import Place
 
-FORMAT_VERSION = 1
-MAX_STEPS = 1000
+FORMAT_VERSION = 2
 MAX_INPUTS = 100
 
 MAX_VALUE_CHARACTERS = 100_000
+
+Mistake: TypeAlias = tuple[Place, str]
+
 _NUMBER = re.compile(r"[+-]?[0-9]{1,30}(\.[0-9]{1,30})?")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-class Leaves(Strict):
-    """What a step should leave behind."""
+class Heading(Strict):
+    """The keys that every format has."""
 
-    #: The path of the browser's address, in which `*` stands for any one segment.
-    page: str | None = None
-    #: Text on the page.
-    shows: Texts = []
-    #: Conditions on its value, written like a plan's `expect`.
-    result: Annotated[list[JsonObject], BeforeValidator(listed)] = []
-
-
-class Entry(Strict):
-    """A step as it is written."""
-
-    id: str = ""
-    tool: str
-    for_each: Any = None
-    args: JsonObject = {}
-    expect: JsonObject | None = None
-    #: A browser step that makes a lasting change, and does not just move about or fill in a form.
-    commits: bool = False
-    #: Its inputs may match a whole part of a name.
-    partial: bool = False
-    leaves: Leaves = Field(default_factory=Leaves)
-
-
-class Script(Strict):
     format: int
     task: Text
     #: Each input's example, which also gives its type.
@@ -58,7 +40,12 @@ class Script(Strict):
     starts: str | None = None
     #: Its pages offer to sign in even when all is well.
     sees_sign_in: bool = False
-    steps: list[Entry]
+
+
+class Script(Heading):
+    #: The reads that the model decided by, where the program does not.
+    unguarded: Texts = []
+    program: str
 
 
 def values_for(script: Script, given: Mapping[str, Json]) -> JsonObject:
@@ -98,3 +85,30 @@ def _value(script: Script, name: str, given: Json) -> Json:
             "To take any text, put its example in quotes."
         )
     return float(word) if "." in word else int(word)
+
+
+def suggestion(name: str, known: Json) -> str:
+    if close := get_close_matches(name[:80], list(known), n=1):
+        return f". Did you mean {close[0]}?"
+    return f". There are: {', '.join(known)}." if known else "."
+
+
+def mistakes_in_heading(script: Heading) -> Iterator[Mistake]:
+    if not script.task.strip():
+        yield ("task",), "the task is empty."
+    if len(script.inputs) > MAX_INPUTS:
+        yield ("inputs",), f"a routine has at most {MAX_INPUTS} inputs."
+    names = [name.casefold() for name in script.inputs]
+    for name, example in script.inputs.items():
+        if not NAME.fullmatch(name):
+            yield ("inputs", name), "an input's name has only letters, digits and _."
+        elif names.count(name.casefold()) > 1:
+            yield ("inputs", name), f"{name} differs from another input only in letter case."
+        elif isinstance(example, list | dict):
+            yield ("inputs", name), f"the example of {name} should be text, a number or a boolean."
+    for key, named in (("optional", script.optional), ("task", inputs_in(script.task))):
+        for name in named:
+            if name not in script.inputs:
+                yield (key,), f"there is no input {name!r}{suggestion(name, script.inputs)}"
+    if references_in(script.task):
+        yield ("task",), "the task cannot refer to a step (for that very text, write #!E1)."

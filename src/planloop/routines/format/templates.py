@@ -1,4 +1,4 @@
-"""Text in a routine: `${name}` is an input, `#E1` a result, and `${}` nothing at all.
+"""Text with values in it: `${name}` is an input, `#E1` a result, and `${}` nothing at all.
 
 Everything is filled in one pass, so a value is never read as an input or a reference.
 """
@@ -7,16 +7,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from planloop.strategies.plan.conditions import Condition
 from planloop.strategies.references import (
-    ITEM,
     MissingPart,
     is_reference,
     references_in,
     split_at_references,
     substitute,
 )
-from planloop.util.values import Json, JsonObject, as_text, strings_in
+from planloop.util.values import Json, as_text, strings_in
 
 NAME = re.compile(r"[^\W\d]\w{0,63}")
 #: Keeps apart what would otherwise be read as one thing.
@@ -108,23 +106,11 @@ def templated(text: str, stand_ins: Mapping[str, str], *, any_case: bool = False
     return template + literal(text[at:])
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Condition(Condition):
-    inputs: JsonObject
-
-    def holds(self, value: Json, results: Mapping[str, Json]) -> bool:
-        wanted = Values(self.inputs, results).fill(self.comparisons)
-        by_reference = Condition({name: f"#{ITEM}[{name}]" for name in wanted}, self.part)
-        return by_reference.holds(value, {ITEM: wanted})
-
-    def __str__(self) -> str:
-        known = {
-            name: wanted if references_in(wanted) else Values(self.inputs, {}).fill(wanted)
-            for name, wanted in self.comparisons.items()
-        }
-        return str(Condition(known, self.part))
-
-
-def condition(written: JsonObject, inputs: JsonObject) -> Condition:
-    read = Condition.read(written)
-    return _Condition(read.comparisons, read.part, inputs=inputs)
+def parts_of(template: str) -> Iterator[tuple[str, str]]:
+    """Each piece that is not empty, after its kind: `text`, `input` or `reference`."""
+    for number, part in enumerate(_INPUT.split(template)):
+        if number % 2:
+            yield from [("input", part)] if part else ()
+            continue
+        for piece in filter(None, split_at_references(part)):
+            yield ("reference", piece) if is_reference(piece) else ("text", substitute(piece, {}))

@@ -1,31 +1,34 @@
-"""A routine's YAML: read with the line of each mistake, written, or changed in one argument."""
+"""A routine's YAML: read with the line of each mistake, and written."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
-from typing import TypeAlias
 
 import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from planloop.routines.format.script import FORMAT_VERSION, MAX_INPUTS, MAX_STEPS, Entry, Script
-from planloop.routines.format.templates import NAME, inputs_in
-from planloop.strategies.plan.conditions import Condition
-from planloop.strategies.references import ITEM, is_reference, references_in
+from planloop.routines.format import version_1
+from planloop.routines.format.program import Program
+from planloop.routines.format.script import (
+    FORMAT_VERSION,
+    Mistake,
+    Script,
+    mistakes_in_heading,
+    suggestion,
+)
+from planloop.routines.format.steps import Entry
+from planloop.strategies.program.source import Invalid
 from planloop.util.files import replacement
-from planloop.util.lenient_json import Unreadable
 from planloop.util.records import text_of
-from planloop.util.values import Json, JsonObject, dump, shorten, strings_in
+from planloop.util.values import Json, JsonObject, dump, shorten
 from planloop.util.yaml_reader import MAX_DEPTH, Place, YamlReader
 
 MAX_CHARACTERS = 2_000_000
 _LISTED = 20
 
-Mistake: TypeAlias = tuple[Place, str]
 
 _LOST_REFERENCE = re.compile(r"[ \t]+#(E[0-9]|item\b)")
 _KINDS = {
@@ -39,20 +42,34 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
-    """A routine's text, and where in it each part is."""
+    """A routine, and where in its file each line of its program is."""
 
     name: str
+    #: As it was read, in whichever format.
     text: str
     script: Script
-    nodes: dict[Place, yaml.Node]
+    program: Program
+    lines: Sequence[int]
+    #: The lines of `text` that hold the program, if they hold nothing else.
+    block: slice | None
 
-    def line(self, *place: str | int) -> int:
-        return _line(self.nodes, place)
+    def line(self, in_program: int | None) -> int:
+        return self.lines[min(max(in_program or 1, 1), len(self.lines)) - 1]
 
-    def error(self, mistakes: list[Mistake]) -> ValueError:
-        return _error(self.name, self.nodes, mistakes)
+    def error(self, problems: Iterable[tuple[int | None, str]]) -> ValueError:
+        """Each problem comes after its line in the program."""
+        return _error(self.name, [(self.line(line), problem) for line, problem in problems])
+
+    def with_program(self, program: str) -> "Source":
+        """Its comments and layout are kept, where they can be."""
+        if self.block is None:
+            return read(written(self.script.model_copy(update={"program": program})), self.name)
+        lines = self.text.split("\n")
+        first = next(line for line in lines[self.block] if line.strip())
+        lines[self.block] = _indented(program, first.removesuffix(first.lstrip()))
+        return read("\n".join(lines), self.name)
 
 
 def read(text: str, name: str) -> Source:
@@ -61,20 +78,41 @@ def read(text: str, name: str) -> Source:
         raise ValueError(f"{name} is over a routine's limit of {MAX_CHARACTERS:,} characters.")
     tree = _Tree(text, name)
     data = tree.read()
-    if not isinstance(data, dict) or not data.keys() & {"format", "steps"}:
-        raise ValueError(f"{name} is not a routine: it has no format and no steps.")
-    if type(version := data.get("format")) is int and version != FORMAT_VERSION:
+    if not isinstance(data, dict) or not data.keys() & {"format", "steps", "program"}:
+        raise ValueError(f"{name} is not a routine: it has no format and no program.")
+    if type(version := data.get("format")) is int and not 0 < version <= FORMAT_VERSION:
         newer = f"the format is {version}, and this planloop reads {FORMAT_VERSION}: upgrade it."
-        raise _error(name, tree.nodes, [(("format",), newer)])
+        tree.require_none([(("format",), newer)])
+    model = version_1.Steps if version == 1 else Script
     try:
-        script = Script.model_validate(data)
+        script = model.model_validate(data)
     except ValidationError as error:
-        raise _error(name, tree.nodes, [*tree.mistakes, *map(_worded, error.errors())]) from None
-    for number, entry in enumerate(script.steps, 1):
-        entry.id = entry.id or f"E{number}"
-    if mistakes := [*tree.mistakes, *_mistakes_in(script)]:
-        raise _error(name, tree.nodes, mistakes)
-    return Source(name, text, script, tree.nodes)
+        tree.require_none(_worded(problem, model) for problem in error.errors())
+        raise
+    block = None
+    if isinstance(script, version_1.Steps):
+        tree.require_none([*mistakes_in_heading(script), *version_1.mistakes_in(script)])
+        script, steps = version_1.migrated(script)
+        lines = [_line(tree.nodes, ("steps", index)) for index in steps]
+    else:
+        tree.require_none(mistakes_in_heading(script))
+        node, count = tree.nodes["program",], script.program.rstrip("\n").count("\n") + 1
+        lines = [node.start_mark.line + 1] * count
+        if getattr(node, "style", None) == "|":
+            block = slice(lines[0], lines[0] + count)
+            lines = list(range(block.start + 1, block.stop + 1))
+    try:
+        program = Program(script.program, script.inputs)
+    except Invalid as problem:
+        raise _error(
+            name, [(lines[min(problem.line or 1, len(lines)) - 1], str(problem))]
+        ) from None
+    tree.require_none(
+        (("inputs", one), f"the program does not use {variable}, so every row would do the same.")
+        for one, variable in program.variables.items()
+        if variable not in program.read
+    )
+    return Source(name, text, script, program, lines, block)
 
 
 class _Tree(YamlReader):
@@ -82,6 +120,7 @@ class _Tree(YamlReader):
 
     def __init__(self, text: str, name: str) -> None:
         super().__init__(text, name)
+        self._file = name
         self._seen: set[int] = set()
         self.nodes: dict[Place, yaml.Node] = {}
         self.mistakes: list[Mistake] = []
@@ -105,101 +144,24 @@ class _Tree(YamlReader):
                 self.nodes[(*place, key.value, "")] = key
         return super().mapping(node, place)
 
+    def require_none(self, more: Iterable[Mistake]) -> None:
+        if found := [(_line(self.nodes, at), problem) for at, problem in (*self.mistakes, *more)]:
+            raise _error(self._file, found) from None
+
     def refuse(self, node: yaml.Node, place: Place, problem: str) -> Json:
         self.mistakes.append((place, problem))
         return None
 
 
-def _worded(problem: ErrorDetails) -> Mistake:
+def _worded(problem: ErrorDetails, model: Json) -> Mistake:
     place = tuple(problem["loc"])
     name = next((part for part in reversed(place) if isinstance(part, str)), "it")
     subject = f"an item of {name}" if isinstance(place[-1], int) else name
     if problem["type"] != "extra_forbidden":
         return place, f"{subject} {_KINDS.get(problem['type'], problem['msg'].lower())}."
-    model: Json = Script
     for part in place[:-1]:
         model = Entry if isinstance(part, int) else model.model_fields[part].annotation
-    return place, f"there is no key {shorten(name, 60)!r}{_suggestion(name, model.model_fields)}"
-
-
-def _suggestion(name: str, known: Json) -> str:
-    if close := get_close_matches(name[:80], list(known), n=1):
-        return f". Did you mean {close[0]}?"
-    return f". There are: {', '.join(known)}." if known else "."
-
-
-def _mistakes_in(script: Script) -> Iterator[Mistake]:
-    if not script.task.strip():
-        yield ("task",), "the task is empty."
-    if not 0 < len(script.steps) <= MAX_STEPS:
-        yield ("steps",), f"a routine has from 1 to {MAX_STEPS:,} steps."
-        return
-    yield from _mistakes_in_inputs(script)
-    earlier: set[str] = set()
-    for index, entry in enumerate(script.steps):
-        for place, problem in _mistakes_in_step(entry, script, earlier):
-            yield ("steps", index, *place), problem
-        earlier.add(entry.id)
-
-
-def _mistakes_in_inputs(script: Script) -> Iterator[Mistake]:
-    if len(script.inputs) > MAX_INPUTS:
-        yield ("inputs",), f"a routine has at most {MAX_INPUTS} inputs."
-    used = inputs_in([entry.model_dump() for entry in script.steps])
-    names = [name.casefold() for name in script.inputs]
-    for name, example in script.inputs.items():
-        if not NAME.fullmatch(name):
-            yield ("inputs", name), "an input's name has only letters, digits and _."
-        elif names.count(name.casefold()) > 1:
-            yield ("inputs", name), f"{name} differs from another input only in letter case."
-        elif isinstance(example, list | dict):
-            yield ("inputs", name), f"the example of {name} should be text, a number or a boolean."
-        elif name not in used:
-            yield ("inputs", name), f"no step uses ${{{name}}}, so every row would do the same."
-    for key, named in (("optional", script.optional), ("task", inputs_in(script.task))):
-        for name in named:
-            if name not in script.inputs:
-                yield (key,), f"there is no input {name!r}{_suggestion(name, script.inputs)}"
-    if references_in(script.task):
-        yield ("task",), "the task cannot refer to a step (for that very text, write #!E1)."
-
-
-def _mistakes_in_step(entry: Entry, script: Script, earlier: set[str]) -> Iterator[Mistake]:
-    if not re.fullmatch(r"E[1-9][0-9]{0,3}", entry.id):
-        yield ("id",), f"step ids are E1, E2 and so on, not {shorten(entry.id, 40)!r}."
-    elif entry.id in earlier:
-        yield ("id",), f"two steps have the id {entry.id}."
-    repeats = entry.for_each is not None
-    if repeats and not (isinstance(entry.for_each, list) or is_reference(entry.for_each)):
-        yield ("for_each",), "for_each is a list, or a reference to one such as '#E1'."
-    if repeats and ITEM not in references_in(entry.args):
-        yield ("for_each",), "the step has for_each, so its arguments must use #item."
-    conditions: dict[Place, Json] = {("expect",): entry.expect} if entry.expect is not None else {}
-    conditions |= {("leaves", "result", n): one for n, one in enumerate(entry.leaves.result)}
-    for place, condition in conditions.items():
-        try:
-            Condition.read(condition)
-        except Unreadable as problem:
-            yield place, f"{problem}."
-    parts = conditions | {("args", name): value for name, value in entry.args.items()}
-    parts |= {("for_each",): entry.for_each, ("leaves", "shows"): entry.leaves.shows}
-    for place, part in parts.items():
-        known = earlier | ({ITEM} if repeats and place != ("for_each",) else set())
-        yield from ((place, problem) for problem in _unknown_names(part, script, known))
-    if (page := entry.leaves.page) and (not page.startswith("/") or inputs_in(page)):
-        yield ("leaves", "page"), "page is a path such as /servers/*/edit, with * for what varies."
-
-
-def _unknown_names(part: Json, script: Script, steps: set[str]) -> Iterator[str]:
-    for name in inputs_in(part):
-        if name not in script.inputs:
-            yield f"there is no input {shorten(name, 60)!r}{_suggestion(name, script.inputs)}"
-    if any(re.search(r"\$\{[^{}]*(\{|$)", text) for text in strings_in(part)):
-        yield "${ is not closed (for that very text, write $${}{)."
-    for name in references_in(part):
-        if name not in steps:
-            cause = "needs for_each" if name == ITEM else "is not an earlier step"
-            yield f"#{name} {cause} (for that very text, write #!{name})."
+    return place, f"there is no key {shorten(name, 60)!r}{suggestion(name, model.model_fields)}"
 
 
 def _line(nodes: dict[Place, yaml.Node], place: Place) -> int:
@@ -207,8 +169,8 @@ def _line(nodes: dict[Place, yaml.Node], place: Place) -> int:
     return next((nodes[one].start_mark.line + 1 for one in nearby if one in nodes), 1)
 
 
-def _error(name: str, nodes: dict[Place, yaml.Node], mistakes: list[Mistake]) -> ValueError:
-    found = sorted({(_line(nodes, place), problem) for place, problem in mistakes})
+def _error(name: str, problems: Iterable[tuple[int, str]]) -> ValueError:
+    found = sorted(set(problems))
     lines = [f"{name}, line {line}: {problem}" for line, problem in found[:_LISTED]]
     more = [f"There are {len(found) - _LISTED} more."] if len(found) > _LISTED else []
     return ValueError("\n".join([*lines, *more]))
@@ -222,8 +184,20 @@ _ESCAPES = {"\n": "\\n", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
 
 def written(script: Script) -> str:
     data = script.model_dump(exclude_defaults=True)
-    steps = ("\n".join(_item(step)) for step in data.pop("steps"))
-    return "\n".join([*_lines(data), "steps:", *steps, ""])
+    program = _indented(data.pop("program"), "  ")
+    return "\n".join([*_lines(data), "program: |", *program, ""])
+
+
+def _indented(program: str, margin: str) -> list[str]:
+    """A character that reading would change can only be in a string, which can spell it out."""
+    return [
+        line and margin + (line if _shows_as_it_is(line) else _spelled_out(line))
+        for line in program.rstrip("\n").split("\n")
+    ]
+
+
+def _spelled_out(line: str) -> str:
+    return line.encode("ascii", "backslashreplace").decode()
 
 
 def replace_file(file: Path, text: str) -> None:
@@ -242,29 +216,9 @@ def _may_replace(file: Path) -> bool:
     if not file.is_file():
         return False
     text = text_of(file)
-    return not text or all(re.search(rf"^{key}:", text, re.M) for key in ("format", "steps"))
-
-
-def with_arguments(source: Source, changes: Mapping[tuple[int, str], Json]) -> str:
-    """The text with new values, each given by its step's index and its argument's name."""
-    text = source.text
-    nodes = {
-        source.nodes["steps", step, "args", name]: new for (step, name), new in changes.items()
-    }
-    for node in sorted(nodes, key=lambda one: -one.start_mark.index):
-        start, new = node.start_mark.index, nodes[node]
-        end = start + len(text[start : _end_of(node)].rstrip())
-        is_block = isinstance(node, yaml.CollectionNode) and not node.flow_style
-        text = f"{text[:start]}{'  ' * is_block}{_quoted(new)}{text[end:]}"
-    return text
-
-
-def _end_of(node: yaml.Node) -> int:
-    """A block's own end mark lies beyond the comments that follow it."""
-    if isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        last = node.value[-1]
-        return _end_of(last[1] if isinstance(last, tuple) else last)
-    return int(node.end_mark.index)
+    return not text or all(
+        re.search(rf"^{key}:", text, re.M) for key in ("format", "(steps|program)")
+    )
 
 
 def _lines(data: Mapping[str, Json]) -> list[str]:

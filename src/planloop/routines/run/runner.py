@@ -15,16 +15,17 @@ from planloop.core.run import Check, Run
 from planloop.core.status import Verdict
 from planloop.core.tools import Tool, make_tool
 from planloop.core.toolset import Toolset
+from planloop.core.window import Window
 from planloop.routines.format.script import values_for
 from planloop.routines.format.templates import Values
 from planloop.routines.format.yaml_file import Source, read
-from planloop.routines.run.steps import argument_problem, is_signed_out, require_fit, with_pick
+from planloop.routines.run.steps import is_signed_out, require_fit, unfit_input
 from planloop.routines.run.strategy import Following
 from planloop.toolsets import Browser
 from planloop.util.threads import call_any
 from planloop.util.values import Json, JsonObject
 
-#: A routine's length is known, so its limit on tool calls only guards against a long `for_each`.
+#: No model chooses its calls, so the limit on them only guards against a loop with no end.
 DEFAULT_BUDGET = Budget(tool_calls=10_000)
 NO_MODEL = "none"
 
@@ -41,25 +42,26 @@ class Runner:
 
     @classmethod
     def of(cls, source: Source, spec: RunSpec, *, mends: bool) -> "Runner":
-        """Unless it `mends`, the spec's model is not used."""
+        """Unless it `mends` or its program asks, the spec's model is not used."""
         own = replace(spec, strategy=Following(source, {}, mends=False, small=False))
         own = replace(own, budget=DEFAULT_BUDGET) if own.budget is None else own
-        if not mends:
+        uses_model = mends or asks_model(source)
+        if not uses_model:
             own = replace(own.without_model(), small=None, context_tokens=None)
         setup = own.build()
         # A small model would be given only some of a browser's tools, and the routine needs all.
         model, small = copy.copy(setup.model), setup.model.traits.small
         model.traits = replace(model.traits, small=False)
-        model.name = model.name if mends else NO_MODEL
+        model.name = model.name if uses_model else NO_MODEL
         setup = replace(_opened_up(setup), model=model, strategy_name="routine", custom=False)
         return cls(source=source, spec=spec, setup=setup, mends=mends, small=small)
 
     def require_fit(self) -> None:
         """Check the steps against the tools, as far as that can be done with nothing open."""
         toolsets, tools = self.setup.toolsets, self._known_tools
-        later = known_names(toolsets)
+        later = [*known_names(toolsets), Window(self.setup.reading_window, frozenset()).tool.name]
         if not all(toolset.tool_names for toolset in toolsets):
-            later += [entry.tool for entry in self.source.script.steps]
+            later += self.source.program.called
         require_fit(self.source, tools, [name for name in later if name not in tools])
 
     def problem_with(self, given: Mapping[str, Json]) -> str | None:
@@ -69,17 +71,14 @@ class Runner:
             inputs = values_for(script, given)
         except ValueError as error:
             return str(error)
-        steps = (entry for entry in script.steps if entry.tool in tools)
-        return next(
-            filter(None, (argument_problem(tools[s.tool], s.args, inputs) for s in steps)), None
-        )
+        return unfit_input(self.source, tools, inputs)
 
     @cached_property
     def _known_tools(self) -> dict[str, Tool]:
         tools = {tool.name: tool for tool in self.setup.tools}
         for toolset in self.setup.toolsets:
             tools |= _tools_of(toolset) if isinstance(toolset, Browser) else {}
-        return with_pick(tools)
+        return tools
 
     def prepare(self, given: Mapping[str, Json]) -> tuple[Setup, Job]:
         """Raises ValueError if an input is wrong."""
@@ -95,6 +94,10 @@ class Runner:
             spec=(self.spec.record or {}) | {"options": options},
         )
         return replace(self.setup, strategy=strategy), job
+
+
+def asks_model(source: Source) -> bool:
+    return not source.program.called.isdisjoint(("ask", "explore"))
 
 
 def prepare(spec: RunSpec, task: str) -> tuple[Setup, Job]:
@@ -126,7 +129,7 @@ def _takes_inputs(check: Any) -> bool:
 
 
 def _opened_up(setup: Setup) -> Setup:
-    """A sub-agent's calls are saved in its place, so its tools stand in its place too."""
+    """A sub-agent's calls are saved in its place, so its tools stand beside it."""
     found: list[Tool | Toolset] = []
     ahead: list[Tool | Toolset] = [*setup.tools, *setup.toolsets]
     while ahead:
@@ -134,7 +137,7 @@ def _opened_up(setup: Setup) -> Setup:
         inner = getattr(item.require_ready, "__self__", None) if isinstance(item, Tool) else None
         if isinstance(inner, Setup):
             ahead += [*inner.tools, *inner.toolsets]
-        elif item not in found and set(known_names(found)).isdisjoint(known_names([item])):
+        if item not in found and set(known_names(found)).isdisjoint(known_names([item])):
             found.append(item)
     tools = [make_tool(item) for item in found if not isinstance(item, Toolset)]
     return replace(setup, tools=tools, toolsets=[one for one in found if isinstance(one, Toolset)])

@@ -1,73 +1,135 @@
-"""A routine's steps as the plan executor takes them, and what the failure of one means."""
+"""One call of a routine's program: what it is given, what it must leave, and what failure means."""
 
+import ast
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Self
 
+from planloop.agent.uses import listed
 from planloop.core.event import Event
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.run import Run
 from planloop.core.status import Status
-from planloop.core.tools import Tool, no_such_tool
+from planloop.core.tools import Tool, bad_arguments, no_such_tool
 from planloop.routines import browser
 from planloop.routines.browser import TARGETS
-from planloop.routines.format.pick import pick_name, pick_step
-from planloop.routines.format.script import Entry, Script
-from planloop.routines.format.templates import Values, condition, each_string, varies
-from planloop.routines.format.yaml_file import Mistake, Source
+from planloop.routines.format.helpers import shortfall
+from planloop.routines.format.program import MARKS, PIECES, Program, is_constant, pieces_of
+from planloop.routines.format.script import Script
+from planloop.routines.format.templates import Values, each_string, literal, slot, templated, varies
+from planloop.routines.format.yaml_file import Source
 from planloop.strategies.plan.conditions import NotComparable
-from planloop.strategies.plan.plan import Step, check
 from planloop.strategies.plan.progress import state_in, what_happened
-from planloop.strategies.references import ITEM, MissingPart, references_in
+from planloop.strategies.program.functions import AGAIN, Functions, arguments, identifier
+from planloop.strategies.program.source import misfit
+from planloop.strategies.references import MissingPart
 from planloop.toolsets.browser.errors import DISABLED
 from planloop.toolsets.browser.grounding.exact import as_compared
-from planloop.trace.index import TraceIndex
+from planloop.trace.index import ToolUse, TraceIndex
 from planloop.util.lenient_json import Unreadable
-from planloop.util.values import Json, JsonObject, dump, shorten
+from planloop.util.values import Json, JsonObject, as_text, dump, shorten
 
 #: The kind of error for a step that ran, and did not leave what it should.
 FELL_SHORT = "fell_short"
-#: Stands for a value that is not known yet. No routine has a step of this id.
-_LATER = "E0"
 
 
 @dataclass(frozen=True, kw_only=True)
-class RoutineStep(Step):
-    entry: Entry
+class Step:
+    tool: Tool
+    line: int | None
+    #: Templates, in which all that the program did not spell out is a value.
+    args: JsonObject
+    values: JsonObject
+    #: The expression of each argument and each value, where the call's place is known.
+    nodes: dict[str, ast.expr]
+    sources: dict[str, ast.expr]
+    marks: JsonObject
     script: Script
-    inputs: JsonObject
     #: The page that the browser should be on before it.
     page_before: str | None
 
-    @cached_property
-    def needs(self) -> list[str]:
-        used = self.entry.model_dump(include={"for_each", "args", "expect", "leaves"})
-        return [name for name in references_in(used) if name != ITEM]
+    @classmethod
+    def of(
+        cls,
+        tool: Tool,
+        given: JsonObject,
+        line: int | None,
+        source: Source,
+        inputs: JsonObject,
+        page_before: str | None,
+    ) -> Self:
+        step = cls(
+            tool=tool,
+            line=line,
+            args={},
+            values=dict(inputs),
+            nodes=_nodes(tool, source.program.site(identifier(tool.name), line)),
+            sources={name: ast.Name(one) for name, one in source.program.variables.items()},
+            marks={name: value for name, value in given.items() if name in MARKS},
+            script=source.script,
+            page_before=page_before,
+        )
+        for name, value in given.items():
+            if name not in MARKS:
+                step.args[name] = step._template(name, value, source.program, inputs)
+        return step
+
+    def _template(self, name: str, value: Json, program: Program, inputs: JsonObject) -> Json:
+        node = self.nodes.get(name)
+        if node and is_constant(node):
+            return each_string(value, literal)
+        if isinstance(value, list) and value[:1] == [PIECES]:
+            written: Sequence[object] = (pieces_of(node) if node else None) or [None] * (
+                len(value) - 1
+            )
+            return "".join(
+                literal(piece) if isinstance(piece, str) else self._slot(as_text(piece[0]), source)
+                for piece, source in zip(value[1:], written, strict=True)
+            )
+        if not (self.action and isinstance(value, str | list)):
+            return self._slot(value, node)
+        if isinstance(value, list):
+            return [self._template(f"{name}[]", item, program, inputs) for item in value]
+        # It was put together elsewhere, so only its likeness to an input tells what is a value.
+        stand_ins = {as_text(one): slot(key) for key, one in inputs.items() if one is not None}
+        if value in stand_ins:
+            return stand_ins[value]
+        if value in program.texts:
+            return literal(value)
+        return templated(value, stand_ins) if name in (*TARGETS, "url") else self._slot(value, node)
+
+    def _slot(self, value: Json, source: object) -> str:
+        name = f"_{len(self.values)}"
+        self.values[name] = value
+        if isinstance(source, ast.expr):
+            self.sources[name] = source
+        return slot(name)
 
     @property
     def action(self) -> str | None:
         return browser.action_of(self.tool.name, situated=self.tool.situated)
 
-    def arguments(self, known: Mapping[str, Json]) -> JsonObject:
-        values, secrets, partial = (
-            Values(self.inputs, known),
-            self.script.secrets,
-            self.entry.partial,
-        )
+    def arguments(self) -> JsonObject:
+        """Raises MissingPart."""
+        values, partial = Values(self.values, {}), bool(self.marks.get("_partial"))
         if not (action := self.action):
-            return dict(values.fill(self.args))
+            return {
+                name: dump(value) if type(value) is float and self.tool.takes_text(name) else value
+                for name, value in values.fill(self.args).items()
+            }
+        secrets = self.script.secrets
         return {
             name: browser.filled(action, name, template, values, secrets, partial=partial)
             for name, template in self.args.items()
         }
 
-    def judged(self, result: ToolResult, known: Mapping[str, Json]) -> ToolResult:
+    def judged(self, result: ToolResult) -> ToolResult:
         if result.outcome != "ok" or result.facts.get("skipped"):
             return result
         try:
-            problem = next(self._shortfalls(result, known), None)
-        except (MissingPart, NotComparable) as error:
+            problem = next(self._shortfalls(result), None)
+        except (MissingPart, NotComparable, Unreadable) as error:
             problem = f"what it left cannot be checked: {error}"
         if not problem:
             return result
@@ -76,6 +138,10 @@ class RoutineStep(Step):
         short = failure(f"{said}{rest}".strip(), FELL_SHORT, effect=result.effect)
         return replace(short, facts=result.facts | {"snapshot_at": len(said)})
 
+    def has_failed(self, result: ToolResult) -> bool:
+        found_nothing = result.outcome == "empty" and bool(self.marks.get("_nonempty"))
+        return result.outcome == "error" or found_nothing
+
     def is_signed_out(self, result: ToolResult) -> bool:
         """Whether the site wants a login where the saved run needed none."""
         url = result.facts.get("url")
@@ -83,96 +149,66 @@ class RoutineStep(Step):
         if not self.action:
             return result.error_kind == ErrorKind.UNAUTHORIZED
         ran = not failed or result.error_kind == FELL_SHORT
-        wanted = (self.entry.leaves.page if ran else None) or self.page_before
+        wanted = (self.marks.get("_leads_to") if ran else None) or self.page_before
         astray = bool(url and wanted and not browser.fits(url, wanted))
         if self.script.sees_sign_in:
             return astray and browser.demands_sign_in(result)
         hinted = browser.offers_sign_in(result) or (astray and browser.asks_password(result))
         return browser.demands_sign_in(result) or (failed and hinted)
 
-    def _shortfalls(self, result: ToolResult, known: Mapping[str, Json]) -> Iterator[str]:
-        leaves, url = self.entry.leaves, result.facts.get("url")
+    def _shortfalls(self, result: ToolResult) -> Iterator[str]:
+        page, url = self.marks.get("_leads_to"), result.facts.get("url")
         if self.action and self.is_signed_out(result):
             yield "the site asks for a login."
-        if leaves.page and not (url and browser.fits(url, leaves.page)):
+        if page and not (url and browser.fits(url, as_text(page))):
             here = browser.path_of(url) if url else "not to be seen"
-            yield f"it should have led to {leaves.page}, and the page is {shorten(here, 200)}."
-        shown = as_compared("\n".join([*browser.added_in(result), *browser.page_in(result)]))
-        for text in map(Values(self.inputs, known).text, leaves.shows):
+            yield f"it should have led to {page}, and the page is {shorten(here, 200)}."
+        for text in map(as_text, listed(self.marks.get("_shows", []))):
+            shown = as_compared("\n".join([*browser.added_in(result), *browser.page_in(result)]))
             if not re.search(rf"(?<!\w){re.escape(as_compared(text))}(?!\w)", shown):
                 yield f"the page does not show {dump(shorten(text, 200))}."
-        for wanted in (condition(one, self.inputs) for one in leaves.result):
-            if not wanted.holds(result.value, known):
-                yield f"it is not so that {wanted}: it gave {shorten(dump(result.value), 300)}."
+        conditions = listed(self.marks.get("_gives", []))
+        yield from filter(None, (shortfall(result.value, wanted) for wanted in conditions))
 
 
-def with_pick(tools: Mapping[str, Tool]) -> dict[str, Tool]:
-    name = pick_name(tools)
-    return {**tools, name: pick_step(name)}
-
-
-def steps_of(script: Script, tools: Mapping[str, Tool], inputs: JsonObject) -> list[RoutineStep]:
-    steps, page = [], script.starts
-    for entry in script.steps:
-        steps.append(
-            RoutineStep(
-                entry.id,
-                tools[entry.tool],
-                entry.args,
-                each_string(entry.for_each, lambda text: _item(text, inputs)),
-                None if entry.expect is None else condition(entry.expect, inputs),
-                entry=entry,
-                script=script,
-                inputs=inputs,
-                page_before=page,
-            )
-        )
-        page = entry.leaves.page or page
-    return steps
-
-
-def _item(template: str, inputs: JsonObject) -> Json:
-    """The executor resolves references in a list, so one that an input spells is escaped."""
-    if references_in(template):
-        return template
-    filled = Values(inputs, {}).fill(template)
-    return each_string(filled, lambda text: re.sub(r"#(?=E\d{1,4}\b|item\b)", "#!", text))
+def _nodes(tool: Tool, site: ast.Call | None) -> dict[str, ast.expr]:
+    if not site or any(isinstance(one, ast.Starred) for one in site.args):
+        return {}
+    return arguments(tool, site.args, {one.arg: one.value for one in site.keywords if one.arg})
 
 
 def require_fit(source: Source, tools: Mapping[str, Tool], later: Collection[str] = ()) -> None:
-    """Raises ValueError with each step that does not fit its tool.
+    """Raises ValueError with each call that does not fit its tool.
 
     Args:
         later: The tools that cannot be looked at until their toolset is open.
     """
-    mistakes: list[Mistake] = []
-    for index, entry in enumerate(source.script.steps):
-        if tool := tools.get(entry.tool):
-            if problem := argument_problem(tool, entry.args):
-                mistakes.append((("steps", index, "args"), problem))
-            elif not tool.situated and (entry.leaves.page or entry.leaves.shows):
-                mistakes.append((("steps", index, "leaves"), "only a browser step leaves a page."))
-        elif entry.tool not in later:
-            mistakes.append((("steps", index, "tool"), no_such_tool(entry.tool, [*tools, *later])))
-    if mistakes:
-        raise source.error(mistakes)
+    known, problems = Functions(tools).tools, []
+    for name, call in source.program.tool_calls:
+        if tool := known.get(name):
+            if problem := misfit(tool, call, None, (AGAIN, *MARKS)):
+                problems.append((call.lineno, bad_arguments(tool, problem)))
+            elif not tool.situated and {"_leads_to", "_shows"} & {k.arg for k in call.keywords}:
+                problems.append((call.lineno, "only a browser step leaves a page."))
+        elif name not in map(identifier, later):
+            problems.append((call.lineno, no_such_tool(name, [*known, *later])))
+    if problems:
+        raise source.error(problems)
 
 
-def argument_problem(tool: Tool, args: JsonObject, inputs: JsonObject | None = None) -> str | None:
-    """What is wrong with the arguments, as far as they are known."""
-
-    def as_known(template: str) -> Json:
-        if references_in(template) or (inputs is None and varies(template)):
-            return f"#{_LATER}"
-        value = Values(inputs or {}, {}).fill(template)
-        return f"#{_LATER}" if references_in(value) else value
-
-    known = each_string(args, as_known)
-    known |= {k: dump(v) for k, v in known.items() if isinstance(v, float) and tool.takes_text(k)}
-    try:
-        check([Step("E1", tool, known)], finished=[_LATER])
-    except Unreadable as problem:
-        return str(problem).removeprefix("E1: ")
+def unfit_input(source: Source, tools: Mapping[str, Tool], inputs: JsonObject) -> str | None:
+    """Why a call that every run makes would refuse one of these inputs."""
+    program, known = source.program, Functions(tools).tools
+    given = {
+        one: inputs[name] for name, one in program.variables.items() if one not in program.bound
+    }
+    # Such a number is written out for a parameter that takes text, and any other takes it too.
+    given = {name: value for name, value in given.items() if not isinstance(value, float)}
+    certain = [getattr(statement, "value", None) for statement in program.tree.body]
+    for name, call in program.tool_calls:
+        tool = known.get(name) if call in certain else None
+        if tool and not tool.situated and (problem := misfit(tool, call, None, MARKS, given)):
+            return f"line {source.line(call.lineno)}: {bad_arguments(tool, problem)}"
     return None
 
 
@@ -187,7 +223,7 @@ def is_signed_out(run: Run) -> bool:
     return run.status == Status.ERROR and any(isinstance(e, SignedOut) for e in run.trace)
 
 
-def status_after(step: RoutineStep, result: ToolResult) -> Status:
+def status_after(step: Step, result: ToolResult) -> Status:
     """`infeasible` if this run's own values are at fault, and `stuck` if the routine is."""
     if result.error_kind == ErrorKind.LOST or step.is_signed_out(result):
         return Status.ERROR
@@ -197,10 +233,10 @@ def status_after(step: RoutineStep, result: ToolResult) -> Status:
     return Status.INFEASIBLE if denied or _has_no_record(step, result) else Status.STUCK
 
 
-def _has_no_record(step: RoutineStep, result: ToolResult) -> bool:
+def _has_no_record(step: Step, result: ToolResult) -> bool:
     """Whether what an input names is not there, or is there more than once."""
     args, kind, facts = step.args, result.error_kind, result.facts
-    if result.outcome == "empty" or step.tool.built_in:
+    if result.outcome == "empty":
         return varies(args)
     if not step.action:
         return kind in (ErrorKind.NOT_FOUND, ErrorKind.AMBIGUOUS) and varies(args)
@@ -211,11 +247,11 @@ def _has_no_record(step: RoutineStep, result: ToolResult) -> bool:
     return kind == ErrorKind.NOT_FOUND and bool(facts.get("exact") or varies(args.get("url")))
 
 
-def may_mend(step: RoutineStep, result: ToolResult) -> bool:
+def may_mend(step: Step, result: ToolResult) -> bool:
     """Only a step that did nothing is tried again, and never one that has no such record."""
     if status_after(step, result) != Status.STUCK or result.error_kind == FELL_SHORT:
         return False
-    if step.tool.built_in or step.for_each is not None:
+    if step.tool.built_in or not step.nodes:
         return False
     if result.error_kind == DISABLED:  # the control is the right one, and the site is saying no
         return False
@@ -224,20 +260,25 @@ def may_mend(step: RoutineStep, result: ToolResult) -> bool:
     return result.effect == "none" or only_opened
 
 
-def committing(script: Script, situated: Collection[str]) -> set[str]:
-    """The steps whose writes last. Where a routine marks none of its browser's, any may."""
-    has_marks = any(entry.commits for entry in script.steps)
-    steps = script.steps
-    return {one.id for one in steps if one.commits or not (has_marks and one.tool in situated)}
-
-
-def has_committed(script: Script, trace: Sequence[Event]) -> bool:
+def has_committed(program: Program | None, trace: Sequence[Event]) -> bool:
     """Whether a run may have made a lasting change, so that running it again could repeat one."""
     index = TraceIndex(trace)
     toolsets = (toolset for opened in index.opened.values() for toolset in opened.toolsets)
-    tools = (tool for toolset in toolsets for tool in toolset["tools"])
-    situated = {tool["name"] for tool in tools if tool["situated"]}
-    harmless = {entry.id for entry in script.steps} - committing(script, situated)
-    return any(
-        call.effect != "none" and call.start.step not in harmless for call in index.tool_uses
-    )
+    situated = {tool["name"] for one in toolsets for tool in one["tools"] if tool["situated"]}
+
+    def commits(call: ToolUse) -> bool:
+        name, line = call.start.tool, call.start.line
+        if name not in situated or program is None or line is None:
+            return call.effect != "none"
+        sent = call.answer.facts.get("sent") if call.answer else call.effect != "none"
+        return is_change(program, name, line, acted=call.effect != "none", sent=bool(sent))
+
+    return any(map(commits, index.tool_uses))
+
+
+def is_change(program: Program, tool: str, line: int | None, *, acted: bool, sent: bool) -> bool:
+    """Of a browser's step. A safe request can change things too, so with no marks any step may."""
+    place, committing = (identifier(tool), line), program.marked("_commits")
+    if place in program.marked("_harmless"):
+        return False
+    return sent or (acted and (place in committing or not committing))

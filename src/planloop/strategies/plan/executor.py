@@ -2,9 +2,8 @@
 
 import asyncio
 from collections import ChainMap
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from planloop.core.context import Context, Origin
 from planloop.core.results import ErrorKind, ToolResult, failure, lacks_value
@@ -31,31 +30,6 @@ from planloop.strategies.references import (
 from planloop.trace.events import Expected, StepPassedOver
 from planloop.util.values import Json, JsonObject, as_text
 
-MAX_REPAIRS = 5
-
-
-@dataclass(frozen=True)
-class Trouble:
-    """One call of a step that failed, or a read that came back empty."""
-
-    step: Step
-    args: JsonObject
-    result: ToolResult
-    #: Whether a later step takes its value as an argument.
-    needed: bool
-
-
-@dataclass(frozen=True)
-class Mended:
-    """The call that stands in for a troubled one."""
-
-    tool: str
-    args: JsonObject
-    result: ToolResult
-
-
-Repair: TypeAlias = Callable[[Context, Trouble], Awaitable[Mended | None]]
-
 
 @dataclass
 class _Call:
@@ -66,10 +40,6 @@ class _Call:
     #: Why its arguments could not be worked out.
     fault: str | None = None
     result: ToolResult | None = None
-    #: The tool that gave the result, if a repair used another.
-    tool: str | None = None
-    #: A repair has had its turn.
-    examined: bool = False
     settled: bool = False
 
 
@@ -82,24 +52,16 @@ class _Work:
 
 
 async def execute(
-    ctx: Context,
-    plan: Plan,
-    progress: Progress,
-    *,
-    repair: Repair | None = None,
-    read_past_failure: bool = False,
-    stop_at_false: bool = False,
+    ctx: Context, plan: Plan, progress: Progress, *, read_past_failure: bool = False
 ) -> str | None:
     """Run a plan into `progress`, and return what went wrong if it could not be finished.
 
     No write runs after a failure, since it may have relied on the step that failed.
 
     Args:
-        repair: Gets each call that failed or found nothing, and may give one that stands in for it.
         read_past_failure: Go on with the reads that do not need a failed step.
-        stop_at_false: A false condition holds back every later write, whatever it is about.
     """
-    execution = _Execution(ctx, plan, progress, repair, stop_at_false)
+    execution = _Execution(ctx, plan, progress)
     for batch in plan.batches():
         if read_past_failure or not execution.failure:
             await execution.run_batch([_Work(step) for step in batch])
@@ -112,15 +74,11 @@ async def execute(
 
 
 class _Execution:
-    def __init__(
-        self, ctx: Context, plan: Plan, progress: Progress, repair: Repair | None, stops: bool
-    ) -> None:
-        self.plan, self.progress, self.repair, self._stops = plan, progress, repair, stops
+    def __init__(self, ctx: Context, plan: Plan, progress: Progress) -> None:
+        self.plan, self.progress = plan, progress
         self.ctx = ctx.derive(tools={**ctx.tools, **{s.tool.name: s.tool for s in plan.steps}})
-        self.own_tools = ctx.tools
         self.failure: str | None = None
         self.repeats = Repeats(plan, progress, ctx.tools)
-        self._repairs = 0
         #: The steps of which a condition held back every call.
         self._held: dict[str, str] = {}
         progress.latest = len(progress.findings)
@@ -135,9 +93,9 @@ class _Execution:
         while open_work := [work for work in batch if not work.over]:
             await self._run_together(open_work)
             troubled = [(work, call) for work in open_work if (call := self._trouble(work))]
-            self._publish(open_work)  # a repair is shown what has been found so far
+            self._publish(open_work)
             for work, call in troubled:
-                await self._mend(work, call)
+                self._give_up(work, call)
             self._publish(open_work)
             if not troubled:
                 break
@@ -181,7 +139,7 @@ class _Execution:
                 except Repeated as repeated:
                     self.failure = self.failure or f"{step.id}: {repeated}"
                     return self._pass_over(work, "skipped", str(repeated), call.args)
-            if self._in_trouble(step, call):
+            if _has_failed(call):
                 return None
             if call.result and not call.settled and (problem := self._settle(work, call)):
                 return self._fail(work, problem)
@@ -214,9 +172,8 @@ class _Execution:
 
     def _holds_back(self, work: _Work, args: JsonObject, index: int | None) -> bool:
         step, guards = work.step, self.progress.guards
-        stopped = guards.first_false if self._stops and not step.tool.read_only else None
         item = index if step.for_each is not None else None
-        if not (guard := stopped or guards.holding(step, args, item, len(work.calls or ()))):
+        if not (guard := guards.holding(step, args, item, len(work.calls or ()))):
             return False
         self._tell(work, "skipped", guard.reason, args)
         self._keep_held(step, args, guard.reason)
@@ -274,11 +231,11 @@ class _Execution:
         ctx, tool, label = self.ctx, step.tool, Origin(self.plan.number, step.id, again=step.again)
         path, before = ctx.next_path, len(ctx.writes)
         result = await ctx.call(tool.name, call.args, origin=label)
-        call.result = step.judged(result, call.known)
+        call.result = result
         self.progress.see(call.result)
         # The context itself guards a write of unknown effect, but not a sub-agent that made one.
         changed = result.effect == "done" or (tool.composite and result.effect == "unknown")
-        if not self._in_trouble(step, call) or (changed and result.outcome == "error"):
+        if changed or not _has_failed(call):
             self._remember(step, call.args, call.result)
         self.progress.finished += [
             FinishedCall(write.tool, write.args, False, write.result)
@@ -292,32 +249,13 @@ class _Execution:
         if progress.held_back:
             progress.held_back.pop(brief_call(tool.name, args), None)
 
-    def _in_trouble(self, step: Step, call: _Call) -> bool:
-        if call.result is None or call.result.outcome == "ok":
-            return False
-        # With an `expect`, or as one item of many, finding nothing is an answer.
-        suspect = self.repair and not call.examined and not step.expect and step.for_each is None
-        return call.result.outcome == "error" or bool(suspect)
-
     def _trouble(self, work: _Work) -> _Call | None:
         calls = [] if work.over else work.calls or []
-        return next((call for call in calls if self._in_trouble(work.step, call)), None)
+        return next((call for call in calls if _has_failed(call)), None)
 
-    async def _mend(self, work: _Work, call: _Call) -> None:
+    def _give_up(self, work: _Work, call: _Call) -> None:
         step, result = work.step, call.result
         assert result is not None
-        mended = None
-        if self.repair and not self.failure and self._repairs < MAX_REPAIRS:
-            self._repairs += 1
-            needed = any(step.id in references_in(other.args) for other in self.plan.steps)
-            ctx = self.ctx.derive(tools=self.own_tools)
-            mended = await self.repair(ctx, Trouble(step, call.args, result, needed))
-        if mended:
-            self._remember(step, call.args, mended.result)
-            # The evidence names the call that was really made.
-            call.tool, call.args, call.result = mended.tool, mended.args, mended.result
-            call.examined = True
-            return
         # Items that finished after the failed one are evidence too.
         for other in work.calls or []:
             if other.result and not other.settled:
@@ -325,16 +263,15 @@ class _Execution:
         work.over = True
         if not step.needs and not step.tool.situated:
             self.progress.bad_guesses.add(step.tool.name)
-        verb = "failed" if result.outcome == "error" else "found nothing"
         shown = brief_call(step.tool.name, call.args)
-        self.failure = self.failure or f"{step.id}: {shown} {verb}: {what_happened(result)}"
+        self.failure = self.failure or f"{step.id}: {shown} failed: {what_happened(result)}"
 
     def _settle(self, work: _Work, call: _Call) -> str | None:
         """Take in a finished call and test its condition. Returns why that could not be done."""
         step, result = work.step, call.result
         assert result is not None
         call.settled = True
-        work.findings.append(found(step.id, call.tool or step.tool.name, call.args, result))
+        work.findings.append(found(step.id, step.tool.name, call.args, result))
         if not step.expect:
             return None
         try:
@@ -367,9 +304,13 @@ class _Execution:
         work.findings.append(Finding(step.id, brief_call(step.tool.name, args), text))
 
 
+def _has_failed(call: _Call) -> bool:
+    return call.result is not None and call.result.outcome == "error"
+
+
 def _resolved(step: Step, known: Mapping[str, Json]) -> _Call:
     try:
-        args = step.arguments(known)
+        args: JsonObject = substitute(step.args, known)
     except MissingPart as error:
         return _Call(step.args, known, str(error))
     for name, value in args.items():

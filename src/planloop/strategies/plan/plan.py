@@ -1,19 +1,18 @@
 """A plan, and the checks that it passes whole before any step runs."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from planloop.core.results import ToolResult
 from planloop.core.tools import Tool, bad_arguments
 from planloop.strategies.plan.conditions import Condition
-from planloop.strategies.references import ITEM, is_reference, references_in, substitute
+from planloop.strategies.references import ITEM, is_reference, references_in
 from planloop.util.lenient_json import Unreadable
 from planloop.util.schemas import explain, problems_of
-from planloop.util.values import Json, JsonObject
+from planloop.util.values import JsonObject
 
 MAX_STEPS = 1000
 
@@ -43,15 +42,6 @@ class Step:
     def follows(self) -> list[str]:
         """The steps that must have had their turn."""
         return [*self.needs, *(self.only_if or ())]
-
-    def arguments(self, known: Mapping[str, Json]) -> JsonObject:
-        """Its arguments with their references resolved. Raises MissingPart."""
-        args: JsonObject = substitute(self.args, known)
-        return args
-
-    def judged(self, result: ToolResult, known: Mapping[str, Json]) -> ToolResult:
-        """The result of one of its calls, as the plan is to take it. A routine asks for more."""
-        return result
 
     @property
     def record(self) -> JsonObject:

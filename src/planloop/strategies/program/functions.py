@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from planloop.core.effects import Write
@@ -22,15 +22,23 @@ def identifier(name: str) -> str:
 
 
 class Functions:
-    """The names that a program may call. A tool keeps its name, and a built-in gives way."""
+    """The names that a program may call. A tool keeps its name, and a built-in gives way.
 
-    def __init__(self, tools: Mapping[str, Tool]) -> None:
+    Args:
+        helpers: More built-ins.
+        marks: Keywords that any call of a tool may have, and that are not the tool's.
+    """
+
+    def __init__(
+        self, tools: Mapping[str, Tool], helpers: Collection[str] = (), marks: Collection[str] = ()
+    ) -> None:
+        self.marks = {AGAIN, *marks}
         self.tools: dict[str, Tool] = {}
         self.built_ins: dict[str, str] = {}
         self._names: dict[str, str] = {}
         self.add(tools)
         #: Each built-in's name here, and what each such name stands for.
-        self.own = {name: self._free(name) for name in BUILT_INS}
+        self.own = {name: self._free(name) for name in (*BUILT_INS, *helpers)}
         self.built_ins = {here: name for name, here in self.own.items()}
 
     def add(self, tools: Mapping[str, Tool]) -> list[Tool]:

@@ -1,7 +1,7 @@
 """Runs an agent's programs one after another, and answers their calls through the context."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -63,7 +63,7 @@ class Outcome:
     new_tools: Sequence[Tool] = ()
 
 
-class _Ended(Exception):
+class Ended(Exception):
     """The host ends a program."""
 
     def __init__(self, state: str, error: str | None = None, line: int | None = None) -> None:
@@ -71,7 +71,7 @@ class _Ended(Exception):
 
 
 @dataclass(kw_only=True)
-class _Program:
+class Running:
     """The one that is running."""
 
     number: int
@@ -84,7 +84,7 @@ class _Program:
     free_calls: int = 0
     answer: Any = None
     #: Set once it has been told to stop. It is unwound so that its variables survive.
-    stop: _Ended | None = None
+    stop: Ended | None = None
     #: By ticket.
     put_off: dict[str, tuple[Tool, JsonObject, Origin]] = field(default_factory=dict)
     views: dict[Json, ToolResult] = field(default_factory=dict)
@@ -92,9 +92,17 @@ class _Program:
 
 
 class Interpreter:
-    def __init__(self, ctx: Context, task: str) -> None:
+    """A routine subclasses it, for `_checked`, `_answer`, `_call` and `_finish`."""
+
+    _helpers: Collection[str] = ()
+    _marks: Collection[str] = ()
+    #: Another program may follow, and wants the variables.
+    _goes_on = True
+
+    def __init__(self, ctx: Context, task: str, variables: JsonObject | None = None) -> None:
         reader = ctx.window.tool
-        self.functions = Functions({**ctx.tools, reader.name: reader})
+        self.functions = Functions({**ctx.tools, reader.name: reader}, self._helpers, self._marks)
+        self._given = "".join(f"{name} = {value!r}\n" for name, value in (variables or {}).items())
         own = self.functions.own
         self._ask = ask_tool(own["ask"])
         self._explore = explore_tool(own["explore"], ctx, task, self._briefing)
@@ -102,7 +110,7 @@ class Interpreter:
         self._with_built_ins = ctx.derive(tools={t.name: t for t in (self._ask, self._explore)})
         self._memory, self._utc_offset = Memory(), 0
         self._sources: dict[str, tuple[int, Source]] = {}
-        self._names = Names()
+        self._names = Names(bound=set(variables or ()))
         #: Sub-agents' calls that changed something. The context lists only the calls inside them.
         self._delegated: list[Write] = []
         self._repeats = Repeats()
@@ -124,7 +132,7 @@ class Interpreter:
         past = self._recorded.get(self._number)
         orders = past.parameters if past and past.source == text else self.functions.orders_in(text)
         ctx.note(ProgramStarted(number=self._number, source=text, parameters=orders))
-        program = _Program(
+        program = Running(
             number=self._number,
             system=System(ctx),
             earlier=[*ctx.writes, *self._delegated],
@@ -132,9 +140,7 @@ class Interpreter:
         )
         before = len(ctx.writes)
         try:
-            # A very large program takes long to check, and other runs must go on meanwhile.
-            source = await in_thread(checked, text, self.functions, self._names, orders)
-            end = await self._run(program, source)
+            end = await self._run(program, await self._checked(text, orders))
         except Invalid as problem:
             end = ProgramEnded(
                 number=program.number, state="invalid", error=str(problem), line=problem.line
@@ -151,15 +157,19 @@ class Interpreter:
             new_tools=self.functions.add(ctx.tools),
         )
 
-    async def _run(self, program: _Program, source: Source) -> ProgramEnded:
+    async def _checked(self, text: str, orders: Mapping[str, Sequence[str]]) -> Source:
+        # A very large program takes long to check, and other runs must go on meanwhile.
+        return await in_thread(checked, text, self.functions, self._names, orders)
+
+    async def _run(self, program: Running, source: Source) -> ProgramEnded:
         if source.uses_clock and (offset := (await self._outer.now()).utcoffset()):
             self._utc_offset = int(offset.total_seconds())
         async with Sandbox(self._memory, self._utc_offset) as sandbox:
             try:
                 ended = await self._feed(program, source, sandbox)
-            except _Ended as abandoned:
+            except Ended as abandoned:
                 ended = abandoned
-            if ended.state in ("ended", "raised", *_UNWOUND):
+            if self._goes_on and ended.state in ("ended", "raised", *_UNWOUND):
                 await sandbox.keep()
                 self._names = source.names_after
         if ended.state == "ended":
@@ -178,19 +188,19 @@ class Interpreter:
             host_calls=program.host_calls if interrupted else None,
         )
 
-    async def _feed(self, program: _Program, source: Source, sandbox: Sandbox) -> _Ended:
+    async def _feed(self, program: Running, source: Source, sandbox: Sandbox) -> Ended:
         await self._prepare(source, sandbox)
         if program.recorded and not program.recorded.host_calls:
-            raise _Ended(program.recorded.state)
+            raise Ended(program.recorded.state)
         file = sandbox.next_file
         self._sources[file] = program.number, source
         fault = await sandbox.run(
             source.text, source.functions_used, lambda call: self._host(program, call)
         )
         if not fault or (program.stop and fault.state == "raised"):
-            return program.stop or _Ended("ended")
+            return program.stop or Ended("ended")
         line = next((line for name, line in reversed(fault.frames) if name == file), None)
-        return _Ended(fault.state, re.sub("^RuntimeError:", "ToolError:", fault.error), line)
+        return Ended(fault.state, re.sub("^RuntimeError:", "ToolError:", fault.error), line)
 
     async def _prepare(self, source: Source, sandbox: Sandbox) -> None:
         """Raises Invalid if the program uses a name or a module that the interpreter lacks."""
@@ -201,15 +211,15 @@ class Interpreter:
             " pass",
             "_probe()",
         ]
-        first = "" if self._memory.dump else PRELUDE
+        first = "" if self._memory.dump else PRELUDE + self._given
         fault = await sandbox.run(first + "\n".join(lines), (), _nothing_outside)
         if fault:
             if fault.state != "raised":
-                raise _Ended(fault.state, fault.error)
+                raise Ended(fault.state, fault.error)
             index = fault.frames[-1][1] - first.count("\n") - 2 if fault.frames else -1
             raise Invalid(fault.error, tests[index][0] if 0 <= index < len(tests) else None)
 
-    async def _host(self, program: _Program, call: HostCall) -> Any:
+    async def _host(self, program: Running, call: HostCall) -> Any:
         program.host_calls += 1
         program.free_calls += bool(program.stop) or not reads_clock(call)
         number, source = self._sources.get(call.file, (program.number, None))
@@ -217,25 +227,25 @@ class Interpreter:
         here = line if number == program.number else None
         try:
             if program.free_calls > MAX_FREE_CALLS:
-                raise _Ended("limit", f"It made over {MAX_FREE_CALLS:,} calls that did nothing.")
+                raise Ended("limit", f"It made over {MAX_FREE_CALLS:,} calls that did nothing.")
             if not program.stop:
                 again = bool(call.kwargs.get(AGAIN))
                 origin = Origin(program.number, program=number, line=line, again=again)
                 return await self._answer(program, call, origin, source)
         except Idle as error:
-            raise _Ended("limit", str(error), here) from None
-        except _Ended as ended:
+            raise Ended("limit", str(error), here) from None
+        except Ended as ended:
             ended.line = here
             if ended.state not in _UNWOUND:
                 raise
             program.stop = ended
         finally:
             if program.recorded and program.host_calls == program.recorded.host_calls:
-                raise _Ended(program.recorded.state)
+                raise Ended(program.recorded.state)
         raise Raise(SystemExit())
 
     async def _answer(
-        self, program: _Program, call: HostCall, origin: Origin, source: Source | None
+        self, program: Running, call: HostCall, origin: Origin, source: Source | None
     ) -> Any:
         if call.is_system:
             return await program.system.answer(call)
@@ -256,7 +266,7 @@ class Interpreter:
             return _put_off(program, tool, args, origin)
         # Neither making a write again nor skipping it is safe, so the model must choose.
         if not origin.again and (made := self._repeats.find(program.earlier, tool, args)):
-            raise _Ended(
+            raise Ended(
                 "repeat",
                 f"This write was made before, so it was not made now: {shorten(str(made), 600)}\n"
                 f"Leave it out, or pass {AGAIN}=True if it must happen once more.",
@@ -264,12 +274,12 @@ class Interpreter:
         await program.system.before_tool()
         result = await self._call(program, tool, args, origin)
         if result.facts.get("edited"):  # the rest was written for the call as it was
-            raise _Ended(
+            raise Ended(
                 "edited", f"{without_snapshot(result)}\nThe rest of the program did not run."
             )
         is_used = not (source and source.is_statement(call.offset))
         if lacks_value(result) and is_used:  # any value would be made up
-            raise _Ended("skipped", f"{call.name}: {result.text}")
+            raise Ended("skipped", f"{call.name}: {result.text}")
         return _value_of(result)
 
     def _tool_call(
@@ -282,7 +292,7 @@ class Interpreter:
         order = source.orders.get(tool.name) if source else None
         return tool, to_json(arguments(tool, call.args, keywords, order))
 
-    def _finish(self, program: _Program, answer: Any) -> NoReturn:
+    def _finish(self, program: Running, answer: Any) -> NoReturn:
         ctx, value = self._outer, to_json(answer)
         if isinstance(value, str):
             stop_if_infeasible(value)
@@ -291,10 +301,10 @@ class Interpreter:
                 ctx, dump(value) if ctx.briefing.output else as_text(value)
             )
         except Unreadable as problem:
-            raise _Ended("misfit", f"The answer was not taken: {problem}.") from None
-        raise _Ended("finished")
+            raise Ended("misfit", f"The answer was not taken: {problem}.") from None
+        raise Ended("finished")
 
-    async def _parallel(self, program: _Program, given: Sequence[Any]) -> list[Any]:
+    async def _parallel(self, program: Running, given: Sequence[Any]) -> list[Any]:
         items = list(given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given)
         tickets = {n: item for n, item in enumerate(items) if isinstance(item, str)}
         calls = {n: program.put_off.pop(t) for n, t in tickets.items() if t in program.put_off}
@@ -306,7 +316,7 @@ class Interpreter:
         return items
 
     async def _call(
-        self, program: _Program, tool: Tool, args: JsonObject, origin: Origin
+        self, program: Running, tool: Tool, args: JsonObject, origin: Origin
     ) -> ToolResult:
         ctx = self._with_built_ins if tool in (self._ask, self._explore) else self._outer
         path = ctx.next_path
@@ -342,9 +352,9 @@ def _value_of(result: ToolResult) -> Json:
     return result.value
 
 
-def _put_off(program: _Program, tool: Tool, args: JsonObject, origin: Origin) -> str:
+def _put_off(program: Running, tool: Tool, args: JsonObject, origin: Origin) -> str:
     if len(program.put_off) == MAX_PUT_OFF:
-        raise _Ended("limit", f"It gave parallel over {MAX_PUT_OFF:,} calls.")
+        raise Ended("limit", f"It gave parallel over {MAX_PUT_OFF:,} calls.")
     program.free_calls -= 1  # it is counted when it is made
     ticket = f"{_TICKET}{program.host_calls}"
     program.put_off[ticket] = tool, args, origin

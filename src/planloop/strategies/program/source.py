@@ -5,7 +5,7 @@ import threading
 import warnings
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -225,14 +225,18 @@ def _need_not_exist(scopes: Scopes) -> set[ast.AST]:
     return scopes.inside([*annotations, *(line for one in asking for line in _tried(one))])
 
 
+def _spreads(call: ast.Call) -> bool:
+    starred = any(isinstance(one, ast.Starred) for one in call.args)
+    return starred or any(one.arg is None for one in call.keywords)
+
+
 def _bad_calls(source: Source) -> Iterator[tuple[str, int]]:
     functions = source.functions
     for name, call in source.calls:
-        spread = any(isinstance(one, ast.Starred) for one in call.args)
-        if spread or any(one.arg is None for one in call.keywords):
+        if _spreads(call):
             continue
         if tool := functions.tools.get(name):
-            if problem := _misfit(tool, call, source.orders.get(tool.name)):
+            if problem := misfit(tool, call, source.orders.get(tool.name), functions.marks):
                 yield bad_arguments(tool, problem), call.lineno
         elif shape := _SHAPES.get(functions.built_ins[name]):
             least, names = shape
@@ -328,11 +332,25 @@ def _alternatives(
     return ()
 
 
-def _misfit(tool: Tool, call: ast.Call, order: Sequence[str] | None) -> str | None:
-    """What is wrong with a call's arguments, as far as they are written out."""
-    keywords = {one.arg or "": _literal(one.value) for one in call.keywords if one.arg != AGAIN}
+def misfit(
+    tool: Tool,
+    call: ast.Call,
+    order: Sequence[str] | None,
+    marks: Collection[str],
+    known: Mapping[str, Any] | None = None,
+) -> str | None:
+    """What is wrong with a call's arguments, as far as they are written out or `known` by name."""
+
+    def value(node: ast.expr) -> Any:
+        return (
+            (known or {}).get(node.id, _UNKNOWN) if isinstance(node, ast.Name) else _literal(node)
+        )
+
+    if _spreads(call):
+        return None
+    keywords = {one.arg or "": value(one.value) for one in call.keywords if one.arg not in marks}
     try:
-        given = arguments(tool, [_literal(one) for one in call.args], keywords, order)
+        given = arguments(tool, [value(one) for one in call.args], keywords, order)
     except TypeError as error:
         return str(error)
     schema, open_names = tool.parameters, {k for k, value in given.items() if value is _UNKNOWN}
@@ -345,8 +363,8 @@ def _misfit(tool: Tool, call: ast.Call, order: Sequence[str] | None) -> str | No
     try:
         tool.bind(to_json({k: value for k, value in given.items() if k not in open_names}))
     except ValidationError as error:
-        known = [p for p in problems_of(error) if p["loc"] and p["loc"][0] not in open_names]
-        return explain(known) or None
+        sure = [p for p in problems_of(error) if p["loc"] and p["loc"][0] not in open_names]
+        return explain(sure) or None
     except Exception:  # a validator of the user's own, which may need the other arguments
         return None
     return None

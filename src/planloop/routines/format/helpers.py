@@ -1,30 +1,30 @@
-"""`pick`: a routine's own step, which takes a value out of a result where a model once did."""
+"""The functions that a routine's program has, beyond those of any program."""
 
-import functools
 import re
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
 
-from planloop.core.results import ErrorKind, ToolResult, failure
-from planloop.core.tools import Tool, make_tool, tool
-from planloop.strategies.references import MissingPart, structured
+from planloop.strategies.plan.conditions import Condition
+from planloop.strategies.references import ITEM, MissingPart, structured, substitute
 from planloop.toolsets.browser.grounding.exact import as_compared
 from planloop.toolsets.browser.grounding.quotes import match_quote
-from planloop.util.values import Json, as_text, dump, shorten
+from planloop.util.values import Json, JsonObject, as_text, dump, shorten
 
 PICK = "pick"
 
 
+class Unmet(MissingPart):
+    """This run's data is not as the routine needs it. The routine itself is sound."""
+
+
 def picked(
     source: Json,
-    *,
     where: dict[str, Json] | None = None,
     key: Json = None,
     line: str | None = None,
     after: str = "",
     before: str = "",
 ) -> Json:
-    """The one value that fits. Raises MissingPart if there is none, or a choice."""
+    """The one value that fits. Raises Unmet if there is none, or a choice."""
     data = structured(source)
     if key is not None:
         fields = data.items() if isinstance(data, dict) else ()
@@ -62,32 +62,51 @@ def _has(item: Json, where: dict[str, Json]) -> bool:
 
 def _only(found: list[Json], what: str) -> Json:
     if not found:
-        raise MissingPart(f"There is no {what}.")
+        raise Unmet(f"There is no {what}.")
     if len(found) > 1:
-        raise MissingPart(f"There is more than one {what}: {shorten(dump(found), 300)}.")
+        raise Unmet(f"There is more than one {what}: {shorten(dump(found), 300)}.")
     return found[0]
 
 
-@tool(read_only=True)
-async def pick(
-    source: Any,
-    where: dict[str, Any] | None = None,
-    key: Any = None,
-    line: str | None = None,
-    after: str = "",
-    before: str = "",
-) -> ToolResult:
-    """Take the one value that fits out of an earlier result."""
-    try:
-        value = picked(source, where=where, key=key, line=line, after=after, before=before)
-    except MissingPart as problem:
-        return failure(str(problem), ErrorKind.NOT_FOUND)
-    return ToolResult(value)
+def shortfall(value: Json, written: JsonObject) -> str | None:
+    """How a value fails a condition. Raises Unreadable, MissingPart or NotComparable."""
+    wanted = Condition.read(written)
+    # By reference, or text in a wanted value would itself be read as one.
+    indirect = Condition({name: f"#{ITEM}[{name}]" for name in wanted.comparisons}, wanted.part)
+    if indirect.holds(value, {ITEM: wanted.comparisons}):
+        return None
+    return f"it is not so that {wanted}: it gave {shorten(dump(value), 300)}."
 
 
-@functools.cache
-def pick_step(name: str) -> Tool:
-    return replace(make_tool(pick), name=name, built_in=True)
+def require(value: Json, /, **condition: Json) -> Json:
+    if problem := shortfall(value, condition):
+        raise Unmet(problem)
+    return value
+
+
+def part_of(value: Json, path: str) -> Json:
+    return substitute(f"#{ITEM}{path}", {ITEM: value})
+
+
+def items_of(value: Json) -> list[Json]:
+    if not isinstance(items := structured(value), list | None):
+        raise MissingPart(f"a list was wanted, and this is {shorten(as_text(items), 80)}.")
+    return items or []
+
+
+def text_of(value: Json) -> str:
+    if value is None:
+        raise MissingPart("there is no value to put into the text.")
+    return as_text(value)
+
+
+HELPERS: dict[str, Callable[..., Json]] = {
+    PICK: picked,
+    "require": require,
+    "part_of": part_of,
+    "items_of": items_of,
+    "text_of": text_of,
+}
 
 
 def pick_name(taken: Json) -> str:
