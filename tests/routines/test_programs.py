@@ -169,6 +169,11 @@ def test_a_general_program_is_taken_only_if_it_makes_the_same_calls(wrong, told)
         Routine.from_run(decided_by_eye(), inputs={"who": "Alder"}, model=lambda _: program(wrong))
 
 
-def test_a_program_that_needed_no_look_costs_no_call_to_save():
-    run = Agent(Script(program(FIRST + 'finish(pay(a["id"]))')), tools=Books().tools).run(TASK)
-    assert Routine.from_run(run, inputs={"who": "Alder"}, model=Script()).notes == []
+def test_an_input_that_reached_only_the_answer_is_refused():
+    with pytest.raises(ValueError, match="the input days would change nothing"):
+        saved('pay(a["id"], note="2026-03-11")\nfinish("Due in 10 days")', days="10")
+
+
+def test_a_date_that_the_model_worked_out_is_noted():
+    (note,) = saved('pay(a["id"], note="2026-03-11")').notes
+    assert "worked out 2026-03-11" in note

@@ -29,7 +29,7 @@ def test_a_react_run_is_one_conversation_without_its_mistakes():
     ]
     model = Script(*replies)
     (example,) = conversations(Agent(model, tools=TOOLS, strategy="react").run("Prices").trace)
-    assert replies_in(example) == [(lamp, 1), (replies[1], 0), (kettle, 1), (replies[3], 1)]
+    assert replies_in(example) == [(lamp, 1), (kettle, 1), (replies[3], 1)]
     assert [m["content"] for m in example["messages"][:-1]] == [
         m.content for m in model.prompts[-1]
     ]
@@ -67,7 +67,7 @@ def test_programs_are_one_conversation_without_those_that_were_invalid():
     answer = '"So."'
     run = Agent(Script(invalid, raising, good, answer), tools=TOOLS).run("Prices")
     programs, asked = conversations(run.trace)
-    assert replies_in(programs) == [(invalid, 0), (raising, 1), (good, 1)]
+    assert replies_in(programs) == [(raising, 1), (good, 1)]
     assert replies_in(asked) == [(answer, 1)]
 
 

@@ -18,6 +18,7 @@ from planloop.cli.commands.resume import replay, resume
 from planloop.cli.commands.routine import app as routine
 from planloop.cli.commands.run import run
 from planloop.cli.commands.runs import prune, runs, show
+from planloop.cli.commands.tune import tune
 from planloop.cli.commands.ui_test import ui_test
 from planloop.cli.commands.view import view
 from planloop.cli.options.groups import with_groups
@@ -40,7 +41,7 @@ app = typer.Typer(
 )
 for command in (
     *(run, research, fix, ui_test),
-    *(runs, show, view, export, resume, replay, prune, login, bench),
+    *(runs, show, view, export, resume, replay, prune, login, bench, tune),
 ):
     app.command()(with_groups(command))
 app.command("bench report")(bench_report)

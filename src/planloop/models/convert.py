@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,6 +11,7 @@ import gguf
 import numpy as np
 
 from planloop.core.model import ModelError
+from planloop.models.local import TUNING_KEY
 from planloop.models.progress import ProgressBar
 from planloop.util.values import JsonObject
 
@@ -49,12 +50,25 @@ def _family(repository: str, config: JsonObject) -> _Family:
     return family
 
 
-def convert(repository: str, checkpoint: Path, target: Path) -> None:
-    """Write the model with quantised weights."""
+def undated(chat_template: str) -> str:
+    """With the date in its prompt, a model at temperature 0 would answer differently each day."""
+    return _DATE_LINE.sub("", chat_template)
+
+
+def convert(
+    repository: str,
+    checkpoint: Path,
+    target: Path,
+    tuned: Callable[[str, Array], Array] = lambda name, weight: weight,
+    note: JsonObject | None = None,
+) -> None:
+    """Write the model with quantised weights. `tuned` changes each, and `note` says how."""
     config = json.loads((checkpoint / "config.json").read_bytes())
     family = _family(repository, config)
     writer = gguf.GGUFWriter(target, config["model_type"])
     try:
+        if note:
+            writer.add_string(TUNING_KEY, json.dumps(note))
         writer.add_name(repository)
         _describe_network(writer, config)
         _describe_tokenizer(writer, checkpoint, family)
@@ -63,7 +77,7 @@ def convert(repository: str, checkpoint: Path, target: Path) -> None:
             known_as = names.get_name(name, try_suffixes=(".weight",))
             if known_as is None:
                 raise ModelError(f"{repository} has a tensor that GGUF has no name for: {name}.")
-            weight = _in_gguf_order(name, _widened(raw), config)
+            weight = _in_gguf_order(name, tuned(name, _widened(raw)), config)
             matrix = family.matrices if known_as.startswith("blk.") else _Type.Q8_0
             kind = matrix if weight.ndim == 2 else _Type.F32
             writer.add_tensor(known_as, gguf.quantize(weight, kind), raw_dtype=kind)
@@ -101,8 +115,7 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, family: _Fami
     writer.add_add_bos_token(False)
     special = gguf.SpecialVocab(checkpoint, load_merges=True)
     if isinstance(special.chat_template, str):
-        # With the date in its prompt, a model at temperature 0 would answer differently each day.
-        special.chat_template = _DATE_LINE.sub("", special.chat_template)
+        special.chat_template = undated(special.chat_template)
     special.add_to_gguf(writer, quiet=True)
 
 

@@ -64,6 +64,23 @@ def model_file(source: Source) -> Path:
     return _fetch(FALLBACK)
 
 
+def checkpoint(repository: str, *, weights: bool) -> Path:
+    """The folder of a model's original files, for training. Only one that can be converted."""
+    import huggingface_hub
+
+    from planloop.models.convert import check_convertible
+    from planloop.models.progress import ProgressBar
+
+    check_convertible(repository, _download(repository, "config.json"))
+    wanted = ["*.json", "*.jinja", *["model*.safetensors"] * weights]
+    with _hub_faults(repository):
+        return Path(
+            huggingface_hub.snapshot_download(
+                repository, allow_patterns=wanted, tqdm_class=ProgressBar
+            )
+        )
+
+
 def _place(repository: str) -> Path:
     """Where a converted model goes. A downloaded GGUF stays in the hub's cache, named here."""
     return cache_folder() / "models" / f"{repository.replace('/', '--')}.gguf"

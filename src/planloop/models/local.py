@@ -2,6 +2,7 @@
 
 import atexit
 import importlib.util
+import json
 import os
 import re
 import secrets
@@ -13,7 +14,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from planloop.core.model import SMALL, Backend, Complete, ModelError, Price, Reply, Request, Warn
+from planloop.core.model import (
+    SMALL,
+    Backend,
+    Complete,
+    ModelError,
+    Price,
+    Reply,
+    Request,
+    Traits,
+    Warn,
+)
 from planloop.core.status import describe
 from planloop.models import hub
 from planloop.models.chat import ChatApi
@@ -24,6 +35,8 @@ from planloop.util.threads import Slots, in_thread
 from planloop.util.values import JsonObject
 
 CONTEXT_TOKENS = 8192
+#: In the header of a file from `planloop tune`, it says how the model's training runs were asked.
+TUNING_KEY = "planloop.tuning"
 
 _NEEDED = ("xllamacpp", "gguf", "huggingface_hub", "filelock")
 _DEFAULTS: JsonObject = {
@@ -45,6 +58,10 @@ class LocalBackend(Backend):
     def __init__(self, source: str, params: JsonObject, slots: Slots) -> None:
         self.name = f"local:{source}" if source else "local"
         self._source = hub.parse_source(source)
+        if isinstance(self._source, Path) and (note := tuning_note(self._source)):
+            self.traits = Traits(
+                small=note["small"], protocol=note["protocol"], plan_tokens=_DEFAULTS["max_tokens"]
+            )
         self._fixed, self._slots = _DEFAULTS | params, slots
         self._sampling = {"temperature": params.get("temperature", _SAMPLING_TEMPERATURE)}
         if "max_completion_tokens" in params:
@@ -79,11 +96,23 @@ class LocalBackend(Backend):
             yield complete
 
 
+def tuning_note(file: Path) -> JsonObject:
+    """It stands first in the header, since to parse all of that would take seconds."""
+    with file.open("rb") as data:
+        found = re.search(rb"(?s)%b.{12}(\{.*?\})" % TUNING_KEY.encode(), data.read(512))
+    return json.loads(found[1]) if found else {}
+
+
+def without_control_tokens(text: str) -> str:
+    """Keep a document's `<|im_start|>` from being read as a new turn."""
+    return _CONTROL_TOKEN.sub("< ", text)
+
+
 def _as_plain_text(request: Request, warn: Warn) -> Request:
-    """Leave out images, and keep a document's `<|im_start|>` from being read as a new turn."""
+    """Leave out images and control tokens."""
     messages = []
     for message in request.messages:
-        text = _CONTROL_TOKEN.sub("< ", message.content)
+        text = without_control_tokens(message.content)
         if message.images:
             warn("The embedded model cannot see images, so they were left out of its prompt.")
             text += "\n[An image is left out here: this model cannot see it.]"

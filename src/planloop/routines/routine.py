@@ -95,8 +95,8 @@ class Routine:
         Args:
             run: A `Run`, or a trace file.
             inputs: For each input, the value that it had in the run.
-            model: Where the run's own programs are not the whole of what it decided, this writes
-                the general program. That is kept only if it makes the run's calls again.
+            model: Writes the general program, with what the run's model decided or worked out in
+                its head. That program is kept only if it makes the run's calls again.
         """
         trace = run.trace if isinstance(run, Run) else read_trace(Path(run))
         spec = None if model is None else RunSpec(model=model)
@@ -104,17 +104,9 @@ class Routine:
 
     @classmethod
     def _from_trace(cls, trace: Sequence[Event], inputs: JsonObject, spec: RunSpec | None) -> Self:
-        try:
-            made = distil(trace, inputs)
-            if made.is_cut:
-                run_sync(require_same_calls(trace, made.script))
-        except ValueError:
-            if spec is None:
-                raise
-            made = None
-        if spec and (not made or made.notes or made.script.unguarded):
-            made = run_sync(generalise(trace, inputs, spec))
-        assert made is not None
+        made = run_sync(generalise(trace, inputs, spec)) if spec else distil(trace, inputs)
+        if made.is_cut:
+            run_sync(require_same_calls(trace, made.script))
         return cls(yaml_file.read(written(made.script), "The routine"), Path.cwd(), made.notes)
 
     @classmethod

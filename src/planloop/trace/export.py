@@ -52,14 +52,18 @@ def examples_in(run: StoredRun) -> list[JsonObject]:
 
 
 def conversations(events: Sequence[Event]) -> list[JsonObject]:
-    """One example for each conversation, in which a reply that the run used has weight 1."""
+    """One example for each conversation, in which a reply that the run used has weight 1.
+
+    A rejected reply is left out with the answer to it, since many trainers ignore weights.
+    """
     index = TraceIndex()
     turns, examples = _turns(events, index), []
+    rejected = {seq: turn for seq, turn in turns.items() if not turn.usable}
     # From the last call back, since a late prompt holds the earlier turns of its conversation.
     while turns:
         _, turn = turns.popitem()
         if turn.usable:
-            examples.append(_example(turn, turns, index))
+            examples.append(_example(turn, turns, rejected, index))
     return list({digest(example): example for example in reversed(examples)}.values())
 
 
@@ -91,17 +95,27 @@ def _rejects(event: Event) -> bool:
     return invalid or isinstance(event, ReplyRejected)
 
 
-def _example(last: _Turn, waiting: dict[int, _Turn], index: TraceIndex) -> JsonObject:
+def _example(
+    last: _Turn, waiting: dict[int, _Turn], rejected: dict[int, _Turn], index: TraceIndex
+) -> JsonObject:
     """The conversation that ends with `last`. Its earlier turns are taken out of `waiting`."""
     messages = [*index.prompt(last.request), last.reply]
-    learned = {len(messages) - 1}
+    learned, unused = {len(messages) - 1}, set()
     for request, shared in index.lineage(last.request):
         turn, at = waiting.get(request.seq), request.length
         fits = shared == at and request.tools == last.request.tools
         if turn and turn.usable and fits and _is_kept_form(messages[at], turn.reply):
             learned.add(at)
             del waiting[request.seq]
-    example: JsonObject = {"messages": list(_chat(messages, learned, index))}
+        elif request.seq in rejected and shared == at and messages[at]["role"] == "assistant":
+            unused.add(at)
+    # After a compaction, only its text tells that a reply was rejected.
+    unused |= {
+        at
+        for at, message in enumerate(messages)
+        if any(_is_kept_form(message, turn.reply) for turn in rejected.values())
+    }
+    example: JsonObject = {"messages": list(_chat(messages, learned, unused - learned, index))}
     if last.request.tools:
         example["tools"] = [_tool(tool) for tool in index.blobs[last.request.tools].content]
     return example
@@ -115,11 +129,14 @@ def _is_kept_form(message: JsonObject, reply: JsonObject) -> bool:
 
 
 def _chat(
-    messages: Sequence[JsonObject], learned: set[int], index: TraceIndex
+    messages: Sequence[JsonObject], learned: set[int], unused: set[int], index: TraceIndex
 ) -> Iterator[JsonObject]:
     shown: list[str] = []
+    skipping = False
     for at, message in enumerate(messages):
         role, images = message["role"], message.get("images", [])
+        if skipping := (at in unused if role == "assistant" else skipping):
+            continue
         if shown and role != "tool":  # only a user message can hold images
             yield {"role": "user", "content": _content("", shown, index)}
             shown = []

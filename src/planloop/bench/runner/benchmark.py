@@ -180,6 +180,7 @@ class Benchmark:
         return {
             "planloop": VERSION,
             "suite": suite.name,
+            "source": suite._origin,
             "code": digest([suite.instructions, source, float(self._design.check_timeout)]),
             "judge": fingerprint(judge, player.judge) if judge and player.judge else None,
             "baseline": baseline,

@@ -33,7 +33,7 @@ from planloop.util.threads import being_cancelled, call_any
 from planloop.util.values import JsonObject, digest, shorten
 
 # Every task of the suite gets it, or it would give the impossible ones away.
-_MAY_DECLINE = "If the task cannot be done, give the final answer `INFEASIBLE: <the reason>`."
+MAY_DECLINE = "If the task cannot be done, give the final answer `INFEASIBLE: <the reason>`."
 
 
 class Cell(NamedTuple):
@@ -70,7 +70,7 @@ class Player:
         self.setups = {arm.name: arms.set_up(arm, locate) for arm in design.arms}
         self.judge = arms.set_up(design.judge, locate) if design.judge else None
         some_impossible = any(task._impossible for task in design.suite.tasks)
-        self._instructions = [design.suite.instructions, _MAY_DECLINE * some_impossible]
+        self._instructions = [design.suite.instructions, MAY_DECLINE * some_impossible]
         #: Dollars, for all of its runs. Once they reach the ceiling, no run calls a model again.
         self.spent, self.ceiling = 0.0, math.inf
 

@@ -6,6 +6,7 @@ import os
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import chdir
 from copy import copy
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -13,11 +14,12 @@ from pathlib import Path
 
 from planloop.agent.setup import Loader, SetupError
 from planloop.bench.suites.environment import Kit
-from planloop.bench.suites.published import PUBLISHED, layout_of, workbench
+from planloop.bench.suites.published import PUBLISHED, alfworld, layout_of, workbench
 from planloop.bench.suites.records import read_records
 from planloop.bench.suites.task_files import HEADINGS, read_tasks
 from planloop.bench.suites.tasks import Suite, Task
 from planloop.core.status import describe
+from planloop.util.values import JsonObject
 
 BUILT_IN = ("tools", "shop", "todomvc", "miniwob", "textworld", "fix")
 
@@ -27,7 +29,7 @@ def load_suite(source: str | os.PathLike[str], *, sites: Mapping[str, str] | Non
 
     Args:
         source: A name; a file of CSV, JSON Lines, YAML or Python; a file as HotpotQA, FEVER or
-            WebArena publish it; or `workbench:DIR`, for a clone of WorkBench.
+            WebArena publish it; `workbench:DIR`, for a clone of WorkBench; or `alfworld:DIR`.
         sites: For WebArena and FEVER: the address of each site, by its name.
     """
     return find_suite(os.fspath(source), Kit(), sites or {})
@@ -35,6 +37,26 @@ def load_suite(source: str | os.PathLike[str], *, sites: Mapping[str, str] | Non
 
 def find_suite(source: str, given: Kit, sites: Mapping[str, str]) -> Suite:
     """`given` is added to each task's environment."""
+    suite = _read(source, given, sites)
+    # A server's or a site's address may hold a password, so only files are noted.
+    suite._origin = {
+        "suite": source,
+        "folder": str(Path.cwd()),
+        **{name: list(map(str, getattr(given, name))) for name in ("tools", "docs")},
+        **{name: getattr(given, name) for name in ("check", "reset")},
+    }
+    return suite
+
+
+def found_again(origin: JsonObject) -> Suite:
+    """The suite that a benchmark's manifest names as its source."""
+    tools, docs = (tuple(map(Path, origin[name])) for name in ("tools", "docs"))
+    given = Kit(tools=tools, docs=docs, check=origin["check"], reset=origin["reset"])
+    with chdir(origin["folder"]):
+        return find_suite(origin["suite"], given, {})
+
+
+def _read(source: str, given: Kit, sites: Mapping[str, str]) -> Suite:
     kind, _, rest = source.partition(":")
     layout, file = (kind, Path(rest)) if kind in PUBLISHED and rest else (None, Path(source))
     file = file.expanduser()
@@ -42,13 +64,15 @@ def find_suite(source: str, given: Kit, sites: Mapping[str, str]) -> Suite:
         suite: Suite = importlib.import_module(f"planloop.bench.suites.builtin.{source}").suite()
     elif kind == "workbench" and rest:
         suite = workbench.suite(Path(rest).expanduser())
+    elif kind == "alfworld" and rest:
+        suite = alfworld.suite(Path(rest).expanduser())
     elif source.endswith(".py") or source.rpartition(":")[0].endswith(".py"):
         suite = from_python(source)
     elif not file.exists():
         raise SetupError(
             f"There is no suite or file {file}. The built-in suites are {', '.join(BUILT_IN)}; "
-            f"{', '.join(PUBLISHED)} need the path of their published file, and workbench:DIR "
-            "that of a clone."
+            f"{', '.join(PUBLISHED)} need the path of their published file, and workbench:DIR and "
+            "alfworld:DIR that of a folder."
         )
     else:
         content = read_records(file, HEADINGS, numbers_as_text=True)

@@ -12,7 +12,7 @@ from planloop.agent.setup import ToolLike
 from planloop.bench.grading.answers import matches_exactly, require_address
 from planloop.bench.suites.environment import Kit, Stage, Trial, call_with
 from planloop.core.toolset import Toolset
-from planloop.util.values import Json, digest
+from planloop.util.values import Json, JsonObject, digest
 
 MAX_TASKS = 100_000
 IMPOSSIBLE = "N/A"
@@ -188,6 +188,8 @@ class Suite:
             raise ValueError(f"{count} tasks have the id {twice!r}.")
         #: Where another process can load it from, if it was made by a user's Python file.
         self._source: str | None = None
+        #: How it was asked for, so that `found_again` can load it. None if it was made in Python.
+        self._origin: JsonObject | None = None
         #: Things that the user should know about how it was read.
         self._notes: list[str] = []
 

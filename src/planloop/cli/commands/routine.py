@@ -68,7 +68,7 @@ def save(
     given: Inputs = None,
     generalise: Annotated[
         bool,
-        option("Model", "If need be, have the model write the general program.", "--generalise"),
+        option("Model", "Have the model write the general program.", "--generalise"),
     ] = False,
     agent: Annotated[AgentOptions, Variant(without=["strategy", "instructions", "plan_tokens"])],
     as_json: JsonFlag = False,

@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import typer
@@ -87,7 +88,15 @@ class _Bar:
                 self._console.print(f"{self._done:,} of {self._total:,} runs · {said}")
 
 
-def watch(benchmark: Benchmark, *, cluster: Any, as_json: bool) -> NoReturn:
+def watch(
+    benchmark: Benchmark,
+    *,
+    cluster: Any,
+    as_json: bool,
+    conclude: Callable[[JsonObject], None] | None = None,
+) -> NoReturn:
+    """`conclude` shows the report of a finished benchmark, in place of the usual way."""
+
     def tell(text: str) -> None:
         terminal.console(stderr=True).print(line((text, "dim")))
 
@@ -109,7 +118,10 @@ def watch(benchmark: Benchmark, *, cluster: Any, as_json: bool) -> NoReturn:
         left = benchmark.runs_left(ledger, retrying=False)
     with refusing_mistakes():
         summary = report(benchmark.folder, cluster=cluster, html=benchmark.folder / PAGE)
-    show(summary, as_json=as_json)
+    if conclude and not left:
+        conclude(summary)
+    else:
+        show(summary, as_json=as_json)
     tell(f"\nResults: {summary['results']}\nReport:  {benchmark.folder / PAGE}")
     if interrupted:
         tell("Interrupted. The same command goes on from here.")

@@ -81,6 +81,7 @@ async def close(row: RowResult, store: Traces | None) -> RowResult:
         end, now = ending_of(events), result_of(row, events)
         if now.outcome in (row.outcome, "pending") and not (end and end.status in CONCLUDED):
             ending = RunEnded(
+                type=RunEnded.kind,
                 status=Status.STUCK,
                 reason="Its batch ran the row again.",
                 answer=None,

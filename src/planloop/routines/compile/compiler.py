@@ -43,13 +43,25 @@ def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> Compiled:
     script = script_of(trace, draft, writer, text)
     script.unguarded = list(_unguarded(trace, calls))
     program = Program(text, script.inputs)
-    for name in (name for name, one in program.variables.items() if one not in program.read):
+    for name in (name for name, one in program.variables.items() if one not in _acted_on(program)):
         raise ValueError(
             f"No step of the run used {shorten(draft.inputs[name], 80)!r}, so the input {name} "
             "would change nothing. Give each value as the run wrote it, which `planloop show` "
             f"lists. {ADVICE}"
         )
-    return Compiled(script, list(dict.fromkeys([*draft.notes, *_doubts(script, program)])), is_cut)
+    return Compiled(
+        script,
+        list(
+            dict.fromkeys(
+                [
+                    *draft.notes,
+                    *_doubts(script, program),
+                    *(_worked_out(draft, program) if programs else ()),
+                ]
+            )
+        ),
+        is_cut,
+    )
 
 
 def begin(
@@ -105,6 +117,30 @@ def _unguarded(trace: Sequence[Event], calls: Sequence[Call]) -> Iterator[str]:
     seen = list(dict.fromkeys(brief_call(c.tool, c.args) for c in reads if ended[c.path] < chose))
     yield from seen[:_MOST_UNGUARDED]
     yield from [f"{len(seen) - _MOST_UNGUARDED:,} more"] if seen[_MOST_UNGUARDED:] else ()
+
+
+def _words_for_people(program: Program) -> set[ast.AST]:
+    """The parts of its answers and messages, other than the calls of tools in them."""
+    said = [
+        node.msg for node in ast.walk(program.tree) if isinstance(node, ast.Assert) and node.msg
+    ]
+    said += [call for name, call in program.calls if name in ("finish", "print")]
+    acts = {node for _, call in program.tool_calls for node in ast.walk(call)}
+    return {node for one in said for node in ast.walk(one)} - acts
+
+
+def _acted_on(program: Program) -> set[str]:
+    nodes = set(ast.walk(program.tree)) - _words_for_people(program)
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
+
+
+def _worked_out(draft: Draft, program: Program) -> Iterator[str]:
+    """A model turns "last Friday" into a date in its head, and writes only the date."""
+    nodes = set(ast.walk(program.tree)) - _words_for_people(program)
+    texts = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
+    dates = {date for text in texts for date in re.findall(r"\d{4}-\d\d-\d\d", text)}
+    if (own := sorted(date for date in dates if date not in draft.task)) and draft.inputs:
+        yield f"The model worked out {', '.join(own)}, which no input will change."
 
 
 def _doubts(script: Script, program: Program) -> Iterator[str]:

@@ -16,7 +16,7 @@ from planloop.core.messages import Message
 from planloop.core.model import Request
 from planloop.core.results import ToolResult, without_snapshot
 from planloop.core.status import Status, Stop
-from planloop.core.tools import Tool
+from planloop.core.tools import MANY_TOOLS, Tool
 from planloop.core.window import clip
 from planloop.routines.browser import TARGETS, in_quotes
 from planloop.routines.compile.calls import StepWriter
@@ -43,9 +43,11 @@ An agent did a task, and its calls are listed. Write one Python program that doe
 for any values of the inputs, with no model. Reply with only a ```python block.
 - The inputs are variables that are already set. Use each one, and spell out none of their values.
 - Whatever the agent decided from a result, the program must decide in code: each condition of \
-the task, which records to act on, and every id, name or date that it copied or worked out.
-- The program is tested on these recorded results. It may make only calls that are listed, with \
-the same arguments, and it must make the same writes in the same order.
+the task, which records to act on, and every id, name or date that it copied or worked out. \
+Take care over what each input means for the logic.
+- With the inputs as given, it is tested on the recorded results: it may then make only calls that \
+are listed, with the same arguments, and must make the same writes in the same order. For other \
+values it may use any function below.
 - End with finish(answer), also where the task's condition says to do nothing. Where the data is \
 not as the program assumes, finish("INFEASIBLE: why") before any write.
 Python 3.11 with json, re, math, datetime and collections; no await, yield or del. A failed call \
@@ -189,8 +191,10 @@ async def generalise(trace: Sequence[Event], inputs: JsonObject, spec: RunSpec) 
 def _asking(
     ctx: Context, trace: Sequence[Event], draft: Draft, calls: Sequence[Call]
 ) -> list[Message]:
-    used = [tool for tool in ctx.tools.values() if any(call.tool == tool.name for call in calls)]
-    variables = variables_for(draft.inputs, {identifier(tool.name) for tool in used})
+    used = list(ctx.tools.values())
+    if len(used) > MANY_TOOLS:
+        used = [tool for tool in used if any(call.tool == tool.name for call in calls)]
+    variables = variables_for(draft.inputs, {identifier(call.tool) for call in calls})
     given = (
         f"{variables[name]} = {value!r}" for name, value in (draft.inputs | draft.typed).items()
     )
