@@ -46,6 +46,7 @@ nav:
       - tools.md
       - programs.md
       - models.md
+      - tuning.md
       - strategies.md
       - custom-agents.md
   - Operate it:

@@ -127,14 +127,10 @@ def scale(count):
     Path("bank.py").write_text("async def pay(name: str, amount: float, day: str) -> None: ...\n")
     started = time.monotonic()
     done = subprocess.run([*COMMAND, "--tools", "bank.py"], capture_output=True, check=True)
-    seconds, peak = (
-        time.monotonic() - started,
-        resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss,
-    )
-    print(
-        json.loads(done.stdout)["counts"],
-        f"{1000 * seconds / count:.1f} ms a row, {peak / 1024:.0f} MB",
-    )
+    seconds, used = time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    times = (1000 * one / count for one in (seconds, used.ru_utime + used.ru_stime))
+    print(json.loads(done.stdout)["counts"], f"{used.ru_maxrss / 1024:.0f} MB at the peak")
+    print("{:.1f} ms a row, and {:.1f} of CPU".format(*times))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,6 @@ def test_every_game_starts_and_none_is_won_by_saying_so(tmp_path):
         openings.append(messages[-1].content)
         return "I have won."
 
-    summary = compare(suite, [Arm("idle", model=model)], out=tmp_path)
+    summary = compare(suite, [Arm("idle", model=model)], folder=tmp_path)
     assert summary["arms"]["idle"]["failed"] == len(suite.tasks) == len(openings)
     assert all("Your task is to:" in text for text in openings)

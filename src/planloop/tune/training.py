@@ -134,7 +134,7 @@ def train(
             warmup_steps=len(steps) // 20,
             bf16=device.half,
             use_cpu=device.name == "CPU",
-            gradient_checkpointing=recompute,
+            activation_checkpointing=recompute,
             dataset_kwargs={"skip_prepare_dataset": True},
             remove_unused_columns=False,
             dataloader_pin_memory=False,
