@@ -12,7 +12,7 @@ from planloop.models.local import CONTEXT_TOKENS, without_control_tokens
 from planloop.tune.runs import PassedRun
 from planloop.util.values import JsonObject, counted, digest
 
-EXAMPLES_A_STEP = 4
+EXAMPLES_A_STEP = 12
 #: How far a step may grow past its longest example. Attention costs the square of its length.
 SPARE_TOKENS = 1024
 _RUNS_NAMED = 5

@@ -29,7 +29,7 @@ def tune(
         str, _training("A SmolLM2 or SmolLM3 model on the hub.", metavar="HUB/REPO")
     ] = "HuggingFaceTB/SmolLM2-360M-Instruct",
     epochs: Annotated[int, _training("Passes over the runs.", min=1, max=100, metavar="N")] = 1,
-    learning_rate: Annotated[float, _training("At its peak.", metavar="RATE")] = 5e-4,
+    learning_rate: Annotated[float, _training("At its peak.", metavar="RATE")] = 1e-3,
     seed: Annotated[int, _training("Decides the order, and what is held out.", metavar="N")] = 0,
     suite: Annotated[
         str | None, _comparing("The tasks, as bench takes them. By default, the runs' own.")

@@ -20,7 +20,7 @@ def _file(name: str) -> str:
 
 class Embedder:
     def __init__(self) -> None:
-        self._tokenizer = Tokenizer.from_file(_file("tokenizer.json")).compile()
+        self._tokenizer = Tokenizer.from_file(_file("tokenizer.json"))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the browser needs the other cores
         self._model = onnxruntime.InferenceSession(_file("onnx/model_quantized.onnx"), options)
