@@ -3,5 +3,5 @@
 # Usage: run.sh FOLDER
 set -euo pipefail
 tasks=$(dirname "$0")/tasks.py
-planloop bench "$tasks" --task training --strategy auto --model "$tasks:teacher" --small --llm-calls 3 -o "$1/teacher"
+planloop bench "$tasks" --task training --strategy auto --model "$tasks:teacher" --llm-calls 3 -o "$1/teacher"
 planloop tune "$1/teacher" --suite "$tasks" --hold-out held-out -o "$1/tuned.gguf"

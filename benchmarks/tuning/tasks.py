@@ -352,11 +352,11 @@ def solved():
 
 def teacher(messages):
     """A scripted model: it knows each task's program."""
-    asked = messages[-1].content
+    system, asked = messages[0].content, messages[-1].content
     (program,) = {
         program
         for task, (first_tool, program) in solved()
-        if asked.endswith(task.task) and f"\n{first_tool}(" in asked
+        if asked.endswith(task.task) and f"\n{first_tool}(" in system
     }
     return f"```python\n{program}\n```"
 

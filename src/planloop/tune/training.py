@@ -121,10 +121,12 @@ def train(
 ) -> None:
     """Leave the adapter in `folder`, going on from the last whole checkpoint there."""
     saved = folder / "checkpoints"
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        checkpoint, dtype=torch.bfloat16 if device.half else torch.float32
+    )
+    layers = model.config.num_hidden_layers
     trainer = _Trainer(
-        transformers.AutoModelForCausalLM.from_pretrained(
-            checkpoint, dtype=torch.bfloat16 if device.half else torch.float32
-        ),
+        model,
         args=trl.SFTConfig(
             output_dir=str(saved),
             num_train_epochs=1,
@@ -149,7 +151,12 @@ def train(
         data_collator=lambda rows: {"pack": Pack.of(steps[rows[0]["step"]])},
         processing_class=load_tokenizer(checkpoint),
         peft_config=peft.LoraConfig(
-            r=RANK, lora_alpha=_SCALE * RANK, target_modules="all-linear", task_type="CAUSAL_LM"
+            r=RANK,
+            lora_alpha=_SCALE * RANK,
+            target_modules=[f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")],
+            # On a processor, gradients go back only half the way, which saves a third of the time.
+            layers_to_transform=list(range(layers // 2 * (device.name == "CPU"), layers)),
+            task_type="CAUSAL_LM",
         ),
         callbacks=[_Progress()],
     )

@@ -19,7 +19,7 @@ from planloop.trace.deletion import prune as prune_store
 from planloop.trace.events import Warned
 from planloop.trace.folder import file_of
 from planloop.trace.questions import pending_in
-from planloop.trace.store import Query, Summary
+from planloop.trace.store import Query, StoreError, Summary, Traces
 from planloop.trace.stores import default_store, find_run
 from planloop.util.values import as_text, counted, shorten
 
@@ -46,7 +46,7 @@ def runs(
     if as_json:
         terminal.print_json([summary.record for summary in found[:limit]])
         return
-    shown = found[: limit or _SHOWN]
+    shown = [one for one in found[: limit or _SHOWN] if _is_whole(one, store)]
     notes = terminal.console(stderr=True)
     if not shown:
         empty = f"There are no runs in {store} yet. Start one: planloop run TASK"
@@ -58,6 +58,15 @@ def runs(
     out.print(_table(shown, out.width), soft_wrap=False)
     if len(found) > len(shown):
         notes.print(line((f"{len(found) - len(shown):,} older runs: see --limit.", "dim")))
+
+
+def _is_whole(summary: Summary, store: Traces) -> bool:
+    """A summary comes from the two ends of a trace, and what is between them may be damaged."""
+    try:
+        return not store.has(summary.start.id) or bool(store.events(summary.start.id))
+    except StoreError as error:
+        terminal.warn(str(error))
+        return False
 
 
 def _table(summaries: list[Summary], width: int) -> Table:

@@ -158,7 +158,9 @@ class StepWriter:
             entry.leaves.result = postconditions.conditions_on(draft, call, entry, self._written)
         if not call.read_only:
             self._written += [n for n in inputs_in(entry.args) if n not in self._written]
-        if call.action in (None, "read", "download") and not call.result.facts.get("skipped"):
+        if (call.read_only or call.action in (None, "download")) and not call.result.facts.get(
+            "skipped"
+        ):
             draft.seen.append(Seen(value=value, entry=entry, is_page=call.action == "read"))
 
     def _see(self, result: ToolResult) -> None:

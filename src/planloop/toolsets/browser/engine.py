@@ -6,9 +6,12 @@ itself to hold every document request, at each hop, before it is sent.
 
 import asyncio
 import contextlib
+import logging
 import os
 import shutil
+import sys
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -144,6 +147,14 @@ def installed_chromium() -> str | None:
     return next(filter(None, map(shutil.which, (*_COMMANDS, *places))), None)
 
 
+@cache
+def _say_that_there_is_no_sandbox() -> None:
+    logging.getLogger("planloop").warning(
+        "Chromium's sandbox cannot start here, as for root or in some containers, so pages run "
+        "without it."
+    )
+
+
 async def launch(playwright: Playwright, *, headless: bool, args: Sequence[str]) -> Browser:
     """Chromium speaks to Playwright over pipes, so both end when this process does, however."""
     program = installed_chromium() or playwright.chromium.executable_path
@@ -152,13 +163,21 @@ async def launch(playwright: Playwright, *, headless: bool, args: Sequence[str])
             "No Chrome or Chromium was found. Install one, set PLANLOOP_CHROMIUM to its path, or "
             "run: playwright install chromium"
         )
+    start = partial(
+        playwright.chromium.launch,
+        executable_path=program,
+        headless=headless,
+        args=[*_QUIET, *(_UNSEEN if headless else ()), *args],
+        handle_sigint=False,
+    )
+    if "--no-sandbox" not in args and not (sys.platform == "linux" and os.geteuid() == 0):
+        with contextlib.suppress(Error):
+            return await start(chromium_sandbox=True)
     try:
-        return await playwright.chromium.launch(
-            executable_path=program,
-            headless=headless,
-            args=[*_QUIET, *(_UNSEEN if headless else ()), *args],
-            handle_sigint=False,
-        )
+        browser = await start(chromium_sandbox=False)
+        if "--no-sandbox" not in args:
+            _say_that_there_is_no_sandbox()
+        return browser
     except Error as error:
         no_screen = not headless and ("XServer" in str(error) or "DISPLAY" in str(error))
         cause = "a visible browser needs a screen" if no_screen else first_line(error)

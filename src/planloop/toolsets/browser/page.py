@@ -44,6 +44,8 @@ def address_of(frame: Frame) -> str:
 
 class Eyes:
     def __init__(self, tabs: Tabs, sites: Sites, secrets: Secrets, patience: float) -> None:
+        #: What a control had turned into, if that kept a click from it.
+        self.balked: str | None = None
         self._tabs, self._sites, self._secrets, self._patience = tabs, sites, secrets, patience
         self.references = References()
         self._frames: dict[str, Frame] = {}
@@ -99,6 +101,7 @@ class Eyes:
         inner: dict[Address, JsonObject] = {}
         for frame, report in reports.items():
             self._secrets.note_passwords(report.pop("passwords"))
+            self.balked = report.pop("balked", None) or self.balked
             if frame.parent_frame in reports:
                 with contextlib.suppress(Error):  # it has just been removed
                     number = await call(frame.parent_frame, "idOf", await frame.frame_element())

@@ -1,10 +1,9 @@
 """Secrets: typed by name on their own site, and taken out of everything that the model reads."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
+from html.entities import codepoint2name
 from typing import TypeAlias
-from urllib.parse import quote, quote_plus
 
 from planloop.core.results import ErrorKind
 from planloop.toolsets.browser.errors import Declined
@@ -92,8 +91,7 @@ class Secrets:
                 self._add(value, "•••")
 
     def occur_in(self, text: str) -> bool:
-        folded = text.lower() if self._stand_ins else ""
-        return any(form in folded for form in self._stand_ins)
+        return bool(self._pattern and self._pattern.search(text))
 
     @property
     def any_known(self) -> bool:
@@ -107,21 +105,41 @@ class Secrets:
     def hide(self, text: str) -> str:
         if not self._pattern:
             return text
-        return self._pattern.sub(lambda found: self._stand_in(found[0]), text)
-
-    def _stand_in(self, found: str) -> str:
-        return found if found in self.placeholders else self._stand_ins.get(found.lower(), "•••")
+        stand_ins = list(self._stand_ins.values())
+        return self._pattern.sub(
+            lambda found: stand_ins[found.lastindex - 1] if found.lastindex else found[0], text
+        )
 
     def _add(self, value: str, stand_in: str) -> None:
-        form_encoded = quote_plus(value, safe="*").replace("~", "%7E")
-        forms = {value, " ".join(value.split()), json.dumps(value, ensure_ascii=False)[1:-1]}
-        forms |= {quote(value, safe=safe) for safe in ("", "!*'()", "!*'();/?:@&=+$,#")}
-        self._stand_ins |= {form.lower(): stand_in for form in (*forms, form_encoded)}
-        patterns = [
-            re.escape(form)
-            if len(form) >= _HIDDEN_ANYWHERE_FROM
-            else rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
-            for form in sorted(self._stand_ins, key=len, reverse=True)
-        ]
+        known = self._stand_ins | {value: stand_in}
+        self._stand_ins = {one: known[one] for one in sorted(known, key=len, reverse=True)}
+        patterns = (f"({_in_any_spelling(one)})" for one in self._stand_ins)
         # Placeholders match too, and stay as they are, so that hiding twice does no harm.
         self._pattern = re.compile("|".join([*map(re.escape, self.placeholders), *patterns]), re.I)
+
+
+def _in_any_spelling(value: str) -> str:
+    """Each way of escaping text leaves other characters alone, so each is matched by itself."""
+    body = "".join(
+        r"(?:\s|\+|%(?:25)*(?:20|0A|09)|\\[nt]){1,99}" if part.isspace() else _spellings(part)
+        for part in re.findall(r"\s+|.", value.strip())
+    )
+    if len(value) >= _HIDDEN_ANYWHERE_FROM:
+        return body
+    return rf"(?:(?<![^\W_])|(?<=%[0-9a-f]{{2}})|(?<=\\[nt])){body}(?![^\W_])"
+
+
+def _spellings(character: str) -> str:
+    if character.isascii() and character.isalnum():
+        return character
+    code, percent = ord(character), "%(?:25)*"
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    forms = [
+        "".join(f"{percent}{byte:02x}" for byte in character.encode("utf-8", "replace")),
+        "".join(rf"(?:{percent}|\\+)u{unit}" for unit in units),
+        rf"(?:{percent}|\\+x){code:02x}",
+        f"&(?:amp;)*(?:#0*{code}|#x0*{code:x}|{codepoint2name.get(code, '#')});",
+        rf"\\{{0,3}}{re.escape(character)}",
+        "[_-]",  # as in the name of a download
+    ]
+    return f"(?:{'|'.join(forms)})"

@@ -59,7 +59,16 @@ FOR_SMALL_MODELS = ("click", "type_text", "select", "check", "answer_dialog", "r
 
 TOOL_NAMES: tuple[str, ...] = (
     *("click", "type_text", "select", "check", "press", "navigate", "back", "read"),
-    *("double_click", "hover", "drag", "scroll", "wait", "answer_dialog"),
+    *(
+        "read_records",
+        "read_value",
+        "double_click",
+        "hover",
+        "drag",
+        "scroll",
+        "wait",
+        "answer_dialog",
+    ),
     *("switch_tab", "close_tab", "upload", "download"),
 )
 

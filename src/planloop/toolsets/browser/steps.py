@@ -88,6 +88,7 @@ class Stepper:
         if tabs.dialog and not answers_dialog:
             return self._result(step, None, problem=Declined("Nothing was done."))
         tabs.refused.clear()
+        self.eyes.balked = None
         problem: Problem | None = None
         view = None
         try:
@@ -154,6 +155,9 @@ class Stepper:
     async def _aftermath(self, step: Step) -> View:
         started, pulse = time.monotonic(), await self.waiter.settle()
         view = await self.eyes.look()
+        if became := self.eyes.balked:
+            shown = inert(shorten(self.secrets.hide(became), 100))
+            raise Declined(f'Nothing was clicked: as the mouse arrived, it turned into "{shown}".')
         if step.wants_download or (self._is_unchanged(step, view) and pulse.activity.timers):
             # Its effect may be behind a longer timer than is usually waited for.
             while not self.tabs.downloads and await self.waiter.for_change(pulse, started):

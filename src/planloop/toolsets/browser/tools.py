@@ -14,7 +14,7 @@ from planloop.toolsets.browser.settings import FOR_SMALL_MODELS, TOOL_NAMES
 from planloop.toolsets.browser.steps import Action
 from planloop.toolsets.browser.visit import Visit
 from planloop.util.threads import LoopThread
-from planloop.util.values import Json
+from planloop.util.values import Json, JsonObject
 
 
 def _step(tool: str, thought: str, result: str, **args: Json) -> ExampleStep:
@@ -85,6 +85,10 @@ _TARGETS = {
     "select": ("target", "select"),
     "check": ("target", "check"),
     "upload": ("target", "upload"),
+}
+_RETURNS: dict[str, JsonObject] = {
+    "read_records": {"type": "array", "items": {"type": "object"}},
+    "read_value": {"anyOf": [{"type": "string"}, {"type": "boolean"}]},
 }
 _SECONDS = 240
 #: The kinds of error that a site's own answer gives.
@@ -188,6 +192,16 @@ class OpenBrowser(Adaptive):
         """
         return await self._thread.call(self._visit.read(query))
 
+    @tool(read_only=True)
+    async def read_records(self, words: str = "") -> ToolResult:
+        """The rows of the table with these words, or a list's items as title and texts."""
+        return await self._thread.call(self._visit.read_records(words))
+
+    @tool(read_only=True)
+    async def read_value(self, target: str) -> ToolResult:
+        """A field's value, or whether a box is checked."""
+        return await self._thread.call(self._visit.read_value(target))
+
     async def double_click(self, target: str) -> ToolResult:
         return await self._take(lambda step: self._do.click(step, target, twice=True))
 
@@ -234,6 +248,5 @@ def described(name: str, *, brief: bool) -> Tool:
     unbound: Any = object.__new__(OpenBrowser)
     made = make_tool(getattr(unbound, name))
     said = made.description.partition(". ")[0] if brief else made.description
-    return replace(
-        made, description=said, returns={"type": "string"}, situated=True, timeout=_SECONDS
-    )
+    returns = _RETURNS.get(name, {"type": "string"})
+    return replace(made, description=said, returns=returns, situated=True, timeout=_SECONDS)

@@ -11,14 +11,15 @@ from planloop.toolsets.browser.engine import Engine
 from planloop.toolsets.browser.errors import Declined, Problem, first_line
 from planloop.toolsets.browser.files import Files
 from planloop.toolsets.browser.locator import in_words
-from planloop.toolsets.browser.observation import View, marked, without_references
+from planloop.toolsets.browser.observation import View, inert, marked, without_references
 from planloop.toolsets.browser.page import Eyes, Waiter
+from planloop.toolsets.browser.records import records_in, value_of
 from planloop.toolsets.browser.search import passages
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.settings import Settings
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
-from planloop.util.values import Json, digest, shorten
+from planloop.util.values import Json, digest, dump, shorten
 
 _LEAST_PATIENCE = 5
 
@@ -106,6 +107,29 @@ class Visit:
         more = [f"[{left_out} more lines match: ask for less.]"] if left_out else []
         value = without_references("\n".join(map(hide, every)))
         return ToolResult(value, text=marked([*found, *more]), facts=facts)
+
+    async def read_records(self, words: str) -> ToolResult:
+        try:
+            view = await self._look()
+            found = records_in(view.snapshot.root, words[:1000])
+        except Problem as problem:
+            return problem.result
+        return self._data(found, view)
+
+    async def read_value(self, target: str) -> ToolResult:
+        try:
+            await self._look()
+            element, view = await self.tabs.guarded(self.actions.locator.find(target, "point"))
+        except Problem as problem:
+            return problem.result
+        except (DialogOpened, Error):
+            return Problem("The page changed while it was read.").result
+        return self._data(value_of(element), view)
+
+    def _data(self, value: Json, view: View) -> ToolResult:
+        facts = {"url": view.snapshot.url, "sent": self.stepper.take_sent()}
+        lines = [inert(dump(one)) for one in (value if isinstance(value, list) else [value])]
+        return ToolResult(value, text=marked(lines), facts=facts)
 
     async def propose(self, tool: str, target: str | None, action: str) -> ToolResult:
         """What a call would act on, for whoever has to approve it."""

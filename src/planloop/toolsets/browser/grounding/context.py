@@ -41,6 +41,8 @@ class _Fit:
     left: list[Term]
     #: Its own name accounts for words about the element itself.
     is_named: bool = False
+    #: The target gives only some of its name.
+    is_partial: bool = False
     #: How many of the texts around it the target says in full.
     exactness: int = 0
     scopes: list[Element] = field(default_factory=list)
@@ -64,7 +66,8 @@ def _best(words: str, action: str, elements: Sequence[Element]) -> list[Element]
         fits = [fit for fit in fits if fit.element.role != "text"]
     best = _leading(fits, lambda fit: fit.score)
     best = _leading([fit for fit in best if not _is_outdone(fit, best)], lambda fit: fit.exactness)
-    chosen = _distinct([fit.element for fit in best])
+    rivals = _named_alike(phrase, best[0], likely) if len(best) == 1 else []
+    chosen = _distinct(sorted([*(fit.element for fit in best), *rivals], key=lambda e: e.order))
     if not best or _counts_by_a_sort(phrase, best):
         return nth_of_a_series(phrase, action, elements, around)
     chosen = by_position(phrase, best[0].left, chosen)
@@ -72,6 +75,16 @@ def _best(words: str, action: str, elements: Sequence[Element]) -> list[Element]
         return nth_of_a_series(phrase, action, elements, around)
     being_edited = [element for element in chosen if element.focused and element.value]
     return being_edited if being_edited and "edit" in phrase.stems else chosen
+
+
+def _named_alike(phrase: Phrase, best: _Fit, others: Sequence[Element]) -> list[Element]:
+    """Of several names that only hold a target's words, the shortest is no more likely meant."""
+    own = best.element
+    if not best.is_partial or any(term.kind in _NEEDED for term in best.left):
+        return []
+    said = {stem for term in phrase.terms if term.kind in _NEEDED for stem in stems_of(term.text)}
+    alike = (one for one in others if (one.role, one.covered) == (own.role, own.covered))
+    return [one for one in alike if one is not own and said <= set(stems_of(one.name))]
 
 
 def _leading(fits: Sequence[_Fit], by: Callable[[_Fit], float]) -> list[_Fit]:
@@ -128,6 +141,7 @@ def _assess(phrase: Phrase, action: str, element: Element, around: Surroundings)
     fit = _Fit(element, naming.score + role_score + _usability(action, element, roles), left)
     heads = [term for term in naming.weights if term.clause == 0 and term.kind is not Kind.FILLER]
     named = fit.is_named = any(term.kind in _NEEDED or naming.whole for term in heads)
+    fit.is_partial = named and not naming.whole and not element.is_icon
     if _is_another(phrase, element, naming, left):
         return None
     for terms in _groups(phrase, left):

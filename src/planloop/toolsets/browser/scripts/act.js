@@ -6,8 +6,44 @@ function find([page, id]) {
   return element?.isConnected ? element : null;
 }
 
+// What each control said when the page was last looked at. A count or a clock may tick meanwhile.
+const seenAs = new WeakMap();
+const lettersOf = (text) => tidy(text).replace(/\p{N}/gu, "");
+const wording = (element) => lettersOf(
+  `${attribute(element, "aria-label") ?? ""} ${roleOf(element, element.localName) === "button" && element.localName === "input" ? element.value : element.textContent}`,
+);
+
+// The control that is about to be clicked, and what it had turned into if the click was held back.
+let aimed = null;
+let balk = null;
+const AIM_MS = 30000;
+
+function takeBalk() {
+  const said = balk;
+  [aimed, balk] = [null, null];
+  return said;
+}
+
+// The mouse's arrival can change a control, so it is checked in the very event that would press it.
+for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick"]) {
+  addEventListener(type, (event) => {
+    if (!event.isTrusted) return;
+    if (type === "pointerdown" && aimed) {
+      const { element, said, shown, at } = aimed;
+      const changed = (said !== undefined && wording(element) !== said) || !lettersOf(element.innerText).includes(shown);
+      const counts = performance.now() - at < AIM_MS && !element.querySelector("input, select, textarea, li");
+      if (changed && counts) balk = tidy(element.innerText || wording(element)) || "something else";
+      aimed = null;
+    }
+    if (balk === null) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  }, true);
+}
+
 // A styled checkbox often lies under its label, which is what a person clicks.
 function clickTarget(element) {
+  aimed = { element, said: seenAs.get(element), shown: lettersOf(element.innerText), at: performance.now() };
   if (!["checkbox", "radio"].includes(element.type)) return element;
   element.scrollIntoViewIfNeeded();
   return (isCovered(element) && [...element.labels].find(hasSize)) || element;

@@ -61,13 +61,27 @@ function labelText(label) {
 // `element.labels` searches the whole page each time, which is slow for a long table of fields.
 let labelled = new Map();
 
+function fieldBeside(label) {
+  const fields = "input:not([type=hidden]), select, textarea";
+  const within = (element) => element && (matches(element, fields) ? element : element.querySelector(fields));
+  const isToggle = ["checkbox", "radio"].includes(label.control?.type);
+  const beside = within(label) ?? within(isToggle ? label.previousElementSibling : label.nextElementSibling);
+  const alone = label.parentElement?.querySelectorAll(fields);
+  return beside ?? (alone?.length === 1 ? alone[0] : null);
+}
+
 function labelsOf(element, root) {
   // A polyfill's own lists and nodes are not the browser's, so there the slow way is the sure one.
   if (root.querySelectorAll !== selectAll) return element.localName === "form" ? [] : [...element.labels ?? []];
   if (!labelled.has(root)) {
     const found = new Map();
-    for (const label of root.querySelectorAll("label")) {
-      found.set(label.control, [...found.get(label.control) ?? [], label].slice(0, 9));
+    const labels = [...root.querySelectorAll("label")];
+    const counts = new Map();
+    for (const { control } of labels) counts.set(control, (counts.get(control) ?? 0) + 1);
+    for (const label of labels) {
+      // Two labels for one field are often a row that was copied, with its id.
+      const field = (counts.get(label.control) > 1 && fieldBeside(label)) || label.control;
+      found.set(field, [...found.get(field) ?? [], label].slice(0, 9));
     }
     labelled.set(root, found);
   }

@@ -66,9 +66,31 @@ function isCovered(element) {
   return Boolean(top) && !contains(element, top) && !contains(top, element);
 }
 
+const FAR = 2000;
+
+// Put where no one will see it, as a decoy or a screen reader's link is. Scrolled away is not that.
+function isOffScreen(element, { left, top, right, bottom }) {
+  if (right > 0 && bottom > 0 && left < innerWidth + FAR && top < innerHeight + FAR) return false;
+  let [across, down, placed, scrolls] = [0, 0, "", false];
+  for (let at = element; at; at = at.parentElement ?? at.getRootNode().host) {
+    const { position, overflow } = getComputedStyle(at);
+    const isPage = at === document.scrollingElement;
+    if (at !== element) [across, down] = [across + Math.abs(at.scrollLeft), down + Math.abs(at.scrollTop)];
+    scrolls ||= at !== element && !isPage && /auto|scroll/.test(overflow);
+    if (position === "fixed") {
+      placed = position;
+      break;
+    }
+    if (position === "absolute") placed = position;
+  }
+  if (scrolls) return Boolean(placed) && (right + across < -FAR || bottom + down < -FAR);
+  if (right + across <= 0 || bottom + down <= 0) return true;
+  return Boolean(placed) && (left + across >= innerWidth + FAR || (placed === "fixed" && top >= innerHeight + FAR));
+}
+
 function hasSize(element) {
   const box = element.getBoundingClientRect();
-  return box.width > 1 && box.height > 1 && box.right + scrollX > 0
+  return box.width > 1 && box.height > 1 && !isOffScreen(element, box)
     && element.checkVisibility({ visibilityProperty: true });
 }
 
@@ -187,11 +209,11 @@ class Walk {
       || [style.backgroundImage, style.maskImage, style.content].some((value) => value.startsWith("url")));
   }
 
-  reachable(element, tag, [x, , width, height]) {
+  reachable(element, tag, [left, top, width, height]) {
     if (tag === "input" && element.type === "file") return true;
     if (tag === "input" || tag === "select") return hasSize(element);
     if (isEditorInput(element)) return true;
-    return width > 1 && height > 1 && x + width + scrollX > 0;
+    return width > 1 && height > 1 && !isOffScreen(element, { left, top, right: left + width, bottom: top + height });
   }
 
   isClickable(element, tag, inside, around, children) {
@@ -224,6 +246,7 @@ class Walk {
     if (tag === "a" && typeof element.href === "string") node.href = element.href;
     if (tag === "button" && element.form) node.kind = element.type;
     if (isCustomList) node.custom = true;
+    seenAs.set(element, wording(element));
     if (element.getRootNode().activeElement === element) node.focused = true;
     if (!inside.hover && node.role !== "img" && isCovered(element)) node.covered = true;
     return Object.assign(node, { children, hover: inside.hover, handled: inside.handled });
@@ -271,6 +294,6 @@ function snapshot() {
   const unaltered = function (key) { return this[key]; };
   return stringify({
     id: watched.id, changes: watched.changes, opened: watched.opened, title: tidy(document.title),
-    height: innerHeight, scrolled: Math.round(scrollY), cut: walk.cut, passwords: walk.passwords, children,
+    height: innerHeight, scrolled: Math.round(scrollY), cut: walk.cut, balked: takeBalk(), passwords: walk.passwords, children,
   }, Array.prototype.toJSON && unaltered);
 }

@@ -1,6 +1,6 @@
 """Measures the sentence check of `research` on claims that people labelled.
 
-    python benchmarks/research_claims.py FEVER_SYMMETRIC CLIMATE_FEVER MODEL
+    python benchmarks/research/claims.py FEVER_SYMMETRIC CLIMATE_FEVER MODEL
 
 The first two are clones of github.com/TalSchuster/FeverSymmetric (Schuster et al., 2019) and
 github.com/tdiggelm/climate-fever-dataset (Diggelmann et al., 2020). MODEL is a model's name, or
