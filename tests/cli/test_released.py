@@ -79,7 +79,7 @@ def test_a_fix_is_replayed_and_applied(folder, serve):
 
 
 def test_a_report_is_saved(folder, serve):
-    server = serve(json.dumps({"Impact": "outage"}), "It lasted 47 minutes [E1].")
+    server = serve(json.dumps({"Impact": "outage"}), "The outage lasted 47 minutes [E1].")
     restore("research", folder, server.model)
     passes("--llm-calls", "5")
     assert "47 minutes" in (folder / "report.md").read_text("utf-8")

@@ -85,7 +85,7 @@ def test_a_killed_command_is_resumed_from_elsewhere_by_one_process(serve, folder
 def test_a_repeat_of_a_write_in_doubt_waits_and_says_why(serve, folder):
     server = serve(program("order('vase')"), program("order('vase')\nfinish('Bought.')"))
     paused = planloop(*buying(server))
-    assert (paused.returncode, "[exception, effect unknown]" in paused.stderr) == (4, True)
+    assert (paused.returncode, "[timeout, effect unknown]" in paused.stderr) == (4, True)
     for told in ("waiting at line 1 of program 2", "could double it", "--unknown skip (it did"):
         assert told in paused.stderr
     done = planloop("resume", "last", "--unknown", "skip")
@@ -98,9 +98,11 @@ def test_writes_wait_for_another_process_and_limits_can_be_raised(serve, folder)
     paused = planloop(
         *buying(server, "--approve-writes", "--strategy", "rewoo", "--llm-calls", "1")
     )
-    assert (paused.returncode, "--approve, or --refuse" in paused.stderr) == (4, True)
-    assert planloop("resume", "last", "--approve").returncode == 4
-    assert "limit of 1 model calls" in planloop("resume", "last", "--refuse").stderr
+    assert (paused.returncode, ", or --refuse" in paused.stderr) == (4, True)
+    second = planloop("resume", "last", "--approve")
+    assert (second.returncode, planloop("resume", "last", "--refuse").returncode) == (4, 2)
+    call = second.stderr.split()[-1]
+    assert "limit of 1 model calls" in planloop("resume", "last", "--refuse", call).stderr
     other = serve("Bought one.")
     done = planloop("resume", "last", "--llm-calls", "2", "--model", other.model)
     assert (done.stdout, (folder / "orders").read_text()) == ("Bought one.\n", "lamp\n")

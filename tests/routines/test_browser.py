@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from planloop import Agent, Model, Routine, ToolResult
-from planloop.routines.browser import added_in, page_in
+from planloop.routines.format.browser import added_in, page_in
 from planloop.toolsets import Browser
 from tests.routines.support import loaded, react
 from tests.support import Script, act, events, program

@@ -31,7 +31,7 @@ def test_a_react_run_is_one_conversation_without_its_mistakes():
     (example,) = conversations(Agent(model, tools=TOOLS, strategy="react").run("Prices").trace)
     assert replies_in(example) == [(lamp, 1), (kettle, 1), (replies[3], 1)]
     assert [m["content"] for m in example["messages"][:-1]] == [
-        m.content for m in model.prompts[-1]
+        m.content for m in (*model.prompts[-1][:4], *model.prompts[-1][6:])
     ]
 
 

@@ -22,9 +22,9 @@ from planloop.routines.batch.results import Results, RowResult, Summary
 from planloop.routines.batch.rows import rows_from
 from planloop.routines.batch.runner import Batching, Options, Settling
 from planloop.routines.compile.compiler import distil
-from planloop.routines.compile.general import generalise, require_same_calls
 from planloop.routines.format import yaml_file
 from planloop.routines.format.yaml_file import replace_file, written
+from planloop.routines.general import generalise, require_same_calls
 from planloop.routines.run.mending import mended_source
 from planloop.routines.run.runner import Runner, asks_model
 from planloop.trace.events import RunStarted

@@ -15,6 +15,7 @@ import peft
 import torch
 import transformers
 import trl
+from huggingface_hub.utils.tqdm import enable_progress_bars
 from peft.helpers import disable_input_dtype_casting
 
 from planloop.models.convert import Array, undated
@@ -34,6 +35,8 @@ huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report ea
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")  # TRL refuses several GPUs in one process
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+if not huggingface_hub.constants.HF_HUB_DISABLE_PROGRESS_BARS:
+    enable_progress_bars()  # the line above turns planloop's off too
 
 
 @dataclass(frozen=True)

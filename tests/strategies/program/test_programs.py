@@ -231,8 +231,8 @@ def test_a_typed_answer_is_validated_and_a_misfit_goes_back():
         ("[one for one in 'ab']; finish(one)", "name 'one' is not defined"),
         ("total += 1", "name 'total' is not defined"),
         ("print(late); late = 1", "name 'late' is not defined"),
-        ("go = lambda i: pay(i, 1); any(go(i) for i in 'ab')", "make writes in a for loop"),
-        ("all(explore(task) for task in 'ab')", "make writes in a for loop"),
+        ("go = lambda i: pay(i, 1); next(go(i) for i in 'ab')", "make writes in a for loop"),
+        ("next(explore(task) for task in 'ab')", "make writes in a for loop"),
         ("refund('i-1')", "name 'refund' is not defined"),
         ("pay('i-2')", "amount is missing"),
         ("pay('i-2', amout=x)", "there is no amout"),
@@ -244,7 +244,7 @@ def test_a_typed_answer_is_validated_and_a_misfit_goes_back():
         ("import json; json.parse('1')", "no attribute 'parse'"),
         ("open('secrets.txt')", "no files"),
         ("await disputed('i-1')", "async and await"),
-        ("any(pay(i, 1) for i in ['i-2', 'i-3'])", "make writes in a for loop"),
+        ("next(pay(i, 1) for i in ['i-2', 'i-3'])", "make writes in a for loop"),
         ("parallel([pay('i-2', 1), pay('i-3', 1)])", "Only reads can overlap"),
         ("for disputed in [1]: disputed('i-1')", "hides the function"),
         ("if (disputed := x): disputed('i-1'); 1\ndisputed('i-1')", "hides the function"),
@@ -405,7 +405,7 @@ def test_the_event_loop_runs_on_while_a_program_is_checked(monkeypatch):
 
 def test_an_earlier_programs_function_is_known_to_write():
     first = program("def settle(id): return pay(id, 1)")
-    run, books, _ = run_with(first, program("any(settle(i) for i in 'ab')"), "No.")
+    run, books, _ = run_with(first, program("next(settle(i) for i in 'ab')"), "No.")
     assert (states(run), books.paid) == (["ended", "invalid"], [])
 
 

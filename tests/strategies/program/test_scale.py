@@ -82,3 +82,24 @@ def test_ask_sees_an_image(data):
         (PNG,),
         1,
     )
+
+
+@pytest.mark.parametrize(
+    ("search", "answer", "tried"),
+    [
+        ("all(attempt(n) < 2 for n in range(5))", "false", [0, 1, 2]),
+        ("all(attempt(n) < 9 for n in range(3) if n)", "true", [1, 2]),
+        ("any(attempt(n) for n in range(5))", "true", [0, 1]),
+        ("[any(twice(n) > m for n in (1, 2)) for m in (0, 9)]", "[true, false]", [1, 1, 2]),
+    ],
+)
+def test_any_and_all_make_no_write_past_their_answer(search, answer, tried):
+    made = []
+
+    async def attempt(n: int) -> int:
+        made.append(n)
+        return n
+
+    source = f"def twice(n):\n    return 2 * attempt(n)\nfinish({search})"
+    run = Agent(Script(program(source)), tools=[attempt]).run("Try")
+    assert (run.answer, made) == (answer, tried)

@@ -51,7 +51,7 @@ class TextEnv(Toolset):
 class Game:
     def __init__(self, commands: str) -> None:
         # "go north" in a later program is another move, not a write made again.
-        self.tools = [replace(make_tool(self.act), situated=True)]
+        self.tools = [replace(make_tool(self.act), returns={"type": "string"}, situated=True)]
         self.done = self.won = False
         self.reward = 0.0
         self._commands, self._opening = commands, ""

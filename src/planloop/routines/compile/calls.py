@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from planloop.core.results import ToolResult
-from planloop.routines import browser
-from planloop.routines.browser import TARGETS, quoting_values
 from planloop.routines.compile import postconditions, targets
 from planloop.routines.compile.draft import Call, Draft, Seen
 from planloop.routines.compile.links import chooses_by_input, template_for
+from planloop.routines.format import browser
+from planloop.routines.format.browser import TARGETS, quoting_values
 from planloop.routines.format.steps import Entry
 from planloop.routines.format.templates import each_string, inputs_in, literal, varies
 from planloop.strategies.references import (

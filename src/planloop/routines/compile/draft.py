@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from planloop.core.addresses import enclosing
 from planloop.core.event import Event
 from planloop.core.results import ToolResult
-from planloop.routines.browser import action_of
+from planloop.routines.format.browser import action_of
 from planloop.routines.format.steps import Entry
 from planloop.routines.format.templates import Values, slot, templated, whole_word
 from planloop.strategies.references import MissingPart, structured

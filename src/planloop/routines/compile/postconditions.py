@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from planloop.routines import browser
-from planloop.routines.browser import TARGETS
 from planloop.routines.compile.draft import Call, Draft, holds, leaves_of
+from planloop.routines.format import browser
+from planloop.routines.format.browser import TARGETS
 from planloop.routines.format.helpers import shortfall
 from planloop.routines.format.steps import Entry
 from planloop.routines.format.templates import Values, inputs_in, slot, varies

@@ -4,8 +4,6 @@ import re
 from urllib.parse import quote, quote_plus, urlsplit
 
 from planloop.core.results import ToolResult
-from planloop.routines import browser
-from planloop.routines.browser import TARGETS, each_quotation, in_quotes, quoting_values
 from planloop.routines.compile.draft import Call, Draft, holds
 from planloop.routines.compile.links import (
     beside_an_input,
@@ -13,6 +11,8 @@ from planloop.routines.compile.links import (
     reference_to,
     template_for,
 )
+from planloop.routines.format import browser
+from planloop.routines.format.browser import TARGETS, each_quotation, in_quotes, quoting_values
 from planloop.routines.format.templates import each_string, inputs_in, literal, templated, varies
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, as_compared
 from planloop.toolsets.browser.grounding.quotes import match_quote

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import TypeAlias
 
-from planloop.routines.browser import action_of
+from planloop.routines.format.browser import action_of
 from planloop.routines.format.helpers import HELPERS
 from planloop.strategies.program.functions import BUILT_INS
 from planloop.strategies.program.rewrite import MODULES

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from planloop.agent.uses import Strict, Texts, listed
-from planloop.routines.browser import TARGETS, action_of, quoting_values
+from planloop.routines.format.browser import TARGETS, action_of, quoting_values
 from planloop.routines.format.helpers import PICK
 from planloop.routines.format.program import variables_for
 from planloop.routines.format.templates import literal, parts_of

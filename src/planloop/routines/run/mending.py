@@ -10,8 +10,8 @@ from planloop.core.context import Context
 from planloop.core.results import ToolResult
 from planloop.core.run import Run
 from planloop.core.status import Status, Verdict
-from planloop.routines import browser
-from planloop.routines.browser import TARGETS, in_quotes, quotations, quoting_values
+from planloop.routines.format import browser
+from planloop.routines.format.browser import TARGETS, in_quotes, quotations, quoting_values
 from planloop.routines.format.program import is_constant, pieces_of, span_of, with_changes
 from planloop.routines.format.steps import Expressions, joined
 from planloop.routines.format.templates import (

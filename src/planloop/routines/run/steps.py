@@ -12,8 +12,8 @@ from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.run import Run
 from planloop.core.status import Status
 from planloop.core.tools import Tool, bad_arguments, no_such_tool
-from planloop.routines import browser
-from planloop.routines.browser import TARGETS
+from planloop.routines.format import browser
+from planloop.routines.format.browser import TARGETS
 from planloop.routines.format.helpers import shortfall
 from planloop.routines.format.program import MARKS, PIECES, Program, is_constant, pieces_of
 from planloop.routines.format.script import Script

@@ -11,7 +11,7 @@ from planloop.core.effects import Write
 from planloop.core.results import ErrorKind, ToolResult, failure
 from planloop.core.status import Status, Stop
 from planloop.core.tools import Tool
-from planloop.routines import browser
+from planloop.routines.format import browser
 from planloop.routines.format.helpers import HELPERS, Unmet
 from planloop.routines.format.program import MARKS
 from planloop.routines.format.yaml_file import Source

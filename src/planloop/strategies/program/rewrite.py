@@ -148,11 +148,13 @@ class Rewrite:
         calls: HostCalls,
         passed: HostValues,
         mappings: Sequence[ast.Call],
+        searches: Sequence[ast.Call],
     ) -> None:
         self._written = written = text.encode()
         self._lines = [0, *(found.end() for found in re.finditer(b"\n", written))]
         wraps = [*_shown(scopes), *_arguments(calls), *_generators(scopes), *_methods(scopes)]
         wraps += [*_values(passed), *_sorts(scopes), *((c.func, "_", "_") for c in mappings)]
+        wraps += _stopping_early(searches)
         inserts: list[tuple[int, int, int, int, str]] = []
         quoted = scopes.inside(scopes.all(ast.JoinedStr))
         for index, (node, before, after) in enumerate(wraps):
@@ -248,6 +250,18 @@ def _generators(scopes: Scopes) -> Iterator[_Wrap]:
     names = {value.id for value in values if isinstance(value, ast.Name)}
     values += [n.value for n in scopes.all(ast.Assign) if getattr(n.targets[0], "id", "") in names]
     return (_through("_iter_", value) for value in values if isinstance(value, ast.GeneratorExp))
+
+
+def _stopping_early(searches: Sequence[ast.Call]) -> Iterator[_Wrap]:
+    """A generator runs whole, so once `any` or `all` has its answer, the rest must do nothing."""
+    for call in searches:
+        generator = call.args[0]
+        assert isinstance(generator, ast.GeneratorExp)
+        yield call, "((lambda _over_: ", ")([]))"
+        if getattr(call.func, "id", "") == "all":
+            yield generator.elt, "(not _over_ and ((", ") or _over_.append(1)))"
+        else:
+            yield generator.elt, "(_over_ or ((", ") and not _over_.append(1)))"
 
 
 def _methods(scopes: Scopes) -> Iterator[_Wrap]:

@@ -94,6 +94,13 @@ class Source:
             if name in ("map", "filter") and name not in bound and name not in functions
             if call.args and call.args[0] in self.calling.nodes
         ]
+        #: Its calls of `any` and `all` whose generators write for each item, and nowhere else.
+        self.searches = [
+            call
+            for name, call in plain_calls(scopes.all(ast.Call))
+            if name in ("any", "all") and name not in bound and name not in functions
+            if len(call.args) == 1 and _writes_only_for_items(call.args[0], self.writing.nodes)
+        ]
         built_ins = functions.built_ins
         self._rewrite = rewrite = Rewrite(
             text,
@@ -101,6 +108,7 @@ class Source:
             [(built_ins.get(name), call) for name, call in self.calls],
             [(built_ins.get(name.id), name) for name in passed],
             self.mappings,
+            self.searches,
         )
         #: What runs. Its lines are those that were written.
         self.text = rewrite.text
@@ -140,6 +148,14 @@ class Source:
                     elif isinstance(inner, ast.List | ast.Tuple):
                         items = inner.elts
                 yield from (item for item in items if isinstance(item, ast.Call))
+
+
+def _writes_only_for_items(node: ast.expr, writing: Collection[ast.AST]) -> bool:
+    if not isinstance(node, ast.GeneratorExp) or node.elt not in writing:
+        return False
+    clauses = (part for one in node.generators for part in (one.iter, *one.ifs))
+    binds = any(isinstance(one, ast.NamedExpr) for one in ast.walk(node))
+    return not binds and not any(part in writing for part in clauses)
 
 
 def checked(
@@ -262,7 +278,9 @@ def _bad_syntax(source: Source) -> Iterator[tuple[str, int]]:
         taker = getattr(scopes.parent(generator), "func", None)
         if getattr(taker, "id", getattr(taker, "attr", "")) in _TAKE_ALL:
             continue
-        # It would make every write, even where `any` or `next` wants only the first.
+        if scopes.parent(generator) in source.searches:
+            continue
+        # It would make every write, even where `next` wants only the first.
         if generator in source.writing.nodes:
             what = ast.unparse(generator.func) if isinstance(generator, ast.Call) else "A generator"
             yield f"{what} runs whole here, so make writes in a for loop.", generator.lineno

@@ -18,12 +18,12 @@ from planloop.core.results import ToolResult, without_snapshot
 from planloop.core.status import Status, Stop
 from planloop.core.tools import MANY_TOOLS, Tool
 from planloop.core.window import clip
-from planloop.routines.browser import TARGETS, in_quotes
 from planloop.routines.compile.calls import StepWriter
 from planloop.routines.compile.compiler import Compiled, begin, script_of
 from planloop.routines.compile.draft import ADVICE, Call, Draft, leaves_of
 from planloop.routines.compile.manifest import require_success
 from planloop.routines.format import yaml_file
+from planloop.routines.format.browser import TARGETS, in_quotes
 from planloop.routines.format.program import variables_for
 from planloop.routines.format.script import Script
 from planloop.routines.format.templates import Values
