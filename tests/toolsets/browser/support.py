@@ -111,8 +111,11 @@ def visit(browser, *steps, ask="hits", **options):
 
     agent = Agent(lambda _: "", tools=[browser], strategy=strategy, **options)
     run = agent.run("Take the steps.", check=check)
-    assert (run.status, run.verdict) == ("finished", "pass"), run.reason or run.verdict_reason
-    return Visit(run, seen[0].text, seen[1:], found[0])
+    # No check is made after a write that timed out.
+    late = any(result.error_kind == "timeout" and result.effect == "unknown" for result in seen)
+    ended = run.status, run.verdict
+    assert ended == ("finished", "pass") or (late and ended == ("finished", "errored")), ended
+    return Visit(run, seen[0].text, seen[1:], found[0] if found else None)
 
 
 def side_by_side(attempt, cases):

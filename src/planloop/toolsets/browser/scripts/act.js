@@ -40,6 +40,7 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click",
     event.stopImmediatePropagation();
   }, true);
 }
+listening.delete(window); // those are not the page's own
 
 // A styled checkbox often lies under its label, which is what a person clicks.
 function clickTarget(element) {
