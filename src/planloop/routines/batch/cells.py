@@ -6,7 +6,7 @@ Such a program reads whatever looks like a number or a date, and writes it back 
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from itertools import combinations
 from typing import TypeAlias
@@ -23,6 +23,7 @@ _NUMBERS = {
 }
 _ISO_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", re.A)
 _DATE = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)", re.A)
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _POWER = re.compile(r"-?\d(?:[.,](\d+))?e[+-]\d{1,3}", re.A | re.I)
 #: What a spreadsheet shows for a formula that it cannot work out.
 ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)|Err:\d{3}")
@@ -47,6 +48,10 @@ def as_date(text: str) -> Readings:
         year = year if len(year) == 4 else ("20" if year < "30" else "19") + year  # as Excel does
         orders = {"day first": (year, second, first)}
         orders |= {} if "." in text else {"month first": (year, first, second)}
+    for form in () if orders or not text[-4:].isdecimal() else _NAMED_MONTHS:
+        with suppress(ValueError):
+            day = datetime.strptime(re.sub(r"[-,. ]+", " ", text), form).date()
+            return dict.fromkeys(("day first", "month first"), day.isoformat())
     readings = {}
     for order, parts in orders.items():
         with suppress(ValueError):

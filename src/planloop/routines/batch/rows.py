@@ -198,5 +198,7 @@ def _spell_alike(rows: Sequence[Row], name: str, example: object, *, has_point: 
             row.doubt = (
                 f"in row {row.number}, the {name} {cell} may be {both}: write the one meant."
             )
+        elif not is_number and re.fullmatch(r"[0-9]{5}", cell):
+            row.doubt = f"in row {row.number}, the {name} {cell} is a day's number: make it a date."
         elif values and (value := values.pop()) != cell:
             row.inputs = row.inputs | {name: value}
