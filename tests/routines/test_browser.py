@@ -238,3 +238,15 @@ def test_a_value_in_a_target_must_match_exactly_however_it_got_there(click, pane
     text = f"format: 2\ntask: Go\ninputs: {{name: x}}\nprogram: |\n  {click}\n  click('Save')"
     batch = loaded(tmp_path, text).map([{"name": "srv-7"}, {"name": ODD}], tools=tools)
     assert ([one.outcome for one in batch.rows], panel.saved[0][0]) == (["failed", "passed"], ODD)
+
+
+def test_a_program_keeps_its_secrets_and_no_password_however_it_types_them(site, tools):
+    site.pages = {"/": SIGN_IN + "<input aria-label=Note>"}
+    source = """
+        word, n = "hunter22", 7
+        type_text("Password", word)
+        type_text("Note", str(n) + " {{token}}")
+        finish("Typed hunter22")
+    """
+    text = str(Routine.from_run(Agent(Script(program(source)), tools=tools).run("Use hunter22")))
+    assert ("hunter22" in text, "secrets:\n  - password\n  - token\n" in text) == (False, True)

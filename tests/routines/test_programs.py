@@ -177,3 +177,10 @@ def test_an_input_that_reached_only_the_answer_is_refused():
 def test_a_date_that_the_model_worked_out_is_noted():
     (note,) = saved('pay(a["id"], note="2026-03-11")').notes
     assert "worked out 2026-03-11" in note
+
+
+def test_a_row_whose_only_write_was_refused_is_not_done():
+    source = 'try:\n  pay(a["id"], 7)\nexcept ToolError as e:\n  finish(str(e))\nfinish("Paid")'
+    rows = [{"who": "Birch", "list": 0}, {"who": "Birch", "list": 2}]
+    batch = saved(f"assert isinstance([], list)\n{source}", list=7).map(rows, tools=Books().tools)
+    assert [row.outcome for row in batch.rows] == ["failed", "passed"]

@@ -51,6 +51,12 @@ class StepWriter:
         if calls[0].by_model or not all(call.worked for call in calls):
             self._ids.pop(planned.get("id", ""), None)
 
+    def without_passwords(self, program: str) -> str:
+        for typed, name in self._passwords.items():
+            for spelling in (typed, repr(typed)[1:-1]):
+                program = program.replace(spelling, f"{{{{{name}}}}}")
+        return program
+
     def mark_last_write(self) -> None:
         if self._last_write:
             entry, call, here = self._last_write
@@ -88,6 +94,8 @@ class StepWriter:
         draft.seen = shown
         own = {name: value for name, value in call.args.items() if name in spelled_out}
         args = self._args(replace(call, args=own)) if own else {}
+        if "text" not in own:
+            self._with_secrets(call, {})
         draft.seen = seen
         entry = Entry(tool=call.tool, args=dict.fromkeys(call.args, f"#{ITEM}") | args)
         if call.worked:

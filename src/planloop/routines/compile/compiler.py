@@ -102,7 +102,7 @@ def script_of(trace: Sequence[Event], draft: Draft, writer: StepWriter, program:
         uses=uses_of(require_success(trace), url),
         starts=writer.trail.start if url.startswith("http") else None,
         sees_sign_in=writer.sees_sign_in,
-        program=program,
+        program=writer.without_passwords(program),
     )
 
 

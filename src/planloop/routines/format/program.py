@@ -22,12 +22,13 @@ PIECES = "\0pieces"
 #: A node's first line and byte in it, and its last.
 Span: TypeAlias = tuple[int, int, int, int]
 
+_TYPES = ("bool", "dict", "float", "int", "list", "str")
 _OWN = {*BUILT_INS, *HELPERS, *(f"{name}_" for name in HELPERS)}
 
 
 def variables_for(inputs: Iterable[str], functions: Collection[str]) -> dict[str, str]:
     """Each input's variable, in a program that calls or imports these names."""
-    taken = {*functions, *_OWN, *MODULES, "print", "ToolError"}
+    taken = {*functions, *_OWN, *MODULES, *_TYPES, "print", "ToolError"}
     return {name: name + "_" * (name in taken or keyword.iskeyword(name)) for name in inputs}
 
 

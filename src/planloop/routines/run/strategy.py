@@ -105,12 +105,18 @@ class Follower(Interpreter):
         self._stop: Stop | None = None
         #: What the latest call that failed would mean, if the program does not handle it.
         self._failure: Stop | None = None
+        #: That of the latest write that failed, and whether any write has worked.
+        self._refusal: Stop | None = None
+        self._has_written = False
 
     async def follow(self) -> Json:
         """The answer. Raises Stop."""
         outcome = await self.run(self._source.program.text)
         end = outcome.end
         if end.state == "finished":
+            # An answer that only reports a refusal would have a batch take the row as done.
+            if self._refusal and not self._has_written:
+                raise self._refusal
             return outcome.answer
         if end.state == "invalid":
             raise SetupError(str(self._source.error([(end.line, end.error or "")])))
@@ -176,6 +182,8 @@ class Follower(Interpreter):
             self._mended[place] = self._mended.get(place, {}) | changes
         if step.has_failed(result):
             self._note_failure(step, result)
+        else:
+            self._has_written |= not tool.read_only
         self._page, self._last = step.marks.get("_leads_to") or self._page, result
         # An approver's edit is meant for this call, and the routine goes on.
         return replace(result, facts={k: v for k, v in result.facts.items() if k != "edited"})
@@ -216,6 +224,7 @@ class Follower(Interpreter):
         if in_doubt or result.outcome == "empty":
             self._halt(stop)
         self._failure = stop
+        self._refusal = self._refusal if step.tool.read_only else stop
 
     def _stopped(self, status: Status, line: int | None, problem: str) -> Stop:
         return Stop(status, f"Stopped at line {self._source.line(line)}: {problem}")
