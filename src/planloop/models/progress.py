@@ -24,5 +24,5 @@ class ProgressBar(tqdm):
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         if not self._to_log:
             super().display(msg, pos)
-        elif msg is None:  # and not the empty text with which a bar is wiped
+        elif msg is None and self.total:  # not the text that wipes a bar, nor a bar of no work
             print(self, file=sys.stderr, flush=True)
