@@ -20,7 +20,7 @@ from planloop.core.tools import MANY_TOOLS, Tool
 from planloop.core.window import clip
 from planloop.routines.compile.calls import StepWriter
 from planloop.routines.compile.compiler import Compiled, begin, script_of
-from planloop.routines.compile.draft import ADVICE, Call, Draft, leaves_of
+from planloop.routines.compile.draft import ADVICE, Call, Draft, leaves_of, looks_like_a_code
 from planloop.routines.compile.manifest import require_success
 from planloop.routines.format import yaml_file
 from planloop.routines.format.browser import TARGETS, in_quotes
@@ -215,7 +215,7 @@ def _copied_in(script: Script, draft: Draft, calls: Sequence[Call]) -> str | Non
 
     def codes(values: Json) -> set[str]:
         texts = (as_text(leaf) for _, leaf in leaves_of(values))
-        return {text for text in texts if re.search(r"\d\d|@", text) and not draft.is_in_task(text)}
+        return {text for text in texts if looks_like_a_code(text) and not draft.is_in_task(text)}
 
     read = codes([call.result.value for call in calls if call.read_only])
     written = codes([call.args for call in calls if _has_changed(call)])

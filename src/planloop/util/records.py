@@ -13,7 +13,7 @@ from typing import Literal, TypeAlias
 from planloop.util.isolation import isolated
 from planloop.util.text import NotTextError, decode
 from planloop.util.values import Json, JsonObject, shorten
-from planloop.util.workbooks import COMPOUND, ZIP, has_blank_formulas, read_sheets
+from planloop.util.workbooks import COMPOUND, SPACES, ZIP, has_blank_formulas, read_sheets
 
 #: What a record's number counts: a spreadsheet's rows, or the file's lines.
 Unit: TypeAlias = Literal["row", "line"]
@@ -28,7 +28,6 @@ _WORKBOOKS = (ZIP, COMPOUND)
 _SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[,;]*\n', re.IGNORECASE)
 _AS_TEXT = re.compile(r'="([^"]*)"')  # how an export keeps a spreadsheet from eating zeros
 _FENCED = re.compile(r"\A```\w*\n(.*\n)```\s*\Z", re.DOTALL)  # as copied from a chat
-_SPACES = " \t\n\u00a0\u202f\u200b"
 
 logger = logging.getLogger("planloop")
 
@@ -188,7 +187,7 @@ def _require_closed(record: str, delimiter: str, place: str) -> None:
 
 
 def _cell(text: str) -> str:
-    text = text.strip(_SPACES)
+    text = text.strip(SPACES)
     return found[1] if (found := _AS_TEXT.fullmatch(text)) else text
 
 

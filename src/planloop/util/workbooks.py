@@ -12,7 +12,8 @@ MAX_UNPACKED_BYTES = 500_000_000
 #: What an Office file starts with: the present kind, and the older or an encrypted one.
 ZIP, COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
-_SPACES = " \t\n\u00a0\u202f\u200b"
+#: What is stripped from around a cell.
+SPACES = " \t\n\u00a0\u202f\u200b"
 _NEVER_WORKED_OUT = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _MAY_BE_BLANK = re.compile(rb't="str"')
 
@@ -91,4 +92,4 @@ def _shown(value: object) -> str:
         return f"{value:.15g}"
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    return clean(str(value)).strip(_SPACES)
+    return clean(str(value)).strip(SPACES)

@@ -157,9 +157,10 @@ class Batching:
 
     def _recall(self, file: Results) -> None:
         found = earlier_results(self._given, file.records, self.runner.source.script.inputs)
-        for key, earlier in zip(self._given, list(found), strict=True):
+        for key, earlier in zip(self._given, found, strict=True):
             row, record = earlier.result, file.records.get(earlier.key or "", {})
-            self._gone |= {earlier.key} if earlier.key and earlier.key != key else set()
+            if earlier.key and earlier.key != key:
+                self._gone.add(earlier.key)
             if row.run and row.outcome not in DONE:
                 if now := as_it_stands(row, self._store):
                     row = now
@@ -251,7 +252,7 @@ class Batching:
 
     def _take_in(self, row: RowResult) -> None:
         self._failures += row.outcome == "failed"
-        self._unknown_in_turn = (self._unknown_in_turn + 1) * (row.outcome == "unknown")
+        self._unknown_in_turn = self._unknown_in_turn + 1 if row.outcome == "unknown" else 0
         most = self._options.max_failures
         if row.outcome == "errored":
             self._end("errored", f"Row {row.number}: {row.reason}")

@@ -43,7 +43,9 @@ def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> Compiled:
     script = script_of(trace, draft, writer, text)
     script.unguarded = list(_unguarded(trace, calls))
     program = Program(text, script.inputs)
-    for name in (name for name, one in program.variables.items() if one not in _acted_on(program)):
+    acting = set(ast.walk(program.tree)) - _words_for_people(program)
+    used = {node.id for node in acting if isinstance(node, ast.Name)}
+    for name in (name for name, one in program.variables.items() if one not in used):
         raise ValueError(
             f"No step of the run used {shorten(draft.inputs[name], 80)!r}, so the input {name} "
             "would change nothing. Give each value as the run wrote it, which `planloop show` "
@@ -56,7 +58,7 @@ def distil(trace: Sequence[Event], inputs: Mapping[str, Json]) -> Compiled:
                 [
                     *draft.notes,
                     *_doubts(script, program),
-                    *(_worked_out(draft, program) if programs else ()),
+                    *(_worked_out(draft, acting) if programs else ()),
                 ]
             )
         ),
@@ -129,14 +131,8 @@ def _words_for_people(program: Program) -> set[ast.AST]:
     return {node for one in said for node in ast.walk(one)} - acts
 
 
-def _acted_on(program: Program) -> set[str]:
-    nodes = set(ast.walk(program.tree)) - _words_for_people(program)
-    return {node.id for node in nodes if isinstance(node, ast.Name)}
-
-
-def _worked_out(draft: Draft, program: Program) -> Iterator[str]:
+def _worked_out(draft: Draft, nodes: set[ast.AST]) -> Iterator[str]:
     """A model turns "last Friday" into a date in its head, and writes only the date."""
-    nodes = set(ast.walk(program.tree)) - _words_for_people(program)
     texts = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
     dates = {date for text in texts for date in re.findall(r"\d{4}-\d\d-\d\d", text)}
     if (own := sorted(date for date in dates if date not in draft.task)) and draft.inputs:

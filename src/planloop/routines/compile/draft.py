@@ -154,6 +154,11 @@ class Draft:
         return as_text(found).casefold() == as_text(value).casefold()
 
 
+def looks_like_a_code(text: str) -> bool:
+    """Such as an id, a date or an address, which belongs to one record where a word may not."""
+    return bool(re.search(r"\d\d|@", text))
+
+
 def holds(text: str, value: str) -> bool:
     return bool(value.strip() and re.search(whole_word(value), text, re.IGNORECASE))
 

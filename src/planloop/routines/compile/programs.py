@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from planloop.core.event import Event
 from planloop.routines.compile.calls import StepWriter
-from planloop.routines.compile.draft import ADVICE, Call, Draft, Seen, agent_of
+from planloop.routines.compile.draft import ADVICE, Call, Draft, Seen, agent_of, looks_like_a_code
 from planloop.routines.compile.links import reference_to
 from planloop.routines.format.program import functions_in, is_constant, pieces_of, variables_for
 from planloop.routines.format.steps import Entry, Expressions, called, joined, plain_inputs
@@ -219,7 +219,7 @@ class KeptPrograms(ast.NodeTransformer):
         draft, seen = self._draft, self._draft.seen
         around = list(self._around(node))
         is_tested = any(isinstance(one, ast.Compare | ast.Call | ast.Subscript) for one in around)
-        if is_tested or not re.search(r"\d\d|@", str(node.value)):
+        if is_tested or not looks_like_a_code(str(node.value)):
             return None
         draft.seen = self._shown
         reference = reference_to(draft, "", node.value)

@@ -101,15 +101,15 @@ class Program:
         self._sites: dict[tuple[str, int | None], list[ast.Call]] = {}
         for name, call in self.calls:
             self._sites.setdefault((name, call.lineno), []).append(call)
+        #: The function and line of the calls that are marked so.
+        self.committing, self.harmless = self._marked("_commits"), self._marked("_harmless")
 
     def site(self, function: str, line: int | None) -> ast.Call | None:
         """The call that is written there, if there is just one."""
         found = self._sites.get((function, line), [])
         return found[0] if len(found) == 1 else None
 
-    def marked(self, mark: str) -> set[tuple[str, int | None]]:
-        """The function and line of the calls that have this mark."""
-
+    def _marked(self, mark: str) -> set[tuple[str, int | None]]:
         def has(call: ast.Call) -> bool:
             values = (one.value for one in call.keywords if one.arg == mark)
             return any(getattr(value, "value", None) is True for value in values)

@@ -278,7 +278,7 @@ def has_committed(program: Program | None, trace: Sequence[Event]) -> bool:
 
 def is_change(program: Program, tool: str, line: int | None, *, acted: bool, sent: bool) -> bool:
     """Of a browser's step. A safe request can change things too, so with no marks any step may."""
-    place, committing = (identifier(tool), line), program.marked("_commits")
-    if place in program.marked("_harmless"):
+    place, committing = (identifier(tool), line), program.committing
+    if place in program.harmless:
         return False
     return sent or (acted and (place in committing or not committing))
