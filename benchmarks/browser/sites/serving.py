@@ -25,12 +25,16 @@ PASSWORD = "loopback-only-7291"
 
 @dataclass(frozen=True)
 class Site:
-    """`url` has no final slash. `login` is a Playwright storage-state file."""
+    """`url` has no final slash. `login` is a Playwright storage-state file.
+
+    `data` is the folder that holds the running server's state, for a check to read.
+    """
 
     url: str
     username: str | None
     password: str | None
     login: Path
+    data: Path | None = None
 
 
 def cached(name: str, build: Callable[[Path], object], *sources: Path) -> Path:
