@@ -1,6 +1,6 @@
 """Checks with plain Playwright that each case's page loads and its selector matches what it should.
 
-Usage: python benchmarks/browser/cases/check.py [SITE ...]
+Usage: python benchmarks/browser/cases/check.py [SET ...]
 """
 
 import json
@@ -27,7 +27,21 @@ SITES = {
     "trac": sites.trac,
     "wagtail": sites.wagtail,
     "mediawiki": sites.mediawiki,
+    "roundup": sites.roundup,
+    "dokuwiki": sites.dokuwiki,
+    "redmine": sites.redmine,
+    "wordpress": sites.wordpress,
+    "calibre_web": sites.calibre_web,
 }
+#: No grounder was fitted or changed to suit these.
+HELD_OUT = ("redmine", "wordpress", "calibre_web")
+
+
+def site_of(name: str) -> str:
+    return name.removesuffix("_more")
+
+
+SETS = {file.stem: SITES[site_of(file.stem)] for file in sorted(HERE.glob("*.jsonl"))}
 FITS = {
     "click": "*",
     "type": "input, textarea, [contenteditable]",
@@ -72,9 +86,9 @@ def main() -> int:
         chromium = playwright.chromium.launch(
             executable_path=sites.installed_chromium(), args=packaged.OFFLINE
         )
-        for name in sys.argv[1:] or SITES:
+        for name in sys.argv[1:] or SETS:
             cases = list(map(json.loads, (HERE / f"{name}.jsonl").read_text().splitlines()))
-            with SITES[name]() as site:
+            with SETS[name]() as site:
                 url, login = (site, None) if isinstance(site, str) else (site.url, site.login)
                 found = list(faults(chromium, url, login, cases))
             nulls = sum(case["element"] is None for case in cases)

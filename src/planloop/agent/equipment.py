@@ -206,6 +206,12 @@ class Equipment:
                 )
         return lost_environments
 
+    async def suspend(self) -> None:
+        """The run pauses. An environment that would be lost may note how to come back."""
+        for _, environment in self.environments:
+            if suspend := getattr(environment, "_suspend", None):
+                await suspend()
+
     def warnings(self) -> list[str]:
         return [text for _, found in self.environments for text in getattr(found, "warnings", ())]
 

@@ -130,6 +130,12 @@ class Work:
             raise late from None
         finally:
             self._pass_on_warnings()
+            await self._suspend_if_paused()
+
+    async def _suspend_if_paused(self) -> None:
+        halt = self.shared.halt_flag.halt
+        if self.began and halt and halt.status == Status.PAUSED and self.recorder.is_stored:
+            await self.equipment.suspend()
 
     async def _follow(self, ctx: RunContext) -> Any:
         """Run the strategy. Whatever it catches, a halt stands and so does a missing call."""

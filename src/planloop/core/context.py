@@ -42,6 +42,8 @@ class Origin:
     line: int | None = None
     #: The model has marked it as a repeat that is meant.
     again: bool = False
+    #: Whether the model may pick a value that the tool is unsure of. A routine mends instead.
+    picks: bool = True
 
 
 class Context(Injected, ABC):

@@ -11,6 +11,8 @@ from planloop.util.values import dump
 _LEAST_WINDOW = 1000
 # Prose has about four characters a token, and JSON three.
 _MOST_CHARACTERS_A_TOKEN = 7
+# Models differ, so it is allowed for only where the tools would count more than that.
+_TOKENS_A_PICTURE = 700
 
 
 class CountCheck:
@@ -65,5 +67,6 @@ def _too_few_for_tools(request: Request, counted: int) -> bool:
         return False
     text = sum(len(message.content) for message in request.messages)
     tools = sum(len(dump(tool.record)) for tool in request.tools)
+    pictures = _TOKENS_A_PICTURE * sum(len(message.images) for message in request.messages)
     # A long prompt's own count is too uncertain to show whether the tools were added to it.
-    return counted < min(text / 4, text / 6 + 100) + tools / 12
+    return counted < min(text / 4, text / 6 + 100) + tools / 12 + pictures * (tools / 6 > pictures)

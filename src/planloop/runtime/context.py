@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from planloop.core.briefing import Briefing
 from planloop.core.budget import DEAD_END, MAX_REFUSALS, NUDGE_AT, STUCK_AT, Usage, is_wait, nudge
+from planloop.core.choices import PICK, Choices
 from planloop.core.context import Context, Origin, Veto
 from planloop.core.effects import Write
 from planloop.core.event import Event
@@ -266,6 +267,11 @@ class RunContext(Context):
         self, name: str, args: Json = None, /, *, origin: Origin | None = None
     ) -> ToolResult:
         args = to_json(dict(args or {}) if args is None or isinstance(args, Mapping) else args)
+        return await self._call(name, args, origin)
+
+    async def _call(
+        self, name: str, args: Json, origin: Origin | None, picked: Sequence[str] = ()
+    ) -> ToolResult:
         scope, window = self._scope, self.session.window
         path = scope.next_path()
         tool = window.tool if name == window.tool.name else self._tools.get(name)
@@ -295,6 +301,10 @@ class RunContext(Context):
             context_for=self._child,
         )
         result = await attempt.result()
+        choices = Choices.of(result) if origin is None or origin.picks else None
+        if choices and choices.argument not in picked and (value := await self._pick(choices)):
+            args = args | {choices.argument: value}
+            return await self._call(name, args, origin, [*picked, choices.argument])
         for record in result.facts.get("new_tools", ()):
             self._tools.setdefault(record["name"], self.session.adopt(record))
         pair = digest([event.hash, result.text, [image_id(i) for i in result.images]])
@@ -312,11 +322,22 @@ class RunContext(Context):
             return result  # the model sees what a program prints, which may be new
         return self._react_to_repeats(result, repeats, event, path)
 
+    async def _pick(self, choices: Choices) -> str | None:
+        earlier = self.session.picked
+        known = [index for index, key in enumerate(choices.keys) if key in earlier]
+        if len(known) == 1:
+            return choices.values[known[0]]
+        reply = await self.ask([Message("user", choices.question)], purpose=PICK)
+        if (index := choices.read(reply.content)) is None:
+            return None
+        earlier.add(choices.keys[index])
+        return choices.values[index]
+
     async def call_again(self, call: ToolCalled) -> None:
         """Take up a recorded call at its own address, whatever the strategy would now do there."""
         prefix, slash, ordinal = call.path.rpartition("/")
         scope = Scope(self.session.recorder, prefix + slash, ordinal=int(ordinal))
-        origin = Origin(-1, step=call.step, program=call.program, line=call.line)
+        origin = Origin(-1, step=call.step, program=call.program, line=call.line, picks=False)
         token = current_scope.set(scope)
         try:
             args = call.args if call.proposed is None else call.proposed

@@ -133,6 +133,8 @@ class Session:
     #: Its own approver, after those of the agents that it works for.
     approvers: Sequence[Approver] = ()
     lost_environments: LostEnvironments = field(default_factory=LostEnvironments)
+    #: The keys of the choices that the model has picked.
+    picked: set[str] = field(default_factory=set)
 
     @property
     def recorder(self) -> Recorder:

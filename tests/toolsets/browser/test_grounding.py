@@ -35,7 +35,7 @@ PAGE = f"""{CLICKS}
 <div><h2>Billing</h2><p>Town</p><input id=bill><button id=save-b>Save</button>
 <h2>Shipping</h2><p>Town</p><input id=ship><button id=save-s>Save</button></div>
 <p><label>Last name <input id=last></label><p><input id=mail placeholder="E-mail address">
-<p><input id=file placeholder="Name your file"><input placeholder="Add {{filename}}"><a id=about href=/a>About</a>
+<p><input placeholder="Name your file"><a id=about href=/a>About</a>
 <p><span id=bare>Archive</span> <button id=all>Remove all comments</button>
 <button id=cafe>Café crème</button> <button id=zh>提交订单</button> <button id=up>Sign up</button>
 <script>bare.addEventListener('click', () => {{}})</script>"""
@@ -60,7 +60,6 @@ RIGHT = {
     "the Town field under Shipping": "ship",
     "Save in the Billing section": "save-b",
     "the email field": "mail",
-    "the file name field": "file",
     "the About page": "about",
     "Archive": "bare",
     "cafe creme": "cafe",

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from planloop import Agent
 from planloop.toolsets import Browser
+from tests.support import program
 from tests.toolsets.browser.support import OFFLINE, Site, visit
 
 VALUES = "[...document.querySelectorAll('input')].map((one) => one.value)"
@@ -99,3 +101,90 @@ def test_tables_lists_and_fields_are_data(on):
     ]
     assert items.value[1] == {"title": "Mug", "texts": ["Mug", "Sold out"]}
     assert (both.error_kind, none.error_kind, town.value) == ("ambiguous", "not_found", "Oslo")
+
+
+def rows(*names):
+    cells = (
+        f"<tr><td><a href=/{n}>{name}</a><td><a href=/x{n}>Remove</a>"
+        for n, name in enumerate(names)
+    )
+    return f"<table>{''.join(cells)}</table>"
+
+
+@pytest.mark.parametrize(
+    ("page", "step"),
+    [
+        (
+            "<input id=wrong aria-label='Search shops'><h2>Orders</h2><input placeholder='total > 5'>",
+            ("type_text", "the search box for orders", "x"),
+        ),
+        (
+            "<p>Deleted “Night shift east”.</p>" + rows("Night shift", "Day shift"),
+            ("click", 'the Remove link for "Night shift east"'),
+        ),
+        (rows("Night shift", "Day shift"), ("click", "the Remove link for Night shift east")),
+        (
+            "<a role=tab href=/wrong>Reports</a> <a role=tab href=/u>Users</a><button>🗑</button>",
+            ("click", "the button to delete the selected reports"),
+        ),
+        (
+            "<label>Phone number <input id=wrong></label><label>Town <input></label>",
+            ("type_text", "the card number field", "x"),
+        ),
+        ("<a href=/wrong>Add to wish list</a> <a href=/c>Cart</a>", ("click", "Add to cart")),
+    ],
+)
+def test_a_near_miss_is_left_alone(page, step, on, site):
+    seen = on(page, step, ask="window.wrong?.value ?? ''")
+    assert (seen.found, {"/wrong", "/0", "/x0"} & set(site.requests)) == ("", set())
+
+
+def test_the_words_beside_a_field_are_its_name_to_read_and_text_to_point_at(on):
+    page = """<p>Town</p><input value=Oslo><ul><li><input type=checkbox checked>
+    <span ondblclick="hit('text')">Buy milk</span></ul>"""
+    steps = ("read_value", "Town"), ("read_value", "Buy milk"), ("double_click", "Buy milk")
+    seen = on(page, *steps)
+    assert ([result.value for result in seen.results[:2]], seen.found) == (["Oslo", True], ["text"])
+
+
+def test_one_form_sent_in_one_way_is_one_control(on, site):
+    form = "<form action=/sent><button name=a value={}>Save</button><input><button name=a value=1>Save</button>"
+    assert on(form.format(2), ("click", "Save")).outcomes == ["error"]
+    on(form.format(1), ("click", "Save"), ask=None)
+    assert [path for path in site.requests if "sent" in path] == ["/sent?a=1"]
+
+
+def test_a_secret_that_the_page_echoes_reaches_no_request_and_no_file(site, tmp_path):
+    secret, asked = "Zq7&k+ \"é<'%/\\xw9", []
+    site.pages["/"] = """<label>Key <input id=key></label>
+    <button onclick="history.pushState(0, '', '?a=' + escape(key.value) + '&b=' + encodeURIComponent(key.value));
+      document.title = key.value; link.href = link.innerText = '/' + encodeURIComponent(key.value)">Echo</button>
+    <button onclick="alert(key.value)">Alert</button>
+    <button onclick="confirm(JSON.stringify(key.value))">Ask</button>
+    <button onclick="Object.assign(document.createElement('a'), {href: 'data:,x', download: key.value + '.txt'}).click()">Get</button>
+    <button onclick="location = 'http://localhost:1/' + encodeURIComponent(key.value)">Leave</button>
+    <button onclick="throw new Error(key.value)">Throw</button> <a id=link href=/l>Old</a>"""
+    steps = """
+    type_text("Key", "{{key}}")
+    for call in (
+        lambda: click("Echo"), lambda: click("Alert"), lambda: click("Ask"), lambda: answer_dialog(False),
+        lambda: download("Get"), lambda: click("Leave"), lambda: click("Throw"),
+        lambda: click("something else"), lambda: read_value("Key"), read,
+    ):
+        try:
+            print(call())
+        except ToolError as error:
+            print(error)
+    """
+
+    def model(messages):
+        asked.append("\n".join(message.content for message in messages))
+        return program(steps) if len(asked) == 1 else "none"
+
+    browser = Browser(site.url, secrets={"key": secret}, args=OFFLINE)
+    Agent(model, tools=[browser], store=tmp_path).run("Try the key.")
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    kept = [*asked, *map(str, files), *(path.read_text("utf-8") for path in files)]
+    assert ("Which element is meant?" in asked[1], asked[-1].count("{{key}}") > 4) == (True, True)
+    assert any(path.suffix == ".txt" for path in files)
+    assert [text for text in kept if "Zq7" in text or "xw9" in text] == []

@@ -1,4 +1,4 @@
-"""Approval, resume and replay over a browser, and the command line."""
+"""Approval over a browser, and the command line."""
 
 import json
 import time
@@ -16,7 +16,8 @@ STOP = step("click", target='Stop for "srv-104"')
 
 def test_approval_is_asked_after_grounding(site, browser):
     site.pages["/"], asked = PAGE, []
-    model = Script(act("click", target="Start"), act("click", **STOP["args"]), "Final Answer: Done")
+    missing = act("click", target="Start"), "none"
+    model = Script(*missing, act("click", **STOP["args"]), "Final Answer: Done")
     options = {"strategy": "react", "protocol": "text"}
     Agent(model, tools=[browser], approve=lambda c: not asked.append(c), **options).run("Stop it.")
     (call,) = asked
@@ -42,24 +43,6 @@ def test_an_approval_lapses_when_the_page_changes(site, browser):
     Agent(model, tools=[browser], strategy="rewoo", approve=approve).run("Stop it.")
     assert "/stop" not in site.requests
     assert "lapsed" in model.last()
-
-
-def test_no_step_is_clicked_blindly_after_a_resume(site, browser, tmp_path):
-    site.pages["/"] = PAGE
-    model = Script(program("""click('Stop for "srv-104"'); click("Next")"""), "Half done.")
-    agent = Agent(
-        model,
-        tools=[browser],
-        store=tmp_path,
-        approve=lambda call: "Stop" in call.args["target"] or "pause",
-    )
-    paused = agent.run("Stop it and go on.")
-    run = agent.resume(paused.id, approve=True)
-    assert (paused.status, run.status) == ("paused", "finished")
-    assert (site.requests.count("/stop"), site.requests.count("/next")) == (1, 0)
-    assert "lost" in model.last(1)
-    before = list(site.requests)
-    assert (agent.replay(run.id).answer, site.requests) == ("Half done.", before)
 
 
 def command(*arguments, typed="", **variables):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from planloop.core.choices import PICK
 from planloop.core.event import Event
 from planloop.routines.compile.calls import StepWriter
 from planloop.routines.compile.draft import ADVICE, Call, Draft, calls_in
@@ -17,7 +18,7 @@ from planloop.routines.format.script import FORMAT_VERSION, Script
 from planloop.routines.format.steps import lines_for
 from planloop.routines.format.templates import NAME
 from planloop.strategies.plan.progress import brief_call
-from planloop.trace.events import ModelReplied, Opened, ToolReturned
+from planloop.trace.events import ModelReplied, ModelRequested, Opened, ToolReturned
 from planloop.util.values import Json, as_text, shorten
 
 _MOST_UNGUARDED = 20
@@ -73,7 +74,7 @@ def begin(
     names = [tool["name"] for one in trace if isinstance(one, Opened) for tool in one.tools]
     draft = Draft(task=start.task, inputs=_checked(inputs), pick=pick_name(names))
     draft.typed = {name: value for name, value in inputs.items() if isinstance(value, int | float)}
-    calls = list(calls_in(trace))
+    calls = calls_in(trace)
     if any(c.action and c.result.facts.keys() >= {"lost", "url"} for c in calls):
         raise ValueError(
             "The run lost its browser when it was interrupted, so its steps do not follow on "
@@ -113,7 +114,12 @@ def _unguarded(trace: Sequence[Event], calls: Sequence[Call]) -> Iterator[str]:
     ended = {event.path: event.seq for event in trace if isinstance(event, ToolReturned)}
     writes = [ended[c.path] for c in calls if c.result.effect != "none" and not c.by_model]
     asking = tuple(f"{call.path}/" for call in calls if call.by_model and call.tool == "ask")
-    replies = (e for e in trace if isinstance(e, ModelReplied) and not e.path.startswith(asking))
+    picks = {e.path for e in trace if isinstance(e, ModelRequested) and e.purpose == PICK}
+    replies = (
+        e
+        for e in trace
+        if isinstance(e, ModelReplied) and not e.path.startswith(asking) and e.path not in picks
+    )
     chose = max((reply.seq for reply in replies if reply.seq < max(writes, default=0)), default=0)
     reads = (c for c in calls if c.read_only and c.worked and not c.by_model)
     seen = list(dict.fromkeys(brief_call(c.tool, c.args) for c in reads if ended[c.path] < chose))

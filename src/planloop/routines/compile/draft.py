@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from planloop.core.addresses import enclosing
+from planloop.core.choices import Choices
 from planloop.core.event import Event
 from planloop.core.results import ToolResult
 from planloop.routines.format.browser import action_of
@@ -40,14 +41,36 @@ class Call:
     agent: str
     program: int | None
     line: int | None
+    #: What the model picked in place of each argument that the tool was unsure of.
+    picked: dict[str, str] = field(default_factory=dict)
 
     @property
     def worked(self) -> bool:
         return self.result.outcome != "error"
 
 
-def calls_in(trace: Sequence[Event]) -> Iterator[Call]:
-    """Every call that ended, in the order in which they began."""
+def calls_in(trace: Sequence[Event]) -> list[Call]:
+    """Every call that ended, in the order in which they began. A pick is part of its call."""
+    calls: list[Call] = []
+    for call in _each_call(trace):
+        unsure = calls[-1] if calls else None
+        if unsure and (picked := _picked(unsure, call)):
+            calls[-1] = replace(call, args=unsure.args, picked=unsure.picked | picked)
+        else:
+            calls.append(call)
+    return calls
+
+
+def _picked(unsure: Call, call: Call) -> dict[str, str]:
+    choices = Choices.of(unsure.result)
+    if not choices or any(getattr(unsure, n) != getattr(call, n) for n in ("tool", "line")):
+        return {}
+    picked = {choices.argument: call.args.get(choices.argument, "")}
+    is_again = call.args == unsure.args | unsure.picked | picked
+    return picked if is_again and picked[choices.argument] in choices.values else {}
+
+
+def _each_call(trace: Sequence[Event]) -> Iterator[Call]:
     index = TraceIndex(trace)
     openings = index.opened.values()
     schemas = {tool["name"]: tool["parameters"] for one in openings for tool in one.tools}

@@ -144,7 +144,7 @@ class KeptPrograms(ast.NodeTransformer):
         keywords = {
             name: self._write.of(entry.args[name])
             if is_constant(value) and name in entry.args
-            else self.visit(value)
+            else self.visit(self._as_picked(value, name, [one for one, _ in made]))
             for name, value in _given(node, call).items()
         }
         if len(keywords) < len(node.args) + len(node.keywords):  # it spreads a list or a dict
@@ -156,6 +156,20 @@ class KeptPrograms(ast.NodeTransformer):
             marks["_commits"] = ast.Constant(True)
         node.keywords += [ast.keyword(name, value) for name, value in marks.items()]
         return node
+
+    def _as_picked(self, node: ast.expr, name: str, calls: Sequence[Call]) -> ast.expr:
+        """A target that was put together, reworded so that it needs no pick."""
+        call = next((one for one in calls if name in one.picked and one.worked), None)
+        if call is None:
+            return node
+        lasting = _reworded(node, call.args[name], call.result.facts.get("target") or "")
+        if lasting is None or name == "destination":
+            self._draft.notes.append(
+                f"The model picked the element for {shorten(call.args[name], 80)!r}. A routine "
+                "stops there unless it may mend."
+            )
+            return node
+        return lasting
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         """A look for the model's sake alone is of no use, unless it makes a call."""
@@ -288,6 +302,19 @@ class _Linked(Expressions):
 
     def result(self, step: str) -> ast.expr:
         return self._kept.value_of(step)
+
+
+def _reworded(node: ast.expr, said: str, lasting: str) -> ast.expr | None:
+    """`lasting`, with the expressions of the f-string that gave `said`, if it quotes each."""
+    pieces = pieces_of(node) or [node]
+    pattern = "".join(re.escape(one) if isinstance(one, str) else "(.+)" for one in pieces)
+    if not (found := re.fullmatch(pattern, said)):
+        return None
+    sources = dict(zip(found.groups(), (p for p in pieces if not isinstance(p, str)), strict=True))
+    parts = re.split(r'(")', lasting)
+    if not set(sources) <= set(parts):
+        return None
+    return joined([sources.get(part, part) for part in parts if part])
 
 
 def _given(site: ast.Call, call: Call) -> dict[str, ast.expr]:

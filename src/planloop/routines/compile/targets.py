@@ -16,7 +16,7 @@ from planloop.routines.format.browser import TARGETS, each_quotation, in_quotes,
 from planloop.routines.format.templates import each_string, inputs_in, literal, templated, varies
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, as_compared
 from planloop.toolsets.browser.grounding.quotes import match_quote
-from planloop.toolsets.browser.snapshot import reference_in
+from planloop.toolsets.browser.references import reference_in
 from planloop.util.values import Json, JsonObject, as_text
 
 _ELEMENT = re.compile(r'(?P<role>\w+) (?:"(?P<name>.*?)"|\(no name\))(?: in "(?P<row>.*)")?')
@@ -60,17 +60,24 @@ def types_password(call: Call, page: ToolResult) -> bool:
     return call.action == "type_text" and bool(is_hidden)
 
 
-def _target(draft: Draft, call: Call, name: str, page: ToolResult) -> str:
-    words: str = EXACT_QUOTE.sub(lambda found: in_quotes(found[1]), call.args[name])
+def lasting_words(call: Call, name: str, page: ToolResult) -> str:
+    """Words that find a call's element with no reference and no model."""
+    given = as_text(call.picked.get(name, call.args[name]))
     facts = call.result.facts if name != "destination" else {}
-    if reference := reference_in(call.args[name]):
-        lasting = facts["target"] if "target" in facts else browser.named_by(reference, page)
-        if not lasting:
-            raise ValueError(
-                f"{call.tool}({words!r}) acted on an element that no words tell apart from the "
-                "rest. Run the task again, and have the model name it by its text."
-            )
-        words = lasting
+    if not (reference := reference_in(given)):
+        return EXACT_QUOTE.sub(lambda found: in_quotes(found[1]), given)
+    lasting = facts["target"] if "target" in facts else browser.named_by(reference, page)
+    if not lasting:
+        raise ValueError(
+            f"{call.tool}({call.args[name]!r}) acted on an element that no words tell apart from "
+            "the rest. Run the task again, and have the model name it by its text."
+        )
+    return as_text(lasting)
+
+
+def _target(draft: Draft, call: Call, name: str, page: ToolResult) -> str:
+    words = lasting_words(call, name, page)
+    facts = call.result.facts if name != "destination" else {}
     element = _ELEMENT.fullmatch(facts.get("element") or "")
     if element and (by_input := _by_input(draft, call, element, words, page)):
         return by_input

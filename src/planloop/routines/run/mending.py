@@ -29,7 +29,7 @@ from planloop.strategies.plan.progress import brief_call, state_in, what_happene
 from planloop.strategies.protocols import PROTOCOLS
 from planloop.strategies.protocols.base import Move
 from planloop.strategies.react import Ending, History, Observation, react_loop
-from planloop.toolsets.browser.snapshot import reference_in
+from planloop.toolsets.browser.references import reference_in
 from planloop.trace.events import RepairEnded, RepairStarted, RunStarted
 from planloop.util.lenient_json import Unreadable
 from planloop.util.values import Json, JsonObject, as_text, shorten, to_json

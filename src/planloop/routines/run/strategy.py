@@ -197,7 +197,7 @@ class Follower(Interpreter):
                 problem = f"it has made {self._made[0]}, and would now do something else."
                 self._halt(self._stopped(Status.ERROR, step.line, problem))
             return self._made.pop(0).result
-        result = await super()._call(program, tool, args, origin)
+        result = await super()._call(program, tool, args, replace(origin, picks=False))
         acted, sent = result.effect != "none", bool(result.facts.get("sent"))
         if tool.situated:
             acted = is_change(self._source.program, tool.name, step.line, acted=acted, sent=sent)

@@ -9,17 +9,18 @@ from playwright.async_api import Error
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from planloop.core.results import ErrorKind, kind_of_status
+from planloop.toolsets.browser.binding import lasting_target
 from planloop.toolsets.browser.elements import TOGGLES, Element
 from planloop.toolsets.browser.errors import NO_REACTION, Declined, Problem, first_line
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE, exact_quotes
 from planloop.toolsets.browser.grounding.words import fold
-from planloop.toolsets.browser.locator import Locator, in_words, lasting_target
+from planloop.toolsets.browser.locator import Locator, in_words
 from planloop.toolsets.browser.observation import View
 from planloop.toolsets.browser.page import address_of, off_site
+from planloop.toolsets.browser.references import reference_in
 from planloop.toolsets.browser.secrets import without_placeholders
 from planloop.toolsets.browser.sites import Site, Sites, is_bare_host, with_scheme
-from planloop.toolsets.browser.snapshot import reference_in
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.util.values import shorten
 
@@ -164,14 +165,14 @@ class Actions:
             if dropdown.tag == "input" and "readonly" not in dropdown.states:
                 await self._hands.type(dropdown, without_placeholders(option) if exact else option)
             await self._waiter.settle()
-        found, _ = await self.locator.find(words, "click", leave_out=there)
+        found, _ = await self.locator.find(words, "click", argument=None, leave_out=there)
         await self._hands.click(found)
         step.partly_done = True
         await self._waiter.settle()
 
     async def drag(self, step: Step, source: str, destination: str) -> None:
-        onto, _ = await self.locator.find(destination, "point")
-        dragged = await self._bound(step, source, "point", "Dragged")
+        onto, _ = await self.locator.find(destination, "point", argument="destination")
+        dragged = await self._bound(step, source, "point", "Dragged", argument="source")
         step.said = f"{step.said[:-1]} to {in_words(onto)}."
         await self._hands.drag(dragged, onto)
 
@@ -242,8 +243,10 @@ class Actions:
         addresses = [address_of(frame) for frame in self._tabs.page.frames]
         return addresses[0] if len({Site.of(one) for one in addresses}) == 1 else ""
 
-    async def _bound(self, step: Step, target: str, action: str, verb: str) -> Element:
-        element, view = await self.locator.find(target, action)
+    async def _bound(
+        self, step: Step, target: str, action: str, verb: str, argument: str = "target"
+    ) -> Element:
+        element, view = await self.locator.find(target, action, argument=argument)
         by_reference = reference_in(target) is not None
         lasting = (
             lasting_target(element, action, view.snapshot.elements) if by_reference else target

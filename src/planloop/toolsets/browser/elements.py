@@ -47,6 +47,8 @@ class Element:
     #: An input's type.
     kind: str = ""
     href: str = ""
+    #: The same for buttons that send one form in one way.
+    submits: str = ""
     states: list[str] = field(default_factory=list)
     options: list[str] | None = None
     #: Left, top, width and height in the viewport.
@@ -174,3 +176,11 @@ class Element:
 def _says_something(text: Element) -> bool:
     in_button = any(one.role == "button" for one in text.ancestors())
     return not in_button and any(character.isalnum() for character in text.text)
+
+
+def is_header(row: Element) -> bool:
+    if row.role != "row":
+        return False
+    # A head with one row is merged into that row, and leaves it its shape.
+    in_head = row.kind == "header" or row.shape.startswith("thead")
+    return in_head or all(cell.role == "header" for cell in row.parts)

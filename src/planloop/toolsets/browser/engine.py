@@ -225,26 +225,27 @@ class Engine:
                     await self._running[0].close() if self._running else None
             await self._playwright.stop() if self._playwright else None
 
-    async def new_tabs(self) -> Tabs:
-        await self.reconnect(tabs := Tabs(borrowed=bool(self._settings.attach)))
+    async def new_tabs(self, state: Any = None) -> Tabs:
+        """`state` holds cookies and storage, to begin with in place of the login's."""
+        await self.reconnect(tabs := Tabs(borrowed=bool(self._settings.attach)), state)
         return tabs
 
-    async def reconnect(self, tabs: Tabs) -> None:
+    async def reconnect(self, tabs: Tabs, state: Any = None) -> None:
         browser, fence = await self.running()
         fence.visitors.add(tabs)
-        await tabs.start(await self._context(browser))
+        await tabs.start(await self._context(browser, state))
 
     async def close_tabs(self, tabs: Tabs) -> None:
         await tabs.close()
         if self._running:
             self._running[1].visitors.discard(tabs)
 
-    async def _context(self, browser: Browser) -> BrowserContext:
+    async def _context(self, browser: Browser, state: Any) -> BrowserContext:
         if self._settings.attach:
             return browser.contexts[0]
         login, (width, height) = self._settings.login, self._settings.viewport
         return await browser.new_context(
-            storage_state=read_login(login) if login else None,
+            storage_state=state or (read_login(login) if login else None),
             viewport={"width": width, "height": height},
             device_scale_factor=self._settings.pixel_ratio,
         )

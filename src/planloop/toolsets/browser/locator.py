@@ -2,76 +2,29 @@
 
 import contextlib
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from playwright.async_api import Error
 
 from planloop.core.results import ErrorKind
-from planloop.toolsets.browser.elements import TOGGLES, Address, Element
+from planloop.toolsets.browser.binding import READ, can_take, ground, lasting_target, shortlist
+from planloop.toolsets.browser.elements import Address, Element
 from planloop.toolsets.browser.errors import DISABLED, Declined, Moved, Problem
 from planloop.toolsets.browser.gestures import Hands
 from planloop.toolsets.browser.grounding.base import Grounder
-from planloop.toolsets.browser.grounding.context import ContextGrounder
 from planloop.toolsets.browser.grounding.exact import as_compared, texts_in
 from planloop.toolsets.browser.grounding.overlap import nearest
-from planloop.toolsets.browser.grounding.phrase import Kind, Term, read_phrase
-from planloop.toolsets.browser.grounding.quotes import holding_quotes
-from planloop.toolsets.browser.grounding.surroundings import Surroundings, is_record
-from planloop.toolsets.browser.grounding.words import hint_stems
+from planloop.toolsets.browser.grounding.phrase import Kind, read_phrase
+from planloop.toolsets.browser.grounding.surroundings import Surroundings
 from planloop.toolsets.browser.observation import View, inert
 from planloop.toolsets.browser.page import Eyes, Waiter
-from planloop.toolsets.browser.snapshot import reference_in
-from planloop.util.values import shorten
+from planloop.toolsets.browser.references import reference_in
+from planloop.toolsets.browser.shortlist import choices_for
+from planloop.util.values import JsonObject, shorten
 
 MAX_TARGET_CHARACTERS = 1000
 _LISTED = 6
 _ROWS_HOVERED = 3
-
-_TAKES = {
-    "type": {"textbox", "combobox", "slider"},
-    "select": {"combobox", "button", "clickable", "link", "textbox", "menuitem"},
-    "check": {"checkbox", "radio", "switch", "button", "clickable", "option"},
-    "upload": {"file", "button", "clickable", "link"},
-}
-
-
-def can_take(action: str, element: Element) -> bool:
-    if action == "type" and element.options is not None:
-        return False
-    return action not in _TAKES or element.role in _TAKES[action]
-
-
-def ground(
-    grounder: Grounder, words: str, action: str, elements: Sequence[Element]
-) -> list[Element]:
-    """What the grounder chooses, held to the rule that quoted text matches as a whole."""
-    usable = [one for one in elements if can_take(action, one)]
-    # What is plainly made for the action goes first; the rest might only be drawn to look so.
-    if action == "check" and any(one.role in TOGGLES for one in usable):
-        usable = [one for one in usable if one.role in TOGGLES]
-    elif action == "select" and any(one.is_dropdown for one in usable):
-        usable = [one for one in usable if one.is_dropdown or one.role == "textbox"]
-    chosen = holding_quotes(words, grounder.choose(words, action, usable))
-    strict = [quote for quote in read_phrase(words).quotes if quote.strict]
-    return [one for one in chosen if all(_is_exactly(one, quote) for quote in strict)]
-
-
-def _is_exactly(element: Element, quote: Term) -> bool:
-    """Whether the nearest place that mentions the quotation has it as a whole text."""
-    wanted = as_compared(quote.text)
-    scopes = [element, *element.ancestors()]
-    if is_record(element.item):  # text outside a record does not speak for it
-        scopes = [one for one in scopes if one is element or one.is_item]
-    for scope in scopes:
-        texts = set(texts_in(scope))
-        if wanted in texts:
-            return True
-        # "Select srv-104" may name a row's checkbox, but a link's own name has to be right.
-        is_named = not quote.clause and element.role not in TOGGLES
-        decides = is_named or scope.is_item or not element.item
-        if decides and any(wanted in text for text in texts):
-            return False
-    return False
 
 
 def in_words(element: Element) -> str:
@@ -86,9 +39,18 @@ class Locator:
         self._eyes, self._waiter, self._hands, self._grounder = eyes, waiter, hands, grounder
 
     async def find(
-        self, target: str, action: str, *, leave_out: Collection[Address] = ()
+        self,
+        target: str,
+        action: str,
+        *,
+        argument: str | None = "target",
+        leave_out: Collection[Address] = (),
     ) -> tuple[Element, View]:
-        """The element, and the look at the page that it was found in. Raises Problem."""
+        """The element, and the look at the page that it was found in. Raises Problem.
+
+        Args:
+            argument: The tool's argument that the target is, for which the model may pick another.
+        """
         if not target.strip() or len(target) > MAX_TARGET_CHARACTERS:
             raise Declined(
                 f"A target has from 1 to {MAX_TARGET_CHARACTERS} characters.",
@@ -98,7 +60,7 @@ class Locator:
         view = await self._eyes.look()
         while True:
             found = self._candidates(view, target, action, leave_out)
-            if len(found) == 1 and not ("disabled" in found[0].states and action != "point"):
+            if len(found) == 1 and (action in ("point", READ) or "disabled" not in found[0].states):
                 return found[0], view
             if len(found) > 1:
                 raise self._ambiguous(view, target, found)
@@ -114,7 +76,7 @@ class Locator:
                 ):
                     view = latest
                     continue
-                raise self._missing(latest, target, action, found)
+                raise self._missing(latest, target, action, found, argument)
             view = await self._eyes.look()
 
     def _candidates(
@@ -177,7 +139,9 @@ class Locator:
             ErrorKind.AMBIGUOUS,
         )
 
-    def _missing(self, view: View, target: str, action: str, found: Sequence[Element]) -> Problem:
+    def _missing(
+        self, view: View, target: str, action: str, found: Sequence[Element], argument: str | None
+    ) -> Problem:
         if found:
             return Declined(f"Nothing was done: {in_words(found[0])} is disabled.", DISABLED)
         for quote in read_phrase(target).quotes:
@@ -188,13 +152,27 @@ class Locator:
                     ErrorKind.NOT_FOUND,
                     exact=True,  # there is no such record, which no other words would mend
                 )
-        usable = [one for one in view.snapshot.elements if can_take(action, one)]
-        near = self._listed(view, nearest(target, usable, _LISTED))
+        able = [one for one in view.snapshot.elements if can_take(action, one)]
+        near = self._listed(view, nearest(target, able, _LISTED))
         listing = f" The nearest: {near}." if near else ""
         return Declined(
             f"Nothing was done: no element fits {shorten(target, 200)!r}.{listing}",
             ErrorKind.NOT_FOUND,
+            **(self._choices(view, target, action, argument) if argument else {}),
         )
+
+    def _choices(self, view: View, target: str, action: str, argument: str) -> JsonObject:
+        elements = view.snapshot.elements
+        references = self._eyes.references.of(view.snapshot)
+        offered = choices_for(
+            argument,
+            target,
+            action,
+            view.snapshot,
+            shortlist(self._grounder, target, action, elements),
+            lambda one: references.get(one) or lasting_target(one, action, elements),
+        )
+        return offered[0].facts if offered else {}
 
     def _listed(self, view: View, elements: Sequence[Element]) -> str:
         references = self._eyes.references.of(view.snapshot)
@@ -203,40 +181,3 @@ class Locator:
             for one in elements[:_LISTED]
         ]
         return "; ".join(shown + ["…"] * (len(elements) > _LISTED))
-
-
-_NOUNS = {"textbox": "field", "combobox": "dropdown", "file": "field", "img": "image"}
-_NOUNS |= dict.fromkeys(("clickable", "text", "option", "treeitem"), "")
-
-
-def lasting_target(element: Element, action: str, elements: Sequence[Element]) -> str | None:
-    grounder = ContextGrounder()
-    forms = list(_forms(element))
-    for words in forms:
-        if ground(grounder, words, action, elements) == [element]:
-            return words
-    alike = ground(grounder, forms[0], action, elements)
-    if element not in alike:
-        return None
-    number = alike.index(element) + 1
-    ending = {1: "st", 2: "nd", 3: "rd"}.get(
-        0 if number % 100 in (11, 12, 13) else number % 10, "th"
-    )
-    return forms[0].replace("the", f"the {number}{ending}", 1)
-
-
-def _forms(element: Element) -> Iterator[str]:
-    noun = _NOUNS.get(element.role, element.role)
-    name = element.name or element.label
-    heads = [f'the "{name}" {noun}'] if name else []
-    if not any(map(str.isalnum, name)):
-        hinted = [f"the {hint} {noun}" for hint in sorted(hint_stems(element.hints))[:4]]
-        heads = [*hinted, *heads, f"the {noun}"]
-    title = element.item.title if element.item else ""
-    for head in map(str.strip, heads):
-        # With its row first: on another day there may be more rows, or only a different one.
-        if title and title != name and element.role not in ("textbox", "combobox"):
-            yield f'{head} for "{title}"'
-        yield head
-        if title and title != name:
-            yield f'{head} for "{title}"'

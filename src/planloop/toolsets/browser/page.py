@@ -15,9 +15,9 @@ from planloop.toolsets.browser.elements import Address, Element
 from planloop.toolsets.browser.errors import Moved, Problem, Unresponsive, first_line
 from planloop.toolsets.browser.grounding.base import Activity, Grounder
 from planloop.toolsets.browser.observation import Outline, View
+from planloop.toolsets.browser.references import References
 from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.sites import Sites
-from planloop.toolsets.browser.snapshot import References
 from planloop.toolsets.browser.tabs import Tabs
 from planloop.util.values import Json, JsonObject
 

@@ -1,7 +1,6 @@
 """One look at a tab: its frames as one tree, its rows, cards and labels, and their references."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +8,6 @@ from itertools import islice, pairwise
 from urllib.parse import urlsplit
 
 from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Address, Element
-from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE
 from planloop.util.values import JsonObject
 
 _ITEM_ROLES = frozenset({"row", "listitem", "article"})
@@ -162,7 +160,7 @@ def _neighbours(control: Element, step: int) -> Iterator[Element]:
 
 #: Groups below this are merged into their parent, which keeps recursion within Python's limit.
 _DEEPEST = 80
-_TEXTS = ("text", "value", "hints", "outer", "href")
+_TEXTS = ("text", "value", "hints", "outer", "href", "submits")
 _LISTS = ("names", "options")
 _FLAGS = (
     "block",
@@ -228,6 +226,7 @@ def build(
         element = _element(raw, hide)
         element.address, element.parent, element.order = (document, raw.get("id", 0)), parent, order
         element.box[1] += offset
+        element.submits = element.submits and f"{document} {element.submits}"
         parent.children.append(element)
         modal = element if element.modal else modal
         if element.role == "frame" and element.address in frames:
@@ -270,49 +269,3 @@ def _element(raw: JsonObject, hide: Callable[[str], str] | None) -> Element:
     if element.role == "text" and element.text.strip() and not element.labelling:
         element.names = [element.text.strip()]
     return element
-
-
-_REFERENCE = re.compile(r"\[?(?:ref[=: ] ?)?(e\d{1,9})\]?|.*\[(e\d{1,9})\].*", re.DOTALL)
-
-
-def reference_in(target: str) -> str | None:
-    found = _REFERENCE.fullmatch(EXACT_QUOTE.sub('""', target).strip())
-    return found[1] or found[2] if found else None
-
-
-class References:
-    """A reference names a control by what it is, not by its DOM node.
-
-    Frameworks both replace nodes and reuse them for other rows. So a reference follows a control
-    through a redraw, and never passes to a different one, on this page or a later one.
-    """
-
-    def __init__(self) -> None:
-        self._numbers: dict[object, int] = {}
-        self._snapshot: Snapshot | None = None
-        self._given: dict[Element, str] = {}
-
-    def of(self, snapshot: Snapshot) -> dict[Element, str]:
-        if snapshot is not self._snapshot:
-            controls = [element for element in snapshot.elements if element.is_control]
-            keys = [_identity(control) for control in controls]
-            counts = Counter(keys)
-            self._snapshot, self._given = snapshot, {}
-            for control, key in zip(controls, keys, strict=True):
-                unique = key if counts[key] == 1 else (key, control.address, control.row)
-                number = self._numbers.setdefault(unique, len(self._numbers) + 1)
-                self._given[control] = f"e{number}"
-        return self._given
-
-    def was_given(self, reference: str) -> bool:
-        return 0 < int(reference[1:]) <= len(self._numbers)
-
-    def find(self, snapshot: Snapshot, reference: str) -> Element | None:
-        return next((e for e, given in self.of(snapshot).items() if given == reference), None)
-
-
-def _identity(control: Element) -> tuple[str, ...]:
-    item = control.item
-    name = "" if control.custom else control.name  # such a dropdown is named by its choice
-    label = "" if control.names else control.label
-    return control.address[0], control.role, name, label, item.title if item else ""

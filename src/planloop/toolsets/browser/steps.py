@@ -80,6 +80,8 @@ class Stepper:
     #: The page as the model last saw it.
     view: View | None = None
     onlooker: Onlooker | None = None
+    #: Each is told every step's result.
+    listeners: list[Callable[[ToolResult], None]] = field(default_factory=list)
     #: How many unsafe requests results have told of. None until the first action.
     _told: int | None = None
 
@@ -225,7 +227,7 @@ class Stepper:
             self.view = view
         else:
             page = "The page cannot be seen now."
-        return ToolResult(
+        result = ToolResult(
             step.value or said,
             text=f"{said}\n\n{hide(page)}".strip(),
             outcome="error" if problem else "ok",
@@ -233,6 +235,9 @@ class Stepper:
             error_kind=problem.kind if problem else None,
             facts=facts,
         )
+        for listener in self.listeners:
+            listener(result)
+        return result
 
     @property
     def _status(self) -> int:

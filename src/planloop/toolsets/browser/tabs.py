@@ -21,7 +21,7 @@ from planloop.toolsets.browser import scripts
 from planloop.toolsets.browser.errors import Unresponsive
 
 _AWAITED = ("document", "xhr", "fetch", "script", "stylesheet")
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
 class Traffic:
@@ -77,7 +77,7 @@ class Traffic:
 
     def _started(self, request: Request) -> None:
         self.sent += 1
-        self.unsafe += request.method not in _SAFE_METHODS
+        self.unsafe += request.method not in SAFE_METHODS
         self.listening |= request.resource_type == "eventsource"
         if request.resource_type in _AWAITED and _endpoint(request) not in self._long_polls:
             self._open[request] = self.sent
@@ -126,7 +126,7 @@ class Tabs:
     _context: BrowserContext
 
     def __init__(self, *, borrowed: bool) -> None:
-        self._borrowed = borrowed
+        self.borrowed = borrowed
         self.pages: list[Page] = []
         self.traffic = Traffic()
         self.dialog: Dialog | None = None
@@ -145,7 +145,7 @@ class Tabs:
         self.traffic.give_up()
         # With no listener, Playwright would dismiss the dialogs of the user's own tabs.
         self._context.on("dialog", self._on_dialog)
-        if not self._borrowed:
+        if not self.borrowed:
             self.traffic.watch(self._context)
             await self._context.add_init_script(scripts.source())
         await self.new_page()
@@ -158,7 +158,7 @@ class Tabs:
         self._context.remove_listener("dialog", self._on_dialog)
         with contextlib.suppress(Error, TimeoutError):
             async with asyncio.timeout(15):
-                for owned in list(self.pages) if self._borrowed else [self._context]:
+                for owned in list(self.pages) if self.borrowed else [self._context]:
                     await owned.close()
 
     @property
@@ -251,7 +251,7 @@ class Tabs:
         page.on("download", lambda download: self.downloads.append(download))
         page.on("domcontentloaded", self.traffic.forget_earlier_pages)
         page.on("websocket", self.traffic.note_socket)
-        if self._borrowed:
+        if self.borrowed:
             self.traffic.watch(page)
             await page.add_init_script(scripts.source())
 
@@ -274,7 +274,7 @@ class Tabs:
             self._current = self.pages[-1] if self.pages else None
 
     async def _on_dialog(self, dialog: Dialog) -> None:
-        if self._borrowed and dialog.page not in self.pages:
+        if self.borrowed and dialog.page not in self.pages:
             return
         if dialog.type != "alert" and not self.dialog:
             self.dialog = dialog

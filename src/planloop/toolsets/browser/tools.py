@@ -101,6 +101,8 @@ class OpenBrowser(Adaptive):
     def __init__(self, visit: Visit, thread: LoopThread) -> None:
         self._visit, self._thread, self._do = visit, thread, visit.actions
         self._names: tuple[str, ...] = TOOL_NAMES
+        #: If the run is being resumed, this means that its page is lost.
+        self._made_afresh = True
 
     @property
     def url(self) -> str:
@@ -145,9 +147,26 @@ class OpenBrowser(Adaptive):
 
     def _proposer(self, name: str) -> Callable[..., Awaitable[ToolResult]]:
         argument, action = _TARGETS.get(name, ("", ""))
-        return lambda **given: self._thread.call(
-            self._visit.propose(name, given.get(argument), action)
-        )
+
+        async def propose(given: JsonObject) -> ToolResult:
+            proposal = await self._visit.propose(name, given.get(argument), action)
+            await self._visit.trail.before(name, given)
+            return proposal
+
+        return lambda **given: self._thread.call(propose(given))
+
+    async def _suspend(self) -> None:
+        await self._thread.call(self._visit.suspend())
+
+    async def _come_back(self) -> None:
+        """Return to where the run paused, if this is its resume."""
+        if bookmark := self._visit.bookmark:
+            retracing = self._visit.trail.retrace(bookmark, self._do_again)
+            self._made_afresh = not await self._thread.call(retracing)
+
+    async def _do_again(self, name: str, args: JsonObject) -> ToolResult:
+        result: ToolResult = await getattr(self, name)(**args)
+        return result
 
     async def _take(self, action: Action, *, answers_dialog: bool = False) -> ToolResult:
         return await self._thread.call(

@@ -27,6 +27,7 @@ from planloop.util.threads import LoopThread, in_thread
 
 if TYPE_CHECKING:
     from planloop.toolsets.browser.engine import Engine
+    from planloop.toolsets.browser.tools import OpenBrowser
     from planloop.toolsets.browser.visit import Visit
 
 DEMO = "demo"
@@ -67,7 +68,6 @@ class Browser(Toolset):
 
     tool_names = TOOL_NAMES
     _reads_as_prose = True
-    resumable = False
 
     def __init__(
         self,
@@ -90,7 +90,8 @@ class Browser(Toolset):
         super().__init__(prefix=prefix)
         require_playwright(*["PIL"] * screen)
         if screen:
-            self._needs_images = True
+            # What was drawn or dragged by coordinates cannot be told from the page's outline.
+            self._needs_images, self.resumable = True, False
             self.tool_names = (*TOOL_NAMES, *FALLBACK_NAMES)
         if not 0 < wait <= MAX_WAIT:
             raise ValueError(f"wait= is more than 0 and at most {MAX_WAIT} seconds, not {wait!r}.")
@@ -152,11 +153,13 @@ class Browser(Toolset):
             visit = await thread.call(Visit.open(engine, settings, folder))
             try:
                 await thread.call(visit.begin())
-                yield self._environment(visit, thread)
+                environment = self._environment(visit, thread)
+                await environment._come_back()
+                yield environment
             finally:
                 await asyncio.shield(thread.call(visit.close()))
 
-    def _environment(self, visit: "Visit", thread: LoopThread) -> Environment:
+    def _environment(self, visit: "Visit", thread: LoopThread) -> "OpenBrowser":
         from planloop.toolsets.browser.tools import OpenBrowser
 
         if not self._needs_images:

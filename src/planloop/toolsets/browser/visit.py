@@ -1,5 +1,6 @@
 """One run's visit: its context in the shared browser, and the parts that work on it."""
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from playwright.async_api import Error
 
 from planloop.core.results import ToolResult
 from planloop.toolsets.browser.actions import Actions
+from planloop.toolsets.browser.binding import READ
+from planloop.toolsets.browser.bookmark import Bookmark
 from planloop.toolsets.browser.engine import Engine
 from planloop.toolsets.browser.errors import Declined, Problem, first_line
 from planloop.toolsets.browser.files import Files
@@ -19,7 +22,8 @@ from planloop.toolsets.browser.secrets import Secrets
 from planloop.toolsets.browser.settings import Settings
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
-from planloop.util.values import Json, digest, dump, shorten
+from planloop.toolsets.browser.trail import Trail
+from planloop.util.values import Json, dump, shorten
 
 _LEAST_PATIENCE = 5
 
@@ -30,10 +34,17 @@ class Visit:
     settings: Settings
     stepper: Stepper
     actions: Actions
+    trail: Trail
+    folder: Path
+    #: Where the run was when it paused, if this is its resume.
+    bookmark: Bookmark | None
 
     @classmethod
     async def open(cls, engine: Engine, settings: Settings, folder: Path) -> "Visit":
-        tabs = await engine.new_tabs()
+        bookmark = Bookmark.take(folder)
+        bookmark = bookmark if bookmark and settings.sites.allow(bookmark.url) else None
+        state = bookmark and {"cookies": bookmark.cookies, "origins": bookmark.origins}
+        tabs = await engine.new_tabs(state)
         secrets = Secrets(settings.secrets, settings.start_site)
         eyes = Eyes(tabs, settings.sites, secrets, max(settings.wait * 1.5, _LEAST_PATIENCE))
         stepper = Stepper(
@@ -45,7 +56,8 @@ class Visit:
             files=Files(settings.uploads, settings.downloads or folder),
             name=folder.name,
         )
-        return cls(engine, settings, stepper, Actions(stepper, settings.sites, settings.url))
+        actions = Actions(stepper, settings.sites, settings.url)
+        return cls(engine, settings, stepper, actions, Trail(stepper), folder, bookmark)
 
     @property
     def tabs(self) -> Tabs:
@@ -54,6 +66,12 @@ class Visit:
     async def begin(self) -> None:
         """Open the starting page. If it cannot be had, the run must not start."""
         try:
+            if self.bookmark:
+                with contextlib.suppress(Problem):
+                    async with self.trail.with_session(self.bookmark):
+                        await self.tabs.guarded(self.actions.open(Step(), self.bookmark.url))
+                        await self.observe()
+                    return
             await self.tabs.guarded(self.actions.open(Step(), self.settings.url))
         except DialogOpened:
             return  # the opening observation puts it to the agent
@@ -65,6 +83,11 @@ class Visit:
                 else ""
             )
             raise ConnectionError(self.stepper.secrets.hide(moved or str(problem))) from None
+
+    async def suspend(self) -> None:
+        if bookmark := await self.trail.bookmark():
+            with contextlib.suppress(OSError):  # the resume then tells the model of the loss
+                bookmark.keep(self.folder)
 
     async def close(self) -> None:
         await self.engine.close_tabs(self.tabs)
@@ -119,7 +142,7 @@ class Visit:
     async def read_value(self, target: str) -> ToolResult:
         try:
             await self._look()
-            element, view = await self.tabs.guarded(self.actions.locator.find(target, "point"))
+            element, view = await self.tabs.guarded(self.actions.locator.find(target, READ))
         except Problem as problem:
             return problem.result
         except (DialogOpened, Error):
@@ -149,7 +172,7 @@ class Visit:
             return await self.stepper.take(lambda step: self._fail_to_find(step, target, action))
         url = hide(tabs.address)
         named = in_words(element) if element else tabs.dialog and hide(tabs.dialog.message)
-        value: Json = {"url": url, "element": named or None, "page": digest(view and view.texts)}
+        value: Json = {"url": url, "element": named or None, "page": self.trail.digest_of(view)}
         return ToolResult(value, text=f"{tool}{f': {named}' if named else ''}, on {url}")
 
     async def _fail_to_find(self, step: Step, target: str, action: str) -> None:

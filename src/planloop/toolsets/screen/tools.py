@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from playwright.async_api import Error
 
+from planloop.core.briefing import Example, ExampleStep
 from planloop.core.results import ToolResult
 from planloop.core.tools import Tool, make_tool, tool
 from planloop.toolsets.browser.errors import Moved, Problem
@@ -24,6 +25,25 @@ from planloop.util.values import Json
 #: The tools whose own names are taken, by a tool of the browser's or by a method for checks.
 _METHODS = {"screenshot": "look", "drag": "drag_at", "scroll": "scroll_at"}
 _SECONDS = 240
+_FOR_SMALL_MODELS = ("type_keys", "press", "scroll", "answer_dialog")
+
+
+def _example(*, marked: bool) -> Example:
+    def click(what: str, number: int, x: int, y: int) -> ExampleStep:
+        name = "click_mark" if marked else "click_at"
+        args = {"number": number} if marked else {"x": x, "y": y}
+        return ExampleStep(tool=name, args=args, result="Clicked.", thought=f"I click {what}.")
+
+    typing = ExampleStep(
+        tool="type_keys", args={"text": "Oslo"}, result="Typed.", thought="I type the city."
+    )
+    marks = ['Mark 1: link "Help"', 'Mark 2: textbox "City"', 'Mark 3: button "Save"']
+    return Example(
+        observation="\n".join(["A screenshot shows a form.", *marks * marked]),
+        task="Save the city Oslo.",
+        steps=[click("the City field", 2, 400, 210), typing, click("Save", 3, 610, 212)],
+        answer="Done.",
+    )
 
 
 class _WithPixels(OpenBrowser):
@@ -139,7 +159,10 @@ class OpenScreen(_WithPixels):
         self._presenter, self._names = Presenter(visit.stepper, display, outlined=False), names
 
     def simplify(self) -> None:
-        """The browser's short list and its examples are of other tools."""
+        """A small model cannot aim, so it gets the marks alone if there are any."""
+        marked = "click_mark" in self._names
+        self._names = ("click_mark" if marked else "click_at", *_FOR_SMALL_MODELS)
+        self.examples = [_example(marked=marked)]
 
     @property
     def tools(self) -> list[Tool]:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from planloop.core.toolset import Environment
 from planloop.toolsets.browser.secrets import Given
 from planloop.toolsets.browser.settings import VIEWPORT
 from planloop.toolsets.browser.toolset import Browser, PathLike
@@ -12,6 +11,7 @@ from planloop.toolsets.screen.geometry import Display
 from planloop.util.threads import LoopThread
 
 if TYPE_CHECKING:
+    from planloop.toolsets.browser.tools import OpenBrowser
     from planloop.toolsets.browser.visit import Visit
 
 _LEAST_FACTOR, _MOST_FACTOR = 0.25, 4
@@ -78,7 +78,7 @@ class Screen(Browser):
         extras = ("click_mark",) * bool(marks) + ("zoom",) * bool(zoom)
         self.tool_names = (*_TOOL_NAMES, *extras)
 
-    def _environment(self, visit: "Visit", thread: LoopThread) -> Environment:
+    def _environment(self, visit: "Visit", thread: LoopThread) -> "OpenBrowser":
         from planloop.toolsets.screen.tools import OpenScreen
 
         return OpenScreen(visit, thread, self._display, self.tool_names)

@@ -1,4 +1,4 @@
-"""The three judgements that a grounder makes."""
+"""The judgements that a grounder makes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -54,6 +54,10 @@ class Grounder(ABC):
                 text will do for, such as a hover or a drag.
             elements: Those that the action can be done to, in page order.
         """
+
+    def shortlist(self, words: str, action: str, elements: Sequence[Element]) -> Sequence[Element]:
+        """What the run's model may pick from where `choose` gave no one element, the best first."""
+        return ()
 
     def arrived(self, activity: Activity) -> bool:
         """Whether the page's content has arrived. It is asked each frame until it says so."""

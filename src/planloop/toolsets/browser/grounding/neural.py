@@ -27,6 +27,7 @@ class NeuralGrounder(ContextGrounder):
     def __init__(self) -> None:
         if not all(map(importlib.util.find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
             raise ImportError('The neural grounder needs an extra: pip install ".[neural]"')
+        super().__init__()
         self._embedder: Embedder | None = None
         self._lock = threading.Lock()
 

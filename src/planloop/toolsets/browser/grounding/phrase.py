@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import StrEnum, auto
 from functools import cached_property, lru_cache
 
 from planloop.toolsets.browser.grounding import vocabulary
 from planloop.toolsets.browser.grounding.exact import EXACT_QUOTE
-from planloop.toolsets.browser.grounding.words import is_identifier, stem, stems_of, words_of
+from planloop.toolsets.browser.grounding.words import is_identifier, stems_of
 
 _QUOTED = re.compile(
     rf"{EXACT_QUOTE.pattern}|"
@@ -30,10 +30,10 @@ _SYMBOL = re.compile(r"(?<![^\s(])([^\w\s(),.:;&/|\"'-]{1,2})\ufe0f?(?![^\s)])")
 ANYTHING = "\uf8ff"
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     WORD = auto()
     QUOTE = auto()
-    #: A word that the page need not account for.
+    #: A word that says what sort of thing an element is, or how it looks.
     LOOSE = auto()
     ROLE = auto()
     ORDINAL = auto()
@@ -50,21 +50,27 @@ class Term:
     clause: int = 0
     #: It is an exact quotation.
     strict: bool = False
+    capitalised: bool = False
 
     @property
     def is_exact(self) -> bool:
         """Whether it names one record, for which a look-alike will not do."""
         return self.kind is Kind.QUOTE or (self.kind is Kind.WORD and is_identifier(self.text))
 
+    @property
+    def is_telling(self) -> bool:
+        return self.kind in (Kind.WORD, Kind.QUOTE)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Phrase:
     words: str
     terms: tuple[Term, ...]
 
     @cached_property
     def stems(self) -> frozenset[str]:
-        return frozenset(stems_of(self.words))
+        """Of the words that are not quoted."""
+        return frozenset(term.text for term in self.terms if term.kind is not Kind.QUOTE)
 
     @cached_property
     def quotes(self) -> list[Term]:
@@ -73,22 +79,35 @@ class Phrase:
     @cached_property
     def goes_by_role(self) -> bool:
         """Whether it gives the element no name, as in: the button for "Tea"."""
-        return not any(t.clause == 0 and t.kind in (Kind.WORD, Kind.QUOTE) for t in self.terms)
+        return not any(term.clause == 0 and term.is_telling for term in self.terms)
 
-    def is_common_noun(self, term: Term) -> bool:
-        """Whether it is written as a sort of thing, and not as a name."""
-        return bool(re.search(rf"\bthe (\w+ )?{re.escape(term.text[:-1])}", self.words))
+    @cached_property
+    def placed(self) -> list[Term]:
+        """The terms that a page may be expected to say."""
+        return [term for term in self.terms if term.is_telling or term.kind is Kind.LOOSE]
 
-    def ends_in_a_sort(self, term: Term) -> bool:
-        """Whether it is the noun after a name, as in: the Today shortcut."""
-        head = [one for one in self.terms if not one.clause and one.kind is not Kind.FILLER]
-        named = re.search(rf"\b[Tt]he (\S+ )*[A-Z]\S* {re.escape(term.text[:-1])}", self.words)
-        return bool(named and head[-1:] == [term] and term.text not in vocabulary.VERBS)
+    def zone_of(self, term: Term) -> str:
+        """`head` for the element's name, `clause` for its place, or else `purpose`."""
+        if not term.clause:
+            return "head"
+        return "purpose" if term.clause <= self._purposes and not term.is_exact else "clause"
+
+    @cached_property
+    def _purposes(self) -> int:
+        """How many clauses stand for a name, as in: the button to save the page."""
+        first = next((term for term in self.terms if term.clause and term.is_telling), None)
+        links = [t.text for t in self.terms if first and 0 < t.clause <= first.clause][:1]
+        return first.clause if first and self.goes_by_role and links[0] in vocabulary.FOR else 0
 
     def after(self, term: Term) -> list[Term]:
         """The rest of its clause."""
         rest = self.terms[self.terms.index(term) + 1 :]
         return [t for t in rest if t.clause == term.clause and t.kind is not Kind.FILLER]
+
+    def neighbours(self, term: Term) -> list[Term]:
+        terms = [one for one in self.terms if one is term or one.text not in ("the", "a", "an")]
+        at = terms.index(term)
+        return [*terms[max(at - 1, 0) : at], *terms[at + 1 : at + 2]]
 
 
 def position_of(term: Term) -> int:
@@ -117,9 +136,12 @@ def read_phrase(words: str) -> Phrase:
 
 def _plain_terms(text: str) -> list[Term]:
     terms = []
+    capitals = {stem for word in text.split() if word[0].isupper() for stem in stems_of(word)}
     for index, piece in enumerate(_SYMBOL.split(_NEXT_TO.sub("beside", text))):
-        stems = [piece] if index % 2 else map(stem, words_of(piece))
-        terms += [Term(one, Kind.QUOTE if index % 2 else _kind_of(one)) for one in stems]
+        if index % 2:
+            terms.append(Term(piece, Kind.QUOTE))
+        else:
+            terms += [Term(s, _kind_of(s), capitalised=s in capitals) for s in stems_of(piece)]
     return terms
 
 
@@ -134,12 +156,12 @@ def _kind_of(word: str) -> Kind:
 
 
 def _in_clauses(terms: list[Term]) -> list[Term]:
-    placed, clause = [], 0
+    placed, clause = list[Term](), 0
     for index, term in enumerate(terms):
         before, after = terms[index - 1] if index else None, next(iter(terms[index + 1 :]), None)
         kind = term.kind
         if kind is Kind.FILLER and term.text in vocabulary.LINKING:
-            named = before is not None and before.text == "the"
+            named = before is None or before.text == "the"
             if (
                 named
                 or after is None
@@ -150,56 +172,18 @@ def _in_clauses(terms: list[Term]) -> list[Term]:
                 clause += 1
         elif term.text == "select" and before and before.text != "to" and _ends_clause(after):
             term, kind = replace(term, text="dropdown"), Kind.ROLE
-        elif kind is Kind.ROLE and clause:
+        elif kind is Kind.ROLE and clause and not all(map(_is_a_look, placed)):
             kind = Kind.LOOSE  # another element's role, as in "beside the search field"
         elif kind is Kind.ROLE and before and (before.text, term.text) == ("radio", "button"):
             kind = Kind.FILLER
-        elif kind is Kind.WORD and _is_apposition(term, before, after):
-            kind = Kind.LOOSE
         placed.append(replace(term, kind=kind, clause=clause))
-    head = [term for term in placed if not term.clause and term.kind is not Kind.FILLER]
-    if name := _sort_as_name(head, alone=not clause):
-        placed[placed.index(name)] = replace(name, kind=Kind.WORD)
     return placed
+
+
+def _is_a_look(term: Term) -> bool:
+    """Whether it says nothing of which element is meant, as in: the handle of the slider."""
+    return term.kind in (Kind.FILLER, Kind.LOOSE) and term.text not in vocabulary.SORTS
 
 
 def _ends_clause(after: Term | None) -> bool:
     return after is None or after.text in vocabulary.LINKING or after.kind is Kind.ROLE
-
-
-def _sort_as_name(head: list[Term], *, alone: bool) -> Term | None:
-    """In "the title field", "title" is all that tells it from any other field."""
-    if any(term.kind in (Kind.WORD, Kind.QUOTE) for term in head):
-        return None
-    last = next((term for term in reversed(head) if term.text in vocabulary.SORTS), None)
-    following = head[head.index(last) + 1 :] if last else []
-    if following:
-        placed = head[0].kind is Kind.ORDINAL or not alone
-        counted = last and last.text in vocabulary.SERIES and placed
-        return last if following[0].kind is Kind.ROLE and not counted else None
-    return last if alone and len(head) == 1 else None
-
-
-def _is_apposition(term: Term, before: Term | None, after: Term | None) -> bool:
-    """Whether it only says what sort of thing a name belongs to, as in: the user "ann"."""
-    if term.text == "open" and after and after.text in {"menu", "dropdown", *vocabulary.DIALOGS}:
-        return bool(before and before.text == "the")
-    if term.text == "sort" and after and after.text == "by":
-        return True  # a column's header does not say that it sorts
-    if term.text in ("confirm", "confirmation"):
-        return bool(after and after.text in vocabulary.DIALOGS)
-    if term.text in vocabulary.LEADS_TO and after and after.kind is not Kind.ROLE:
-        return (
-            after.text == "the"
-            or after.is_exact
-            or bool(before and before.text in ("that", "to", "which"))
-        )
-    if term.text in vocabulary.VERBS - {"order", "report"} or is_identifier(term.text):
-        return False
-    if before and before.text == "the" and after and after.text in ("by", "from", "about"):
-        return True
-    if after and after.kind is Kind.FILLER and after.text in vocabulary.NAMING:
-        return True
-    if after and after.is_exact:
-        return True
-    return bool(before and before.is_exact and (after is None or after.kind is Kind.FILLER))

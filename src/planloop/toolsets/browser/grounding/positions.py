@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 
-from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
+from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element, is_header
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, Term, position_of, read_phrase
 from planloop.toolsets.browser.grounding.surroundings import Surroundings
 from planloop.toolsets.browser.grounding.vocabulary import LOOSE, SERIES, VERBS
 
 #: For each word, the coordinate that it goes by, and whether the least of it wins.
-_SIDES = {
+SIDES = {
     "top": (1, True),
     "upper": (1, True),
     "bottom": (1, False),
@@ -17,7 +17,11 @@ _SIDES = {
     "left": (0, True),
     "right": (0, False),
 }
-_CHROME = ("navigation", "banner", "contentinfo", "complementary")
+CHROME = ("navigation", "banner", "contentinfo", "complementary")
+
+
+def is_position(term: Term) -> bool:
+    return term.kind is Kind.ORDINAL or term.text in SIDES
 
 
 def by_position(phrase: Phrase, left: Sequence[Term], tied: list[Element]) -> list[Element]:
@@ -26,10 +30,12 @@ def by_position(phrase: Phrase, left: Sequence[Term], tied: list[Element]) -> li
         if term.kind is Kind.ORDINAL:
             counts_rows = term.clause > 0 or any(t.text in SERIES for t in phrase.after(term))
             # In "the second post by Ann", only her posts are counted.
-            among_tied = any(other.is_exact and other.clause >= term.clause for other in left)
+            among_tied = any(
+                other.clause >= max(term.clause, 1) for other in phrase.terms if other.is_exact
+            )
             tied = _in_nth_row(tied, position_of(term), counts_rows and not among_tied)
-        elif term.text in _SIDES and len(tied) > 1:
-            axis, least = _SIDES[term.text]
+        elif term.text in SIDES and len(tied) > 1:
+            axis, least = SIDES[term.text]
             edge = (min if least else max)(element.box[axis] for element in tied)
             tied = [element for element in tied if abs(element.box[axis] - edge) < 8]
     return tied
@@ -51,36 +57,27 @@ def _nth(elements: list[Element], position: int) -> list[Element]:
 
 
 def _row_of(element: Element) -> Element | None:
-    rows = [one for one in (element, *element.ancestors()) if one.is_item and not _is_header(one)]
+    rows = [one for one in (element, *element.ancestors()) if one.is_item and not is_header(one)]
     # A row's own parts may pass for a short series, and the columns of a page for another.
     return max(rows, key=lambda row: len(_series(row.parent)) if row.parent else 0, default=None)
 
 
 def is_in_header(element: Element) -> bool:
-    return any(map(_is_header, element.ancestors()))
-
-
-def _is_header(row: Element) -> bool:
-    if row.role != "row":
-        return False
-    # A head with one row is merged into that row, and leaves it its shape.
-    in_head = row.kind == "header" or row.shape.startswith("thead")
-    return in_head or all(cell.role == "header" for cell in row.parts)
+    return any(map(is_header, element.ancestors()))
 
 
 def _series(group: Element) -> list[Element]:
-    return [child for child in group.children if child.is_item and not _is_header(child)]
+    return [child for child in group.children if child.is_item and not is_header(child)]
 
 
-def nth_of_a_series(
-    phrase: Phrase, action: str, elements: Sequence[Element], around: Surroundings
-) -> list[Element]:
+def nth_of_a_series(phrase: Phrase, action: str, elements: Sequence[Element]) -> list[Element]:
     """For "the first result": the main link of that item, if it is clear which list is meant."""
     ordinal = next((term for term in phrase.terms if term.kind is Kind.ORDINAL), None)
     words = [term for term in phrase.terms if term.kind in (Kind.WORD, Kind.LOOSE)]
-    if not ordinal or not words or phrase.quotes:
+    if not ordinal or not words or phrase.quotes or not elements:
         return []
-    if any(t.kind is Kind.ROLE and t.text != "link" for t in phrase.terms):
+    roles_said = {term.text for term in phrase.terms if term.kind is Kind.ROLE}
+    if roles_said and (roles_said != {"link"} or SERIES.isdisjoint(phrase.stems)):
         return []
     if any(term.text in VERBS - {"search", "order"} for term in words):
         return []
@@ -92,20 +89,22 @@ def nth_of_a_series(
             row
             and row.parent
             and not is_in_header(element)
-            and not any(a.role in _CHROME for a in row.ancestors())
+            and not any(a.role in CHROME for a in row.ancestors())
         ):
             lists.setdefault(row.parent, {}).setdefault(row, []).append(element)
 
+    around = Surroundings(phrase, elements[0].root)
     sizes = {group: sum(len(row.content) for row in rows) for group, rows in lists.items()}
 
     def is_meant(group: Element) -> bool:
         link = next(iter(lists[group].values()))[0]
-        places = [(term, around.place(link, [term])) for term in words]
-        strange = (term for term, place in places if not (place or around.is_topic(term)))
+        places = {term: around.place(link, term) for term in words}
+        found = [term for term, place in places.items() if place.is_around]
+        strange = (term for term in words if not (term in found or around.is_topic(term)))
         if any(term.kind is Kind.WORD and term.text != "search" for term in strange):
             return False
         # Bare links are as likely a menu, unless the list itself says what they are.
-        near = any(p and len(p.scope.content) < 2 * sizes[group] + 100 for _, p in places)
+        near = any(p.scope and p.scope.controls < 2 * group.controls + 3 for p in places.values())
         return near or "item" in phrase.stems or all(row.leaves > 1 for row in lists[group])
 
     ranked = sorted(filter(is_meant, lists), key=sizes.__getitem__, reverse=True)
@@ -137,7 +136,9 @@ def by_relation(
     if len(anchors) != 1 or anchors[0].role in TOGGLES:
         return None
     anchor, plain = anchors[0], best(words)
-    if len(plain) == 1 and (plain[0] is not anchor or anchor.role in FIELDS):
+    # "The field beside Town" is the one that Town labels.
+    is_its_label = anchor.role in FIELDS and read_phrase(words).goes_by_role
+    if len(plain) == 1 and (plain[0] is not anchor or is_its_label):
         return None
     if all(t.text in LOOSE or t.kind is Kind.FILLER for t in read_phrase(found["head"]).terms):
         rivals = [one for one in elements if (one.role, one.tag) == (anchor.role, anchor.tag)]

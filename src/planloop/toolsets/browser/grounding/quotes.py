@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
-from planloop.toolsets.browser.elements import Element
+from planloop.toolsets.browser.elements import TOGGLES, Element, is_header
 from planloop.toolsets.browser.grounding.phrase import ANYTHING, read_phrase
 from planloop.toolsets.browser.grounding.vocabulary import LINKING, PICTURES, VERBS
 from planloop.toolsets.browser.grounding.words import fold, is_identifier, stems_of
@@ -84,7 +84,7 @@ def holding_quotes(words: str, elements: Sequence[Element]) -> list[Element]:
             and not any(wanted in fold(c.content) and c.children for c in element.children)
         ]
         rows = {one for place in places for one in (place, *place.ancestors()) if one.is_item}
-        loose = any(not place.item or not place.item.controls for place in places)
+        loose = any(not (one.item and one.item.controls) or _is_a_title(one) for one in places)
         kept = [
             one
             for one in kept
@@ -94,6 +94,14 @@ def holding_quotes(words: str, elements: Sequence[Element]) -> list[Element]:
             or _may_depict(one, quote.text)
         ]
     return kept
+
+
+def _is_a_title(place: Element) -> bool:
+    """Of a column or a group of fields, or a field's label. None of them names a record."""
+    around = (place, *place.ancestors())
+    row = (place.item or place).walk()
+    is_label = place.labelling and not any(one.role in TOGGLES for one in row)
+    return is_label or any(one.tag in ("legend", "caption") or is_header(one) for one in around)
 
 
 def _may_depict(element: Element, quote: str) -> bool:

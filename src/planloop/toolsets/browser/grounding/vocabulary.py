@@ -1,4 +1,7 @@
-"""The English words that people use for controls, whatever the site."""
+"""The words that people use for controls, whatever the site.
+
+Those that give a target its shape are also here in French, German and Spanish.
+"""
 
 from planloop.toolsets.browser.elements import TOGGLES
 from planloop.toolsets.browser.grounding.words import stems_of
@@ -12,11 +15,23 @@ def _set(words: str) -> frozenset[str]:
 LINKING = _set(
     """for in of on at from to beside besides near under below above inside within with by after
     before belonging containing contains that which whose showing alongside beneath underneath
-    into about"""
+    into about
+    de du des pour dans sur sous pres vers qui dont au aux
+    fur zum zur zu im bei beim von vom unter neben auf mit
+    del para en junto bajo que"""
 )
+#: Those of them after which comes what an element does, or what it is for.
+FOR = _set("to that which for about de du des pour vers qui fur zum zur zu del para que")
 #: Each is followed by the element's own name.
 NAMING = _set("named called labelled labeled titled saying says reads reading marked")
-FILLER = LINKING | NAMING | _set("the a an and or is it its this has have my your our s as instead")
+FILLER = (
+    LINKING
+    | NAMING
+    | _set(
+        """the a an and or is it its this has have my your our s as instead
+    le la les l d un une et der die das den dem ein eine einer eines und el los las una y"""
+    )
+)
 
 #: Nouns that say what sort of thing an element is, or that are its name where nothing else is.
 SORTS = _set(
@@ -24,7 +39,10 @@ SORTS = _set(
     result product record option choice filter label title name heading header word value action
     nav navigation navbar sidebar toolbar menu footer breadcrumb pagination pager column cell widget
     view thumbnail listing task category folder directory article chapter topic post day number
-    suggestion shortcut module function method class package badge chip pill tile"""
+    suggestion shortcut module function method class package badge chip pill tile
+    ligne liste tableau formulaire barre colonne zone case haut bas
+    zeile spalte tabelle formular bereich abschnitt seite eintrag leiste
+    fila lista tabla formulario seccion barra columna pagina"""
 )
 #: Words that describe an element, though the page need not say them.
 LOOSE = SORTS | _set(
@@ -33,13 +51,9 @@ LOOSE = SORTS | _set(
     right upper lower handle middle center centre arrow empty please go goes take takes lead leads
     let lets you use used here there can enter type fill choose pick get be when so three speech"""
 )
-#: Those of them that tell one field from another.
-FIELD_SORTS = _set("name title number card label value category day product line topic")
-#: Verbs that say no more than that a control leads somewhere, when its name follows them.
-LEADS_TO = _set("show open see display visit browse")
 #: Nouns for one of a series, which an ordinal before them counts.
 SERIES = _set("row item entry card line result product record listing post")
-DIALOGS = _set("dialog dialogue modal popup overlay")
+DIALOGS = _set("dialog dialogue modal popup overlay backdrop dialogo")
 
 #: Words that a control's own name or icon must account for: its surroundings cannot.
 VERBS = _set(
@@ -50,10 +64,6 @@ VERBS = _set(
     disable activate deactivate lock unlock merge publish print refresh undo redo signin signout
     signup login logout register expand collapse show hide sort apply discard revoke block ban
     invite transfer resize upgrade duplicate retweet report next previous back continue"""
-)
-#: A button that submits a form with one of these in its name is not "the submit button".
-NOT_SUBMITTING = _set(
-    "cancel delete remove reset clear discard back previous preview logout signout"
 )
 #: A name with one of these means something else than the same name without it.
 CHANGES_MEANING = VERBS | _set("all not no never without don dont first last second another other")
@@ -66,18 +76,24 @@ _TYPED = {"textbox", "combobox", "slider", "file"}
 ROLES: dict[str, tuple[set[str], set[str]]] = {
     word: roles
     for words, roles in {
-        "button btn": ({"button"}, _ICONS | {"radio", "file", "combobox"}),
-        "link hyperlink anchor": ({"link"}, _PRESSED),
-        "tab": ({"tab"}, _PRESSED | {"radio"}),
-        "icon symbol glyph": (set(), _ICONS),
+        "button btn bouton schaltflache knopf boton": (
+            {"button"},
+            _ICONS | {"radio", "file", "combobox"},
+        ),
+        "link hyperlink anchor lien enlace": ({"link"}, _PRESSED),
+        "tab onglet reiter pestana": ({"tab"}, _PRESSED | {"radio"}),
+        "icon symbol glyph icone icono": (set(), _ICONS),
         "image picture photo logo avatar": ({"img"}, _PRESSED),
-        "checkbox tickbox": ({"checkbox"}, {"switch", "clickable"}),
+        "checkbox tickbox cocher kontrollkastchen casilla": ({"checkbox"}, {"switch", "clickable"}),
         "toggle switch": ({"switch", "checkbox"}, _PRESSED),
-        "radio": ({"radio"}, set()),
-        "field input": (_TYPED, set(TOGGLES)),
+        "radio optionsfeld": ({"radio"}, set()),
+        "field input champ feld eingabefeld textfeld campo": (_TYPED, set(TOGGLES)),
         "box": ({"textbox"}, _TYPED | {"checkbox", "clickable"}),
         "textbox textarea textfield searchbox editor": ({"textbox"}, {"combobox"}),
-        "dropdown combobox picker selector listbox": ({"combobox"}, {"textbox"}),
+        "dropdown combobox picker selector listbox deroulant deroulante auswahlliste desplegable": (
+            {"combobox"},
+            {"textbox"},
+        ),
         "slider": ({"slider"}, {"clickable"}),
         "menuitem": ({"menuitem"}, _PRESSED),
         "clickable": ({"clickable"}, _PRESSED),
@@ -111,9 +127,9 @@ _MEANINGS = """
 delete remove destroy erase discard trash trashcan bin: garbage times cross x × ✕ ✖ ✗ 🗑 ❌
 delete remove: minus - −
 close dismiss: x times cross xmark × ✕ ✖ ✗ ❌
-edit modify rename change: pencil pen ✎ ✏ 🖉 🖊 📝
+edit modify change: pencil pen ✎ ✏ 🖉 🖊 📝
 remove clear empty
-add create new make draft compose: plus + ➕ ＋
+add create new make compose: plus + ➕ ＋
 increase increment: plus + ➕
 decrease decrement: minus - − ➖
 search find: magnifier magnifying glass lens loupe 🔍 🔎
@@ -194,5 +210,3 @@ def _meanings() -> tuple[dict[str, set[str]], dict[str, set[str]]]:
 
 #: What a word may stand for in a name, and in an icon.
 SYNONYMS, PICTURES = _meanings()
-#: A field with one of these in its name is not the field without it.
-ANOTHER_FIELD = _set("first second third last new old current") | SYNONYMS["confirm"]

@@ -179,6 +179,14 @@ function hasHandler(element) {
   return Boolean(props && (props.onClick || props.onDoubleClick || props.onMouseDown));
 }
 
+// A long form often has its button at both ends. One with a script of its own may do anything.
+function submissionOf(button, names) {
+  const isScripted = hasHandler(button) || [...button.attributes].some(({ name }) => name.startsWith("data-"));
+  if (isScripted || button.closest("tr, li")) return "";
+  const sent = ["name", "value", "formaction", "formmethod"].map((name) => attribute(button, name));
+  return stringify([idOf(button.form), names[0], ...sent].join("\n"));
+}
+
 // The selectors for which an element handles its descendants' clicks through jQuery.
 function delegatedBy(element) {
   const events = listening.has(element) && window.jQuery?._data?.(element, "events");

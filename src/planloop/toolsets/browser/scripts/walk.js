@@ -245,6 +245,7 @@ class Walk {
     }
     if (tag === "a" && typeof element.href === "string") node.href = element.href;
     if (tag === "button" && element.form) node.kind = element.type;
+    if (node.kind === "submit" && element.form) node.submits = submissionOf(element, node.names);
     if (isCustomList) node.custom = true;
     seenAs.set(element, wording(element));
     if (element.getRootNode().activeElement === element) node.focused = true;
