@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from planloop.toolsets.browser.elements import FIELDS, TOGGLES, Element
 from planloop.toolsets.browser.grounding.base import Grounder
-from planloop.toolsets.browser.grounding.context import ContextGrounder
+from planloop.toolsets.browser.grounding.context import ContextGrounder, distinct, does_the_same
 from planloop.toolsets.browser.grounding.exact import as_compared, texts_in
 from planloop.toolsets.browser.grounding.phrase import Kind, Term, read_phrase
 from planloop.toolsets.browser.grounding.quotes import holding_quotes
@@ -29,16 +29,13 @@ def can_take(action: str, element: Element) -> bool:
 
 def usable(words: str, action: str, elements: Sequence[Element]) -> list[Element]:
     able = [one for one in elements if can_take(action, one)]
-    # Words that a control borrows from the text beside it mean one of the two, by the action.
+    # A control and the text beside it have the same words. The action tells which is meant.
     if action == READ:
         labels = {one.label for one in able if not one.names} - {""}
-        return [
-            one
-            for one in able
-            if one.role in FIELDS | TOGGLES or one.name.strip(" :*") not in labels
-        ]
-    if action == "point" and all(term.kind is not Kind.ROLE for term in read_phrase(words).terms):
-        names = {one.name for one in able if one.role not in TOGGLES} - {""}
+        return [e for e in able if e.role in FIELDS | TOGGLES or e.name.strip(" :*") not in labels]
+    if action in ("point", "click") and all(t.kind != Kind.ROLE for t in read_phrase(words).terms):
+        others = (e for e in able if e.role not in TOGGLES and (e.is_control or action == "point"))
+        names = {one.name for one in others} - {""}
         return [e for e in able if e.role not in TOGGLES or names.isdisjoint((e.name, e.label))]
     # What is plainly made for the action goes first; the rest might only be drawn to look so.
     if action == "check" and any(one.role in TOGGLES for one in able):
@@ -97,19 +94,28 @@ _NOUNS |= dict.fromkeys(("clickable", "text", "option", "treeitem"), "")
 
 
 def lasting_target(element: Element, action: str, elements: Sequence[Element]) -> str | None:
-    grounder = ContextGrounder()
-    forms = list(wordings(element))
-    for words in forms:
-        if ground(grounder, words, action, elements) == [element]:
-            return words
-    alike = ground(grounder, forms[0], action, elements)
-    if element not in alike:
-        return None
-    number = alike.index(element) + 1
-    ending = {1: "st", 2: "nd", 3: "rd"}.get(
-        0 if number % 100 in (11, 12, 13) else number % 10, "th"
+    grounder, forms = ContextGrounder(), list(wordings(element))
+
+    def is_found_by(words: str) -> bool:
+        found = ground(grounder, words, action, elements)
+        return len(found) == 1 and does_the_same(found[0], element)
+
+    if lasting := next(filter(is_found_by, forms), None):
+        return lasting
+    named = [e for e in elements if (e.role, e.name) == (element.role, element.name)]
+    tied = ground(grounder, forms[0], action, elements)
+    plain = next((words for words in forms if ' for "' not in words), forms[0])
+    counted = (
+        words.replace("the", f"the {_ordinal(alike.index(element) + 1)}", 1)
+        for words, alike in ((forms[0], tied), (plain, distinct(named)))
+        if element in alike
     )
-    return forms[0].replace("the", f"the {number}{ending}", 1)
+    return next(filter(is_found_by, counted), None)
+
+
+def _ordinal(number: int) -> str:
+    last = 0 if number % 100 in (11, 12, 13) else number % 10
+    return f"{number}{('th', 'st', 'nd', 'rd')[last if last < 4 else 0]}"
 
 
 def noun_for(element: Element) -> str:

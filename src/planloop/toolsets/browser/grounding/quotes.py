@@ -55,15 +55,6 @@ def match_quote(quote: str, text: str, said: Collection[str] = ()) -> int:
     return 0
 
 
-def is_longer_name(text: str, said: Collection[str]) -> bool:
-    """Whether only the start of this name was said, as Alder Books is of Alder Books Europe."""
-    words = text.split()
-    known = [bool(stems) and set(stems) <= set(said) for stems in map(stems_of, words)]
-    start = known.index(False) if False in known else 0
-    titled = all(word[0].isupper() or word[0].isdigit() for word in words)
-    return titled and start >= 2 and len(words) - start <= 2 and words[start - 1][-1].isalnum()
-
-
 def holding_quotes(words: str, elements: Sequence[Element]) -> list[Element]:
     """The elements that a target's quotations leave open. This binds every grounder.
 

@@ -18,8 +18,9 @@ _ONE_WORD = re.compile(
     r"|(trash) (can)|(date) (picker)|(post|zip) (code)|(file|host) (name)|(home) (page)"
     r"|(wish) (list)|(first|last) (name)|(dark) (mode))\b"
 )
-_DERIVED = re.compile(r"([a-z]{3,}?)(ing|ation|ion|ment|ten)")
-_SAYS_NO_MORE = re.compile(r"(?<=mail) address\b|(?:(?<=\bsave)|(?<=\bsubmit)) changes\b")
+_SAYS_NO_MORE = re.compile(
+    r"(?<=mail) address\b|(?:(?<=\bsave)|(?<=\bsubmit)) changes\b|(?<=\bmore) (options|actions)\b"
+)
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _POSSESSIVE = re.compile(r"(?<=\w)'s\b")
 _PLAIN_MARKS = str.maketrans("‘’“”‐‑–—", "''\"\"----")
@@ -62,12 +63,6 @@ def stems_of(text: str) -> tuple[str, ...]:
 def hint_stems(hints: str) -> frozenset[str]:
     """The words in ids and class names."""
     return frozenset(stems_of(re.sub(r"[\W\d_]+", " ", _CAMEL.sub(" ", hints))))
-
-
-def forms_of(word: str) -> tuple[str, ...]:
-    """The verbs that a word such as "adding" or "deletion" may be a form of."""
-    found = _DERIVED.fullmatch(word)
-    return (found[1], found[1][:-1], f"{found[1]}e") if found else ()
 
 
 def is_identifier(word: str) -> bool:
