@@ -158,7 +158,7 @@ class Approvals:
     def _same_as(self, asked: ApprovalRequested) -> str | None:
         """An unused approval of this very call on this very target.
 
-        A pause loses a browser, so the approved click can only come later, at another address.
+        If a pause lost a browser, the approved click can only come later, at another address.
         """
         wanted = digest([asked.hash, asked.target])
         for path in sorted(self._unspent) if asked.target is not None else ():
