@@ -20,7 +20,7 @@ class Choices:
     #: The whole prompt. It lists the values by their numbers, from 1.
     question: str
     values: list[str]
-    #: One for each value. Where a key was picked before in the run, the model is not asked again.
+    #: One for each value. Where a key that is not empty was picked before, nobody is asked again.
     keys: list[str]
 
     @classmethod
@@ -36,8 +36,9 @@ class Choices:
 
     def read(self, reply: str) -> int | None:
         """The index that a reply picks. One that hedges, or is no answer, picks nothing."""
-        said = re.sub(r'".*?"', "", reply.strip().partition("\n")[0])
-        numbers = re.findall(r"\d+", said[:200])
-        if len(numbers) != 1 or re.search(r"\b(none|no|not)\b", said, re.I):
+        found = re.fullmatch(r"\W*(\d{1,4})(?!\w)(.*)", reply.strip().partition("\n")[0])
+        # What follows the number may repeat the element's line.
+        rest = re.sub(r'".*"|\(1 of \d+\)', "", found[2]) if found else ""
+        if not found or re.search(r"\d|\?|\b(none|no|not|or)\b", rest, re.I):
             return None
-        return int(numbers[0]) - 1 if 1 <= int(numbers[0]) <= len(self.values) else None
+        return int(found[1]) - 1 if 1 <= int(found[1]) <= len(self.values) else None

@@ -324,7 +324,7 @@ class RunContext(Context):
 
     async def _pick(self, choices: Choices) -> str | None:
         earlier = self.session.picked
-        known = [index for index, key in enumerate(choices.keys) if key in earlier]
+        known = [index for index, key in enumerate(choices.keys) if key and key in earlier]
         if len(known) == 1:
             return choices.values[known[0]]
         reply = await self.ask([Message("user", choices.question)], purpose=PICK)

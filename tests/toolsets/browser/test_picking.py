@@ -110,6 +110,13 @@ def test_a_loop_asks_once_and_its_routine_never(site, browser):
     assert (stuck.status, stuck.usage.llm_calls, gone(site)) == ("stuck", 0, [])
 
 
+def test_words_that_mean_another_link_each_time_are_asked_about_each_time(site, browser):
+    site.pages["/"] = "".join(f"<a href=/?p={n}>{n}</a> " for n in (1, 2, 3))
+    model = Model('"2"', program('for _ in "ab": click("the following page")\nfinish(0)'))
+    Agent(model, tools=[browser]).run("Page on.")
+    assert len(model.questions) == 2
+
+
 @pytest.mark.parametrize(
     ("reply", "index"),
     [
@@ -118,6 +125,9 @@ def test_a_loop_asks_once_and_its_routine_never(site, browser):
         ('2 link "Pier 12"', 1),
         ("none", None),
         ("None, though 2 is close", None),
+        ('"2"', 1),
+        ('"none" - 2 is only similar', None),
+        ("I can't tell, maybe 2", None),
         ("1 or 2", None),
         ("0", None),
         ("4", None),

@@ -116,10 +116,16 @@ def _heading_over(element: Element) -> str:
 
 
 def _key(words: str, action: str, url: str, element: Element) -> str:
-    """The same in each round of a loop, in which only the quoted text and an id change."""
+    """The same in each round of a loop, in which only the quoted text and an id change.
+
+    It is empty where the words may mean another element next time, as "the following page" does.
+    """
     row = element.item.content if element.item and is_record(element.item) else ""
-    name = _head(element)
+    name, is_quoted = _head(element), False
     for number, quote in enumerate(read_phrase(words).quotes):
         words, name = (one.replace(quote.text, f"\0{number}") for one in (words, name))
-        row = f"\0{number}" if quote.text in row else row
+        if quote.text in row:
+            row, is_quoted = f"\0{number}", True
+    if not (is_quoted or element.role in FIELDS or element.kind == "submit"):
+        return ""
     return digest([action, words, name, row, re.sub(r"\d+", "", urlsplit(url).path)])[:12]
