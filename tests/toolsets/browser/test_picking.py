@@ -87,6 +87,15 @@ def test_the_approver_is_shown_what_was_picked(site, browser):
     assert "/lost" not in site.requests
 
 
+def test_the_approver_is_shown_where_a_drag_ends(site, browser):
+    site.pages["/"] = "<div draggable=true>Card</div><p><button>Papierkorb</button>"
+    asked, model = [], Model("Papierkorb", program('drag("Card", "the waste basket")'), "No.")
+    Agent(model, tools=[browser], approve=lambda call: bool(asked.append(call))).run("Bin it.")
+    assert [call.target["element"].partition(" to ")[2] for call in asked] == [
+        'button "Papierkorb"'
+    ]
+
+
 def test_a_loop_asks_once_and_its_routine_never(site, browser):
     loop = """
     for row in read_records():

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from planloop import Agent
+from planloop import Agent, Approve
 from planloop.toolsets import Browser
 from planloop.util.files import cache_folder
 from tests.support import Script, act, program
@@ -132,3 +132,58 @@ def test_a_step_that_is_taken_again_cannot_write(site, tmp_path):
     paused = agent.run("Go.")
     site.pages["/"] = page.format("fetch('/sent', {method: 'POST'})")
     assert (agent.resume(paused.id, approve=True).answer, sent(site)) == ("Stopped.", [])
+
+
+def resumed(site, store, steps, waits, change=lambda: None):
+    agent = agent_for(site, store, Script(program(f"{steps}; finish('Done.')"), "Lost."), waits)
+    paused = agent.run("Go.")
+    change()
+    return agent.resume(paused.id, approve=True).answer, sent(site)
+
+
+def button(name, path):
+    return f"<div><button onclick=\"fetch({path}, {{method: 'POST'}})\">{name}</button></div>"
+
+
+def test_rows_that_changed_places_are_another_page(site, tmp_path):
+    def show(*order):
+        rows = (f"<tr><td>db<td>{one}<td>{button('Drop', repr('/sent/' + one))}" for one in order)
+        site.pages["/"] = f"<table>{''.join(rows)}</table>"
+
+    show("staging", "live")
+    ended = resumed(site, tmp_path, "click('e1')", "Drop", lambda: show("live", "staging"))
+    assert ended == ("Lost.", [])
+
+
+def test_what_a_step_showed_may_not_be_gone(site, tmp_path):
+    site.pages["/"] = f"""<button onclick="fetch('/q'); only.hidden = false">Archived</button>
+    <table><tr><td>Project<td>alpha<tr id=only hidden><td>State<td>archived</table>
+    <h2>Danger</h2>{button("Purge", "'/sent?all=' + only.hidden")}"""
+    assert resumed(site, tmp_path, "click('Archived'); click('Purge')", "Purge") == ("Lost.", [])
+
+
+@pytest.mark.parametrize(
+    ("page", "step"),
+    [
+        ("<a href=/next>Go</a>", "click('Go')"),
+        ("<label><input type=checkbox onchange=fetch('/sent')> Go</label>", "check('Go')"),
+    ],
+)
+def test_coming_back_repeats_no_request_that_wrote(site, tmp_path, page, step):
+    pay = button("Pay", "'/pay'")
+    on_load = "<script>fetch('/sent', {method: 'POST'})</script>"
+    site.pages = {"/": page + pay, "/next": on_load + pay}
+    assert resumed(site, tmp_path, f"{step}; click('Pay')", "Pay")[1] == ["/sent"]
+
+
+def test_a_step_is_taken_again_as_the_approver_changed_it(site, tmp_path):
+    site.pages["/"] = "<label>Pin <input type=password id=pin></label>"
+    site.pages["/"] += button("Save", "'/sent?' + pin.value")
+
+    def approve(call):
+        return Approve(args=call.args | {"text": "2222"}) if "text" in call.args else "pause"
+
+    model = Script(program("type_text('Pin', '1111')"), program("click('Save'); finish(0)"))
+    agent = Agent(model, tools=[Browser(site.url, args=OFFLINE)], store=tmp_path, approve=approve)
+    agent.resume(agent.run("Set it.").id, approve=True)
+    assert sent(site) == ["/sent?2222"]

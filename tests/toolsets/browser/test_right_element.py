@@ -188,3 +188,31 @@ def test_a_secret_that_the_page_echoes_reaches_no_request_and_no_file(site, tmp_
     assert ("Which element is meant?" in asked[1], asked[-1].count("{{key}}") > 4) == (True, True)
     assert any(path.suffix == ".txt" for path in files)
     assert [text for text in kept if "Zq7" in text or "xw9" in text] == []
+
+
+def test_a_control_that_waits_off_the_screen_for_its_row_to_be_hovered(on):
+    style = ".acts {position: relative; left: -9999em} tr:hover .acts {position: static}"
+    cells = (
+        f"<tr><td>{name}<div class=acts><button onclick=hit('{name}')>Trash</button></div><td>new"
+        for name in ("Tea", "Milk")
+    )
+    page = f"<style>{style}</style><table>{''.join(cells)}</table>"
+    seen = on(page, ("click", 'the "Trash" button for "Milk"'))
+    assert (seen.found, seen.opening.count("(on hover)")) == (["Milk"], 2)
+
+
+def test_a_suggestion_under_a_field_is_not_the_field(on):
+    hint = "<input readonly aria-label=Author style='position: absolute'>"
+    page = f"<div>{hint}<input id=author style='position: relative'></div>"
+    assert on(page, ("type_text", "the field", "x"), ask="author.value").found == "x"
+
+
+def test_a_rows_title_is_not_another_link_of_that_row(on, site):
+    cells = (
+        f"<tr><td><a href=/edit{n}>{name}</a><div><a href=/trash{n} "
+        f"aria-label='Move “{name}” to the Trash'>Trash</a></div><td>Published"
+        for n, name in enumerate(["Spring swap", "Water is back"])
+    )
+    page = f"<table>{''.join(cells)}</table>"
+    on(page, ("click", 'the "Trash" link for "Water is back"'), ask=None)
+    assert [path for path in site.requests if path[-1].isdigit()] == ["/trash1"]

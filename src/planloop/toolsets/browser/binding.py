@@ -37,6 +37,9 @@ def usable(words: str, action: str, elements: Sequence[Element]) -> list[Element
         others = (e for e in able if e.role not in TOGGLES and (e.is_control or action == "point"))
         names = {one.name for one in others} - {""}
         return [e for e in able if e.role not in TOGGLES or names.isdisjoint((e.name, e.label))]
+    if action == "type":  # a field that only shows a suggestion may lie under the real one
+        boxes = [one.box for one in able if "readonly" not in one.states]
+        return [one for one in able if "readonly" not in one.states or one.box not in boxes]
     # What is plainly made for the action goes first; the rest might only be drawn to look so.
     if action == "check" and any(one.role in TOGGLES for one in able):
         return [one for one in able if one.role in TOGGLES]

@@ -7,7 +7,7 @@ import contextlib
 import json
 import re
 import time
-from collections import Counter
+from collections import deque
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
@@ -34,6 +34,8 @@ class Bookmark:
     steps: list[tuple[str, JsonObject]] = field(default_factory=list)
     cookies: list[JsonObject] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
+    #: The lines that it had before any step was taken on it.
+    loaded: list[str] = field(default_factory=list)
     dialog: str | None = None
     #: The page's digest, which a waiting approval holds.
     page: str = ""
@@ -41,8 +43,16 @@ class Bookmark:
     last_reference: int = 0
 
     def is_shown_by(self, view: View) -> bool:
-        then, now = Counter(self.lines), Counter(lines_of(view))
-        return bool(now) and not now - then and (then - now).total() <= _MOST_LINES_GONE
+        """Whether its lines are all there in their order, but for a few that came with the page."""
+        now, gone = deque(lines_of(view)), []
+        is_blank = not now
+        for line in self.lines:
+            if now and now[0] == line:
+                now.popleft()
+            else:
+                gone.append(line)
+        may_go = len(gone) <= _MOST_LINES_GONE and set(gone) <= set(self.loaded)
+        return may_go and not (now or is_blank)
 
     def keep(self, folder: Path) -> None:
         file = _file(folder)

@@ -34,6 +34,8 @@ class Traffic:
         self.listening = False
         #: The status of the last page that each tab loaded.
         self.status: dict[Page, int] = {}
+        #: The tabs whose page is the answer to a form.
+        self.posted: set[Page] = set()
         #: Each open request, with how many had been sent before it.
         self._open: dict[Request, int] = {}
         self._loaded_at: dict[Page, int] = {}
@@ -87,6 +89,7 @@ class Traffic:
         if request.is_navigation_request() and (page := _page_of(request)):
             if request.frame is page.main_frame:
                 self.status[page], self._loaded_at[page] = response.status, self.sent
+                (self.posted.discard if request.method == "GET" else self.posted.add)(page)
         elif "event-stream" in response.headers.get("content-type", ""):
             self.listening = True
             self._ended(request)

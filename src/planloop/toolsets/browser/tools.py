@@ -138,7 +138,9 @@ class OpenBrowser(Adaptive):
     def tools(self) -> list[Tool]:
         brief = self._names is FOR_SMALL_MODELS
         return [
-            replace(described(n, brief=brief), function=getattr(self, n), propose=self._proposer(n))
+            replace(
+                described(n, brief=brief), function=self._function(n), propose=self._proposer(n)
+            )
             for n in self._names
         ]
 
@@ -149,8 +151,9 @@ class OpenBrowser(Adaptive):
         argument, action = _TARGETS.get(name, ("", ""))
 
         async def propose(given: JsonObject) -> ToolResult:
-            proposal = await self._visit.propose(name, given.get(argument), action)
-            await self._visit.trail.before(name, given)
+            target = given.get(argument)
+            proposal = await self._visit.propose(name, target, action, given.get("destination"))
+            await self._visit.trail.note_start()
             return proposal
 
         return lambda **given: self._thread.call(propose(given))
@@ -158,15 +161,20 @@ class OpenBrowser(Adaptive):
     async def _suspend(self) -> None:
         await self._thread.call(self._visit.suspend())
 
-    async def _come_back(self) -> None:
-        """Return to where the run paused, if this is its resume."""
-        if bookmark := self._visit.bookmark:
-            retracing = self._visit.trail.retrace(bookmark, self._do_again)
-            self._made_afresh = not await self._thread.call(retracing)
+    async def _begin(self) -> None:
+        """Open the starting page, or the one where the run paused."""
+        self._made_afresh = not await self._thread.call(self._visit.come_back(self._run))
 
-    async def _do_again(self, name: str, args: JsonObject) -> ToolResult:
+    async def _run(self, name: str, args: JsonObject) -> ToolResult:
+        self._visit.trail.will_take(name, args)
         result: ToolResult = await getattr(self, name)(**args)
         return result
+
+    def _function(self, name: str) -> Callable[..., Awaitable[ToolResult]]:
+        async def function(**given: Json) -> ToolResult:
+            return await self._run(name, given)
+
+        return function
 
     async def _take(self, action: Action, *, answers_dialog: bool = False) -> ToolResult:
         return await self._thread.call(

@@ -152,9 +152,8 @@ class Browser(Toolset):
             settings = replace(settings, **overrides.get({}).get(self, {}))
             visit = await thread.call(Visit.open(engine, settings, folder))
             try:
-                await thread.call(visit.begin())
                 environment = self._environment(visit, thread)
-                await environment._come_back()
+                await environment._begin()
                 yield environment
             finally:
                 await asyncio.shield(thread.call(visit.close()))

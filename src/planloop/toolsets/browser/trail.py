@@ -18,9 +18,10 @@ from planloop.toolsets.browser.tabs import SAFE_METHODS, DialogOpened
 from planloop.util.values import JsonObject, digest
 
 _SECONDS = 10
-#: These set a state, so doing them again does no harm, whatever they asked the site for.
-_SETTERS = ("type_text", "select", "check", "hover", "scroll", "wait")
-_PRESSES = ("click", "double_click", "press", "answer_dialog", "drag", "upload")
+#: What these ask a site for, such as suggestions, changes nothing there.
+_HARMLESS = ("type_text", "hover", "scroll", "wait")
+#: These may change things through a request that looks safe.
+_PRESSES = ("click", "double_click", "press", "check", "select", "answer_dialog", "drag", "upload")
 _SESSION = "() => { try { return { ...sessionStorage } } catch { return {} } }"
 _SEED = """if (window === top && location.origin === new URL(%s).origin)
   for (const [key, value] of Object.entries(%s)) sessionStorage.setItem(key, value)"""
@@ -34,6 +35,8 @@ class Trail:
         self._next: tuple[str, JsonObject] | None = None
         self._document: tuple[str, str] | None = None
         self._requests = 0
+        #: The first look at the current document.
+        self._loaded: View | None = None
         #: The run has used this page. One that was opened afresh after a loss is not worth keeping.
         self._is_the_runs = False
         #: The page as it came back, and the digest that it had before the pause.
@@ -44,22 +47,26 @@ class Trail:
             return self._came_back[1]
         return digest(view and view.texts)
 
-    async def before(self, tool: str, args: JsonObject) -> None:
+    async def note_start(self) -> None:
         """A call is put to an approver, so the run may pause here or at the next."""
-        self._next, self._requests, self._is_the_runs = (tool, args), self._tabs.traffic.sent, True
+        self._is_the_runs = True
         if not self._tabs.dialog and (self._bookmark is None or self._has_moved()):
             self._bookmark = await self._here()
 
+    def will_take(self, tool: str, args: JsonObject) -> None:
+        self._next, self._requests = (tool, args), self._tabs.traffic.sent
+
     def _after(self, result: ToolResult) -> None:
-        step, self._next = self._next, None
+        step, self._next, view = self._next, None, self._stepper.view
+        if view and (not self._loaded or self._loaded.snapshot.document != view.snapshot.document):
+            self._loaded = view
         if result.effect == "none" and not result.facts["sent"]:
             return
         self._is_the_runs = True
         tool, args = step or ("", {})
-        # A link or a button may change things through a request that looks safe.
         is_quiet = self._tabs.traffic.sent == self._requests
-        sets = tool in _SETTERS and not args.get("submit")
-        repeatable = sets or (tool in (*_SETTERS, *_PRESSES) and is_quiet)
+        is_harmless = tool in _HARMLESS and not args.get("submit")
+        repeatable = is_harmless or (tool in (*_HARMLESS, *_PRESSES) and is_quiet)
         if self._bookmark and repeatable and result.outcome == "ok" and not result.facts["sent"]:
             name = "source" if tool == "drag" else "target"
             lasting = {name: result.facts["target"]} if result.facts.get("target") else {}
@@ -97,6 +104,8 @@ class Trail:
             start = self._bookmark
             if not (start and view and self._is_harmless(start.url)):
                 return None
+            if tabs.page in tabs.traffic.posted:  # its address alone gives another page
+                return None
             cookies: list[Any] = [] if tabs.borrowed else await tabs.page.context.cookies()
             references = stepper.eyes.references
             return replace(
@@ -111,6 +120,7 @@ class Trail:
                 ],
                 session=dict(filter(self._is_harmless, start.session.items())),
                 lines=lines_of(view),
+                loaded=lines_of(self._loaded) if self._loaded else [],
                 dialog=self._dialog,
                 page=self.digest_of(view),
                 references=references.portable(view.snapshot),
@@ -126,6 +136,25 @@ class Trail:
         return not self._stepper.secrets.spans(json.dumps(kept))
 
     @contextlib.asynccontextmanager
+    async def only_reading(self) -> AsyncIterator[None]:
+        """What the page sends as it loads was sent before, and nobody has approved the rest."""
+        guarded = self._tabs.page if self._tabs.borrowed else self._tabs.page.context
+        is_over = False
+
+        async def decide(route: Route) -> None:
+            may_go = is_over or route.request.method in SAFE_METHODS
+            await (route.fallback() if may_go else route.abort())
+
+        await guarded.route("**/*", decide)
+        try:
+            yield
+        finally:
+            is_over = True
+            if not self._tabs.dialog:  # it would wait until the dialog is answered
+                with contextlib.suppress(Error):
+                    await guarded.unroute("**/*", decide)
+
+    @contextlib.asynccontextmanager
     async def with_session(self, bookmark: Bookmark) -> AsyncIterator[None]:
         """Give the tab's session storage to the page that is opened within, before it runs."""
         page = self._tabs.page
@@ -136,26 +165,21 @@ class Trail:
         try:
             yield
         finally:
-            with contextlib.suppress(Error):
-                await devtools.detach()
+            with contextlib.suppress(Error, TimeoutError):
+                async with asyncio.timeout(_SECONDS):  # a dialog holds it up until it is answered
+                    await devtools.detach()
 
     async def retrace(
         self, bookmark: Bookmark, do: Callable[[str, JsonObject], Awaitable[ToolResult]]
     ) -> bool:
         """Take its steps again on its page. True if the page then shows what it did."""
-        stepper, context = self._stepper, self._tabs.page.context
+        stepper = self._stepper
         stepper.eyes.references.go_on_from(bookmark.last_reference)
         self._bookmark, self._document = None, None
-        # The page may have changed since, and nobody has approved what a step would send now.
-        guarded = self._tabs.page if self._tabs.borrowed else context
-        await guarded.route("**/*", _only_reading)
-        try:
-            for tool, args in bookmark.steps:
-                await self.before(tool, args)
-                if (await do(tool, args)).outcome != "ok":
-                    break
-        finally:
-            await guarded.unroute("**/*", _only_reading)
+        for tool, args in bookmark.steps:
+            await self.note_start()
+            if (await do(tool, args)).outcome != "ok":
+                break
         view = stepper.view
         self._is_the_runs = bool(
             view
@@ -167,7 +191,3 @@ class Trail:
             self._came_back = view.texts, bookmark.page
             stepper.eyes.references.give_again(view.snapshot, bookmark.references)
         return self._is_the_runs
-
-
-async def _only_reading(route: Route) -> None:
-    await (route.fallback() if route.request.method in SAFE_METHODS else route.abort())

@@ -1,6 +1,7 @@
 """One run's visit: its context in the shared browser, and the parts that work on it."""
 
 import contextlib
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from planloop.toolsets.browser.settings import Settings
 from planloop.toolsets.browser.steps import Step, Stepper
 from planloop.toolsets.browser.tabs import DialogOpened, Tabs
 from planloop.toolsets.browser.trail import Trail
-from planloop.util.values import Json, dump, shorten
+from planloop.util.values import Json, JsonObject, dump, shorten
 
 _LEAST_PATIENCE = 5
 
@@ -66,12 +67,6 @@ class Visit:
     async def begin(self) -> None:
         """Open the starting page. If it cannot be had, the run must not start."""
         try:
-            if self.bookmark:
-                with contextlib.suppress(Problem):
-                    async with self.trail.with_session(self.bookmark):
-                        await self.tabs.guarded(self.actions.open(Step(), self.bookmark.url))
-                        await self.observe()
-                    return
             await self.tabs.guarded(self.actions.open(Step(), self.settings.url))
         except DialogOpened:
             return  # the opening observation puts it to the agent
@@ -83,6 +78,21 @@ class Visit:
                 else ""
             )
             raise ConnectionError(self.stepper.secrets.hide(moved or str(problem))) from None
+
+    async def come_back(self, do: Callable[[str, JsonObject], Awaitable[ToolResult]]) -> bool:
+        """Whether the run is on the page where it paused. If there is none, it is at its start."""
+        if bookmark := self.bookmark:
+            with contextlib.suppress(Problem, DialogOpened, Error):
+                async with self.trail.only_reading():
+                    async with self.trail.with_session(bookmark):
+                        await self.tabs.guarded(self.actions.open(Step(), bookmark.url))
+                        await self.observe()
+                    if await self.trail.retrace(bookmark, do):
+                        return True
+                    if self.tabs.dialog or not self.tabs.traffic.unsafe:
+                        return False  # it has changed, and the model may as well see how
+        await self.begin()
+        return False
 
     async def suspend(self) -> None:
         if bookmark := await self.trail.bookmark():
@@ -154,12 +164,16 @@ class Visit:
         lines = [inert(dump(one)) for one in (value if isinstance(value, list) else [value])]
         return ToolResult(value, text=marked(lines), facts=facts)
 
-    async def propose(self, tool: str, target: str | None, action: str) -> ToolResult:
+    async def propose(
+        self, tool: str, target: str | None, action: str, destination: str | None = None
+    ) -> ToolResult:
         """What a call would act on, for whoever has to approve it."""
-        tabs, element = self.tabs, None
+        tabs, element, onto = self.tabs, None, None
         view: View | None
         try:
             if target and not tabs.dialog:
+                if destination:
+                    onto, _ = await tabs.guarded(self.actions.locator.find(destination, action))
                 element, view = await tabs.guarded(self.actions.locator.find(target, action))
             else:
                 view = (
@@ -169,14 +183,20 @@ class Visit:
             view, element = None, None
         hide = self.stepper.secrets.hide
         if target and not element:  # the step itself words the failure, and must not act
-            return await self.stepper.take(lambda step: self._fail_to_find(step, target, action))
+            return await self.stepper.take(
+                lambda _: self._fail_to_find(target, action, destination)
+            )
         url = hide(tabs.address)
         named = in_words(element) if element else tabs.dialog and hide(tabs.dialog.message)
+        named = f"{named} to {in_words(onto)}" if onto else named
         value: Json = {"url": url, "element": named or None, "page": self.trail.digest_of(view)}
         return ToolResult(value, text=f"{tool}{f': {named}' if named else ''}, on {url}")
 
-    async def _fail_to_find(self, step: Step, target: str, action: str) -> None:
-        await self.actions.locator.find(target, action)
+    async def _fail_to_find(self, target: str, action: str, destination: str | None) -> None:
+        find = self.actions.locator.find
+        if destination:
+            await find(destination, action, argument="destination")
+        await find(target, action, argument="source" if destination else "target")
         raise Declined("Nothing was done: the page changed while the element was looked for.")
 
     async def _look(self) -> View:

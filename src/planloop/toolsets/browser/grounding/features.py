@@ -206,7 +206,9 @@ def _is_beyond_doubt(phrase: Phrase, term: Term, one: Candidate) -> bool:
         return True
     if term.text in DIALOGS:
         return place.is_around
-    is_a_place = term.is_exact or phrase.zone_of(term) != "head"
+    # In "Delete srv-104" the number is a place. In the "Trash" link for "Tea", Trash is a name.
+    is_named = not one.naming.says or any(not other.clause for other in one.said)
+    is_a_place = phrase.zone_of(term) != "head" or (term.is_exact and is_named)
     return is_a_place and place.is_around and place.whole and term not in one.outdone
 
 

@@ -30,8 +30,11 @@ class Naming:
     def strength(self) -> float:
         """Only for choosing among one element's names."""
         worth = {Kind.FILLER: 0.1, Kind.ROLE: 0.4, Kind.QUOTE: 2}
-        said = sum(worth.get(t.kind, 1) * (1 if h == SAME else 0.6) for t, h in self.says.items())
-        return said - 0.1 * min(len(self.unsaid), 4)
+        said = sum(
+            worth.get(term.kind, 1) * (1 if how == SAME else 0.6) * (0.3 if term.clause else 1)
+            for term, how in self.says.items()
+        )
+        return said - 0.05 * min(len(self.unsaid), 4)
 
 
 def likeness(word: str, other: str) -> str | None:

@@ -110,7 +110,11 @@ def nth_of_a_series(phrase: Phrase, action: str, elements: Sequence[Element]) ->
     ranked = sorted(filter(is_meant, lists), key=sizes.__getitem__, reverse=True)
     if not ranked or (ranked[1:] and sizes[ranked[0]] < 2 * sizes[ranked[1]]):
         return []
-    rows = _nth(_series(ranked[0]), position_of(ordinal))
+    series = _series(ranked[0])
+    others = (one for one in ranked[0].children if one.controls and not one.is_item)
+    if any(one.box[2] == row.box[2] < ranked[0].box[2] / 2 for one in others for row in series[:1]):
+        return []  # a card that was not taken for one would put the count out
+    rows = _nth(series, position_of(ordinal))
     links = lists[ranked[0]].get(rows[0], []) if rows else []
     titled = [link for link in links if link.content and link.content == rows[0].title]
     return titled[:1] or links[:1]

@@ -21,8 +21,11 @@ const hoverRulesOf = new WeakMap();
 function* revealingSelectors(rules, outer) {
   for (const rule of rules) {
     const selector = rule.selectorText?.replaceAll("&", `:is(${outer})`);
-    const { display, visibility, opacity } = rule.style ?? {};
-    const undoes = { display: display && display !== "none", visibility: visibility === "visible", opacity: Number(opacity) > 0 };
+    const { display, visibility, opacity, position, left } = rule.style ?? {};
+    const undoes = {
+      display: display && display !== "none", visibility: visibility === "visible", opacity: Number(opacity) > 0,
+      place: Boolean(position || left),
+    };
     const parts = selector?.includes(":hover") ? selector.split(/,(?![^(]*\))/) : [];
     for (const part of parts.filter((one) => one.includes(":hover"))) {
       const hovered = part.replace(/(^|[\s>+~]):hover/g, "$1*").replaceAll(":hover", "");
@@ -160,6 +163,7 @@ class Walk {
       else if (hidden) return null;
     }
     const { x, y, width, height } = element.getBoundingClientRect();
+    if (x + width < -FAR && style.position !== "static" && shownOnHover(element, "place")) hover = true;
     const clips = style.overflow !== "visible" && style.display !== "contents" && !["html", "body"].includes(tag);
     if (!hover && clips && (!width || !height)) return null;
     const own = hasHandler(element);
