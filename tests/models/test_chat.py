@@ -1,8 +1,13 @@
 import socket
+from dataclasses import replace
 
 import pytest
 
 from planloop import Budget, Message, Model
+from planloop.core.messages import Message
+from planloop.core.model import Reply, Request
+from planloop.core.tools import make_tool
+from planloop.models.counts import CountCheck
 from tests.models.wire import HELLO, KEY, ask, assert_case, assert_valid, react, sse
 from tests.support import PNG, cases, completion, events
 
@@ -108,6 +113,18 @@ def test_a_server_that_is_down_is_named(serve):
 def test_a_server_that_drops_the_tools_draws_a_warning(serve, bench, tokens, warned):
     run = react(serve(completion("hi", usage=(tokens, 1))).model, bench.tools)
     assert any("protocol" in event.text for event in events(run, "warning")) == warned
+
+
+@pytest.mark.parametrize(("tokens", "warned"), [(1030, True), (1700, False)])
+def test_a_picture_does_not_hide_that_the_tools_were_dropped(tokens, warned):
+    def tool(query: str) -> str: ...
+
+    tools = [replace(make_tool(tool), description="word " * 900)]
+    request, warnings = Request(messages=[Message("user", "Look.", images=(b"",))], tools=tools), []
+    CountCheck(warnings.append).check(
+        request, Reply(message=Message("assistant", "hi"), input_tokens=tokens)
+    )
+    assert bool(warnings) == warned
 
 
 @pytest.mark.parametrize("ending", ["/v1/", "/v1/chat/completions"])

@@ -1,6 +1,7 @@
 """Screenshots and actions by coordinates, in a real Chromium."""
 
 import io
+import re
 
 import pytest
 from PIL import Image
@@ -239,3 +240,17 @@ def test_a_program_may_miss_twice_and_is_shown_the_last_screenshot(site, screen)
     assert 'button "Pay" at (315, 165).\n' in model.last()
     assert 'Clicked (315, 165), on button "Pay".' in model.last()
     assert len(model.prompts[-1][-1].images) == 2
+
+
+@pytest.mark.parametrize(("marks", "clicking"), [(True, "click_mark"), (False, "click_at")])
+def test_a_small_model_gets_one_way_to_click_and_an_example_of_it(site, marks, clicking):
+    site.pages["/"], asked = "<button>Go</button>", []
+
+    def model(messages):
+        asked.append("\n".join(message.content for message in messages))
+        return '{"thought": "", "action": {"answer": "Seen."}}'
+
+    screen = Screen(site.url, marks=marks, args=OFFLINE)
+    Agent(model, tools=[screen], small=True, strategy="react", protocol="json").run("Look.")
+    assert set(re.findall(r"\bclick_\w+|\bdrag\b", asked[0])) == {clicking}
+    assert f'"tool": "{clicking}"' in asked[0]

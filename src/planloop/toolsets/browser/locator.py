@@ -56,7 +56,7 @@ class Locator:
                 f"A target has from 1 to {MAX_TARGET_CHARACTERS} characters.",
                 ErrorKind.BAD_ARGUMENTS,
             )
-        started, hovered = time.monotonic(), False
+        started, hovered, is_late = time.monotonic(), False, False
         view = await self._eyes.look()
         while True:
             found = self._candidates(view, target, action, leave_out)
@@ -70,11 +70,9 @@ class Locator:
                     return revealed
             if not await self._waiter.for_change(None, started):
                 latest = await self._eyes.look()
-                if (
-                    not latest.looks_like(view)
-                    and time.monotonic() - started < self._waiter.seconds
-                ):
-                    view = latest
+                # One more try is owed to a page that arrived just as the time ran out.
+                if not (latest.looks_like(view) or is_late):
+                    view, is_late = latest, time.monotonic() - started >= self._waiter.seconds
                     continue
                 raise self._missing(latest, target, action, found, argument)
             view = await self._eyes.look()

@@ -10,7 +10,7 @@ from planloop.toolsets.browser.grounding.candidates import (
     Candidate,
     candidates,
 )
-from planloop.toolsets.browser.grounding.features import IMPERFECT, describe
+from planloop.toolsets.browser.grounding.features import IMPERFECT, OTHER_ROLE, describe
 from planloop.toolsets.browser.grounding.phrase import Kind, Phrase, read_phrase
 from planloop.toolsets.browser.grounding.positions import (
     by_position,
@@ -59,6 +59,8 @@ class ContextGrounder(Grounder):
         if is_perfect := IMPERFECT.isdisjoint(best.features):
             perfect = (one for one in rivals if IMPERFECT.isdisjoint(one.features))
             rivals = [one for one in perfect if not one.said < best.said]
+            if not best.naming.says and OTHER_ROLE.isdisjoint(best.features):
+                rivals = [one for one in rivals if OTHER_ROLE.isdisjoint(one.features)]
         odds = self._scorer.chances([one.features for one in rivals], or_none=not is_perfect)
         return dict(zip(rivals, odds, strict=True))
 

@@ -27,6 +27,7 @@ IMPERFECT = frozenset(
     {"not a perfect fit", "a role that does not pass", "another role, and not named"}
     | {"neither named nor given a role", "named by no telling word", "another number"}
 )
+OTHER_ROLE = frozenset({"another role", "it states no role"})
 _AS_GOOD_AS_WHOLE = ("second name", "icon", "picture")
 
 
@@ -206,6 +207,8 @@ def _is_beyond_doubt(phrase: Phrase, term: Term, one: Candidate) -> bool:
         return True
     if term.text in DIALOGS:
         return place.is_around
+    if place.where == "region" and term.clause and not (term.is_exact or term.capitalised):
+        return phrase.zone_of(term) == "clause"
     # In "Delete srv-104" the number is a place. In the "Trash" link for "Tea", Trash is a name.
     is_named = not one.naming.says or any(not other.clause for other in one.said)
     is_a_place = phrase.zone_of(term) != "head" or (term.is_exact and is_named)
