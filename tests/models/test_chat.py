@@ -4,7 +4,6 @@ from dataclasses import replace
 import pytest
 
 from planloop import Budget, Message, Model
-from planloop.core.messages import Message
 from planloop.core.model import Reply, Request
 from planloop.core.tools import make_tool
 from planloop.models.counts import CountCheck
