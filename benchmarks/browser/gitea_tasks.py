@@ -26,6 +26,11 @@ from planloop import Agent, Run
 from planloop.toolsets import Browser
 
 STRATEGIES = ("auto", "react")
+PICKS = {
+    "Issues tab": r"Issues \d",
+    "Settings tab": 'link "Settings"',
+    "file name": "Name your file",
+}
 
 
 @dataclass(frozen=True)
@@ -249,6 +254,15 @@ def script(strategy: str, plan: list[Step]) -> list[dict]:
     return [{"content": program([vars(step) for step in steps])} for steps in programs]
 
 
+def pick(asked: object) -> dict | None:
+    """The reply to a pick: the first element that fits the step's pattern, or else the first."""
+    if not (isinstance(asked, str) and "Which element is meant?" in asked):
+        return None
+    pattern = next((p for words, p in PICKS.items() if words in asked.partition("\n")[0]), "")
+    found = re.search(rf"^(\d+) .*{pattern}", asked, re.M)
+    return {"content": found[1] if found else "none"}
+
+
 def count_tokens(value: object) -> int:
     """Counts in the text that a model reads, without the escapes that JSON adds to a page."""
     if isinstance(value, dict):
@@ -261,9 +275,9 @@ def count_tokens(value: object) -> int:
 @asynccontextmanager
 async def scripted_model(replies: list[dict]) -> AsyncIterator[str]:
     async def answer(request: web.Request) -> web.Response:
-        if not replies:
+        body = await request.json()
+        if not (message := pick(body["messages"][-1]["content"]) or (replies and replies.pop(0))):
             return web.json_response({"error": {"message": "The script has ended."}}, status=400)
-        body, message = await request.json(), replies.pop(0)
         read = count_tokens([body["messages"], body.get("tools")])
         usage = {"prompt_tokens": read, "completion_tokens": count_tokens(message)}
         return web.json_response({"choices": [{"message": message}], "usage": usage})
@@ -288,7 +302,8 @@ async def attempt(site: Gitea, task: Task, strategy: str) -> Run:
 
 def faults(task: Task, run: Run) -> list[str]:
     """Where a run left its script, which makes its tokens unfit to compare."""
-    errors = [e.text for e in run.trace if e.type == "tool_result" and e.outcome == "error"]
+    results = (e for e in run.trace if e.type == "tool_result" and "choices" not in e.facts)
+    errors = [e.text for e in results if e.outcome == "error"]
     planned = sum(step.mended_by is not None for step in task.plan)
     found = [] if run.status == "finished" else [f"{run.status}: {run.reason}"]
     if len(errors) != planned:
