@@ -1,12 +1,12 @@
 """The checkout example's three verdicts, by a model that sees only screenshots.
 
-Usage: python benchmarks/browser/checkout_pixels.py --model MODEL [--ruler] [--marks] [--calls N]
+Usage: python benchmarks/browser/checkout_pixels.py --model MODEL [--ruler] [--marks] [--small]
 """
 
 import argparse
 from pathlib import Path
 
-from planloop import Budget
+from planloop import Budget, Model
 from planloop.jobs import ui_test
 from planloop.toolsets import Screen
 from planloop.util.files import home
@@ -18,6 +18,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", required=True)
 parser.add_argument("--ruler", action="store_true")
 parser.add_argument("--marks", action="store_true")
+parser.add_argument("--small", action="store_true", help="use the help for small models")
 parser.add_argument("--calls", type=int, default=10, help="the most model calls for one page")
 options = parser.parse_args()
 
@@ -27,7 +28,7 @@ for query, right in RIGHT.items():
         goal="Apply the coupon SAVE10",
         control="#apply",
         expect="cart.discount === 0.1",
-        model=options.model,
+        model=Model(options.model, small=options.small or None),
         budget=Budget(llm_calls=options.calls),
         store=home(),
     )

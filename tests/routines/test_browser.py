@@ -82,7 +82,7 @@ def routine(site, tools):
         ("click", {"target": "e3"}),
         ("select", {"target": "Size", "option": "large"}),
         ("type_text", {"target": "Note", "text": "K137 {{token}} asked by Ann"}),
-        ("click", {"target": "the Launch button"}),
+        ("click", {"target": 'the "Launch" button'}),
         ("click", {"target": "Save"}),
     )
     inputs = {"server": "srv-104", "size": "large", "note": "asked by Ann"}
@@ -207,11 +207,14 @@ def test_an_input_stays_inside_its_part_of_an_address(site, tools, tmp_path):
     assert "/find/a%3Fb%20c?q=a%3Fb%20c" in site.requests
 
 
-def test_a_resume_starts_over_if_nothing_lasting_was_done(routine, panel, tools, tmp_path):
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_resume_goes_on_or_starts_over(is_lost, routine, panel, tools, tmp_path, monkeypatch):
     def approve(call):
         return "pause" if call.tool == "select" else True
 
     run = routine.run(row("srv-105"), tools=tools, approve=approve, store=tmp_path)
+    if is_lost:  # as on another machine
+        monkeypatch.setenv("PLANLOOP_CACHE", str(tmp_path / "elsewhere"))
     run = routine.resume(run.id, tools=tools, approve=True, store=tmp_path)
     assert (run.status, [name for name, *_ in panel.saved]) == ("finished", ["srv-105"]), run.reason
 

@@ -3,7 +3,6 @@
 Needs: apt-get install --no-install-recommends libmagic1
 """
 
-import json
 import os
 import re
 import sqlite3
@@ -20,6 +19,7 @@ from sites.serving import (
     free_port,
     loopback_session,
     python_environment,
+    save_cookies,
     scratch,
     serving,
 )
@@ -152,11 +152,7 @@ def _save_login(url: str, file: Path) -> Path:
             raise RuntimeError(f"{url} refused the login (HTTP {reply.status_code})")
         # The welcome message waits in the cookie, and would greet every new browser context.
         session.get(url, timeout=60).raise_for_status()
-        scope = {"domain": "127.0.0.1", "path": "/", "expires": -1}
-        flags = {"httpOnly": True, "secure": False, "sameSite": "Lax"}
-        cookies = [{"name": c.name, "value": c.value} | scope | flags for c in session.cookies]
-    file.write_text(json.dumps({"cookies": cookies, "origins": []}))
-    return file
+        return save_cookies(session, file)
 
 
 def _seed(folder: Path) -> None:

@@ -3,7 +3,6 @@
 Needs: apt-get install --no-install-recommends php-cli php-sqlite3 php-mbstring php-xml php-intl
 """
 
-import json
 import os
 import subprocess
 from collections.abc import Iterator
@@ -12,7 +11,16 @@ from pathlib import Path
 
 import requests
 
-from sites.serving import PASSWORD, Site, cached, free_port, loopback_session, scratch, serving
+from sites.serving import (
+    PASSWORD,
+    Site,
+    cached,
+    free_port,
+    loopback_session,
+    save_cookies,
+    scratch,
+    serving,
+)
 
 PACKAGES = ["mediawiki", "mediawiki-classes"]
 USERNAME = "Operator"
@@ -94,11 +102,7 @@ def mediawiki() -> Iterator[Site]:
         _running(folder) as url,
         _logged_in(url, USERNAME) as session,
     ):
-        scope = {"domain": "127.0.0.1", "path": "/", "expires": -1}
-        flags = {"httpOnly": True, "secure": False, "sameSite": "Lax"}
-        cookies = [{"name": c.name, "value": c.value} | scope | flags for c in session.cookies]
-        login = folder / "login.json"
-        login.write_text(json.dumps({"cookies": cookies, "origins": []}))
+        login = save_cookies(session, folder / "login.json")
         yield Site(url, USERNAME, PASSWORD, login)
 
 

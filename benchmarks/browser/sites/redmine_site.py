@@ -4,7 +4,6 @@ Needs: DEBIAN_FRONTEND=noninteractive apt-get install --no-install-recommends \\
     'redmine=5.0.4-*' 'redmine-sqlite=5.0.4-*' ruby-webrick
 """
 
-import json
 import os
 import re
 import secrets
@@ -20,6 +19,7 @@ from sites.serving import (
     cached,
     free_port,
     loopback_session,
+    save_cookies,
     scratch,
     serving,
 )
@@ -82,11 +82,7 @@ def _log_in(url: str, file: Path) -> Path:
         reply = session.post(f"{url}/login", fields, allow_redirects=False, timeout=60)
         if not reply.is_redirect:
             raise RuntimeError(f"{url} refused the login (HTTP {reply.status_code})")
-        scope = {"domain": "127.0.0.1", "path": "/", "expires": -1}
-        flags = {"httpOnly": True, "secure": False, "sameSite": "Lax"}
-        cookies = [{"name": c.name, "value": c.value} | scope | flags for c in session.cookies]
-    file.write_text(json.dumps({"cookies": cookies, "origins": []}))
-    return file
+        return save_cookies(session, file)
 
 
 def _seed(folder: Path) -> None:

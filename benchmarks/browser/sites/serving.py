@@ -113,9 +113,13 @@ def save_login(form_url: str, fields: dict[str, str], file: Path) -> Path:
         reply = session.post(form_url, tokens | fields, allow_redirects=False, timeout=60)
         if not reply.is_redirect:
             raise RuntimeError(f"{form_url} refused the login (HTTP {reply.status_code})")
-        scope = {"domain": "127.0.0.1", "path": "/", "expires": -1}
-        flags = {"httpOnly": True, "secure": False, "sameSite": "Lax"}
-        cookies = [{"name": c.name, "value": c.value} | scope | flags for c in session.cookies]
+        return save_cookies(session, file)
+
+
+def save_cookies(session: requests.Session, file: Path) -> Path:
+    scope = {"domain": "127.0.0.1", "path": "/", "expires": -1}
+    flags = {"httpOnly": True, "secure": False, "sameSite": "Lax"}
+    cookies = [{"name": c.name, "value": c.value} | scope | flags for c in session.cookies]
     file.write_text(json.dumps({"cookies": cookies, "origins": []}))
     return file
 

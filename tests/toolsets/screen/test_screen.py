@@ -6,7 +6,7 @@ import re
 import pytest
 from PIL import Image
 
-from planloop import Agent
+from planloop import Agent, Model
 from planloop.toolsets import Browser, Screen
 from planloop.toolsets.screen.geometry import Box, Display
 from tests.support import Script, act, events
@@ -251,6 +251,6 @@ def test_a_small_model_gets_one_way_to_click_and_an_example_of_it(site, marks, c
         return '{"thought": "", "action": {"answer": "Seen."}}'
 
     screen = Screen(site.url, marks=marks, args=OFFLINE)
-    Agent(model, tools=[screen], small=True, strategy="react", protocol="json").run("Look.")
+    Agent(Model(model, small=True), tools=[screen], strategy="react", protocol="json").run("Look.")
     assert set(re.findall(r"\bclick_\w+|\bdrag\b", asked[0])) == {clicking}
     assert f'"tool": "{clicking}"' in asked[0]
