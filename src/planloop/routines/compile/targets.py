@@ -60,7 +60,7 @@ def types_password(call: Call, page: ToolResult) -> bool:
     return call.action == "type_text" and bool(is_hidden)
 
 
-def lasting_words(call: Call, name: str, page: ToolResult) -> str:
+def _lasting_words(call: Call, name: str, page: ToolResult) -> str:
     """Words that find a call's element with no reference and no model."""
     given = as_text(call.picked.get(name, call.args[name]))
     facts = call.result.facts if name != "destination" else {}
@@ -76,7 +76,7 @@ def lasting_words(call: Call, name: str, page: ToolResult) -> str:
 
 
 def _target(draft: Draft, call: Call, name: str, page: ToolResult) -> str:
-    words = lasting_words(call, name, page)
+    words = _lasting_words(call, name, page)
     facts = call.result.facts if name != "destination" else {}
     element = _ELEMENT.fullmatch(facts.get("element") or "")
     if element and (by_input := _by_input(draft, call, element, words, page)):

@@ -1,4 +1,4 @@
-"""One look at a tab: its frames as one tree, its rows, cards and labels, and their references."""
+"""One look at a tab: its frames as one tree, with its rows, cards and labels."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence

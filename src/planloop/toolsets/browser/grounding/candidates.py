@@ -81,8 +81,9 @@ def candidates(phrase: Phrase, elements: Sequence[Element], *, every: bool) -> l
                 said_whole.update([key] * (place.whole and place.where == "row"))
     for one in found:
         for term, place in one.places.items():
-            key, is_whole = (term, one.element.role, one.naming.text), place.whole
-            if place.scope and (place.scope in wider[key] or (key in said_whole and not is_whole)):
+            key = term, one.element.role, one.naming.text
+            is_only_part = key in said_whole and not place.whole
+            if place.scope and (place.scope in wider[key] or is_only_part):
                 one.outdone.add(term)
     return found
 
